@@ -1,0 +1,1 @@
+"""Batched neuroevolution in PyTorch: a whole population plays at once."""

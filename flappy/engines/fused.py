@@ -1,0 +1,77 @@
+"""The fused CPU engine: a game's compiled rollout, shared out among threads."""
+
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import torch
+
+from flappy.engines.base import TRACE_STEPS, Stretch
+from flappy.games.base import ALIVE, Game, Outcome, Rollout
+from flappy.games.courses import Courses
+from flappy.policies import Policy
+
+_WORK_PER_CALL = 500_000_000  # multiply-adds: a few hundredths of a second, so Ctrl-C is heard
+_FIRST_SLICE = 128  # steps
+_TILES_PER_THREAD = 4
+_TILE_EPISODES = range(64, 4096)
+_TILE_INDIVIDUALS = 256  # bounds what a kernel prepares for each individual
+_SIMD_EPISODES = 16  # a step takes as long for fewer
+
+
+class FusedEngine:
+    name = "fused"
+    device = torch.device("cpu")
+
+    def __init__(self, game: Game, threads: int) -> None:
+        self.game = game
+        self._threads = threads
+        self._pool = ThreadPoolExecutor(threads, "rollout")
+
+    def play(self, policy: Policy, courses: Courses, max_steps: int) -> Outcome:
+        rollout = self.game.rollout(policy, courses)
+        tiles = self._tiles(len(policy), len(courses), rollout.step_cost)
+        abandoned = threading.Event()
+        try:
+            list(self._pool.map(lambda tile: _play(rollout, tile, max_steps, abandoned), tiles))
+        finally:
+            abandoned.set()
+        return self.game.outcome(rollout.state(max_steps))
+
+    def trace(self, policy: Policy, courses: Courses, max_steps: int) -> Iterator[Stretch]:
+        rollout = self.game.rollout(policy, courses)
+        episodes = len(policy) * len(courses)
+        advance = rollout.player(range(episodes))
+        state = rollout.state(0)
+        while state.time < max_steps and len(live := np.flatnonzero(rollout.cause == ALIVE)):
+            stop = min(max_steps, state.time + min(TRACE_STEPS, _affordable(rollout, len(live))))
+            actions = np.zeros((stop - state.time, episodes), np.uint8)
+            advance(live, state.time, stop, actions)
+            start, state = state, rollout.state(stop)
+            taken = torch.from_numpy(actions[: int(state.steps.max()) - start.time])
+            yield Stretch(start, taken.view(-1, len(policy), len(courses)))
+
+    def _tiles(self, individuals: int, courses: int, step_cost: int) -> list[range]:
+        """Ranges of episodes. An episode's result doesn't depend on its tile."""
+        episodes = individuals * courses
+        size = -(-episodes // (self._threads * _TILES_PER_THREAD))
+        size = min(max(size, _TILE_EPISODES.start), _TILE_EPISODES.stop)
+        size = min(size, _TILE_INDIVIDUALS * courses, _WORK_PER_CALL // (4 * step_cost))
+        return [range(first, min(first + size, episodes)) for first in range(0, episodes, size)]
+
+
+def _play(rollout: Rollout, tile: range, max_steps: int, abandoned: threading.Event) -> None:
+    """Play in growing slices of time. Between them the survivors are packed together."""
+    if abandoned.is_set():
+        return
+    advance = rollout.player(tile)
+    live, time = np.arange(tile.start, tile.stop), 0
+    while len(live) and time < max_steps and not abandoned.is_set():
+        steps = min(max(_FIRST_SLICE, 8 * time), _affordable(rollout, len(live)), max_steps - time)
+        advance(live, time, time + steps, None)
+        live, time = live[rollout.cause[live] == ALIVE], time + steps
+
+
+def _affordable(rollout: Rollout, episodes: int) -> int:
+    return max(1, _WORK_PER_CALL // (rollout.step_cost * max(episodes, _SIMD_EPISODES)))

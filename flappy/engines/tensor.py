@@ -1,0 +1,134 @@
+"""The tensor engine: any game with any model, on any torch device."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import fields, replace
+
+import torch
+from torch import Tensor
+
+from flappy.engines.base import TRACE_STEPS, Stretch
+from flappy.errors import Unsupported
+from flappy.games.base import ALIVE, Game, Outcome, State
+from flappy.games.courses import Courses
+from flappy.policies import Actions, Policy, Population
+
+CHUNK_FLOATS = {"cpu": 2**23, "cuda": 2**28}  # a chunk's working memory; fixed, so runs repeat
+_LOOK_EVERY = 16  # steps; each look at who is alive waits for the device
+_REPACK_BELOW = 0.85  # the live share
+_ROW_COST = 2  # a row's own weights cost about as much as this many episodes
+
+Decide = Callable[[State], Tensor]
+
+
+class TensorEngine:
+    name = "tensor"
+
+    def __init__(self, game: Game, device: torch.device) -> None:
+        self.game, self.device = game, device
+
+    @torch.no_grad()
+    def play(self, policy: Policy, courses: Courses, max_steps: int) -> Outcome:
+        courses = courses.to(self.device)
+        shape = (len(policy), len(courses))
+        blank = self.game.outcome(self.game.reset(courses[:1], 1))
+        result = blank.map(lambda values: values.new_empty(shape))
+        rows, columns = self._chunk_shape(policy, len(courses))
+        for row in range(0, len(policy), rows):
+            individuals = torch.arange(row, min(row + rows, len(policy)), device=self.device)
+            for column in range(0, len(courses), columns):
+                chunk = courses[column : column + columns]
+                self._play_chunk(policy, individuals, chunk, max_steps, result, column)
+        return result
+
+    def trace(self, policy: Policy, courses: Courses, max_steps: int) -> Iterator[Stretch]:
+        state = self.game.reset(courses.to(self.device), len(policy))
+        decide = self._decider(policy, torch.arange(len(policy), device=self.device))
+        while state.time < max_steps and (state.cause == ALIVE).any():
+            start, actions = state, []
+            for _ in range(min(TRACE_STEPS // 16, max_steps - state.time)):
+                actions.append(decide(state).to(torch.uint8))
+                state = self.game.step(state, actions[-1])
+            taken = torch.stack(actions[: int(state.steps.max()) - start.time])
+            yield Stretch(_on_cpu(start), taken.cpu())
+
+    def _play_chunk(
+        self,
+        policy: Policy,
+        individuals: Tensor,
+        courses: Courses,
+        max_steps: int,
+        result: Outcome,
+        first_column: int,
+    ) -> None:
+        """Row r of the state belongs to `individuals[r]`. Rows are repacked as episodes die."""
+        state = self.game.reset(courses, len(individuals))
+        decide = self._decider(policy, individuals)
+        real = torch.ones_like(state.cause, dtype=torch.bool)  # false for padding
+        live_when_packed = real.numel()
+        while True:
+            for _ in range(min(_LOOK_EVERY, max_steps - state.time)):
+                state = self.game.step(state, decide(state))
+            live = real & (state.cause == ALIVE)
+            count = int(live.sum()) if state.time < max_steps else 0
+            if count >= _REPACK_BELOW * live_when_packed:
+                continue
+
+            owners = individuals[:, None].expand_as(real)
+            places = (owners[real], first_column + state.course[real])
+            outcome = self.game.outcome(state)
+            for stored, values in zip(result.tensors(), outcome.tensors(), strict=True):
+                stored[places] = values[real]
+            if count == 0:
+                return
+            episodes, individuals, real = _pack(live, owners)
+            state, decide = state.select(episodes), self._decider(policy, individuals)
+            live_when_packed = count
+
+    def _decider(self, policy: Policy, individuals: Tensor) -> Decide:
+        if isinstance(policy, Population):
+            model = policy.network.batched(policy.genomes.to(self.device)[individuals])
+            return lambda state: self.game.act(state, model(self.game.observe(state)))
+        if isinstance(policy, Actions):
+            listed = torch.nn.functional.pad(policy.actions.to(self.device)[individuals], (0, 1))
+            last = listed.shape[1] - 1
+            return lambda state: listed[:, min(state.time, last), None].expand_as(state.cause)
+        raise Unsupported("pilots run only on the fused engine, on the CPU")
+
+    def _chunk_shape(self, policy: Policy, courses: int) -> tuple[int, int]:
+        per_episode = self.game.state_bytes // 4 + math.prod(self.game.observation_shape)
+        per_individual = 0
+        if isinstance(policy, Population):
+            per_episode += policy.network.working_floats
+            per_individual = policy.network.size
+        budget = CHUNK_FLOATS.get(self.device.type, CHUNK_FLOATS["cpu"])
+        columns = min(courses, max(1, budget // per_episode))
+        return max(1, budget // (columns * per_episode + per_individual)), columns
+
+
+def _pack(live: Tensor, owners: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Lay the live episodes out in rows of one width, each row belonging to one individual.
+
+    Returns the episodes' flat indices [rows, width], each row's individual, and a mask that is
+    false where a short row is padded with a copy of its last episode.
+    """
+    episodes = live.flatten().nonzero()[:, 0]
+    individuals, counts = owners.flatten()[episodes].unique_consecutive(return_counts=True)
+    widths = torch.tensor([1, 2, 4, 8, 16, 64, 256], device=live.device)
+    widths = torch.cat([widths, counts.max()[None]]).clamp(max=live.shape[1])
+    rows_by_width = -(-counts // widths[:, None])
+    best = (rows_by_width.sum(1) * (widths + _ROW_COST)).argmin()
+    width, rows = int(widths[best]), rows_by_width[best]
+
+    owner = torch.repeat_interleave(rows)
+    row_of_owner = torch.arange(len(owner), device=live.device) - (rows.cumsum(0) - rows)[owner]
+    rank = row_of_owner[:, None] * width + torch.arange(width, device=live.device)
+    first, count = (counts.cumsum(0) - counts)[owner, None], counts[owner, None]
+    return episodes[first + torch.minimum(rank, count - 1)], individuals[owner], rank < count
+
+
+def _on_cpu(state: State) -> State:
+    movable = [
+        f.name for f in fields(state) if isinstance(getattr(state, f.name), Tensor | Courses)
+    ]
+    return replace(state, **{name: getattr(state, name).to("cpu") for name in movable})

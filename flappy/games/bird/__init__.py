@@ -1,0 +1,1 @@
+"""Flappy Bird. Start with rules.py; docs/flappy.md has the rule sets."""

@@ -1,0 +1,103 @@
+"""Brains: what decides for a flock inside the compiled loop."""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from flappy.compiled import inlined
+from flappy.compiled.vectors import WIDTH
+from flappy.games.bird.kernel import OBSERVATION_CODES, Flock, observe
+from flappy.games.bird.pipes import Pipes
+from flappy.games.bird.rules import BirdRules
+from flappy.games.bird.settings import Units
+from flappy.models import kernel as dense
+from flappy.policies import Actions, Population
+
+MAX_LANES = 128
+_L1_FLOATS = 8192
+
+
+class Brain(ABC):
+    lanes: int = MAX_LANES
+    step_cost: int = 50
+    window: range  # the pipes that it reads, as offsets from the next one
+
+    @abstractmethod
+    def memory(self, individuals: slice) -> Any:
+        """One thread's arrays for `seat` and `decide`, which number these individuals from 0."""
+
+    @staticmethod
+    @abstractmethod
+    def seat(memory: Any, lane: int, individual: int) -> None:
+        """Put an individual in a lane."""
+
+    @staticmethod
+    @abstractmethod
+    def decide(u: Units, memory: Any, flock: Flock, count: int, pipes: Pipes, time: int) -> None:
+        """Write `flock.logit[:count]`."""
+
+
+class DenseMemory(NamedTuple):
+    net: dense.DenseLanes
+    observation: int
+
+
+class DenseBrain(Brain):
+    def __init__(self, rules: BirdRules, population: Population) -> None:
+        self.window = rules.window
+        self.step_cost = 50 + population.network.size
+        # As many lanes as keep their weights in the L1 cache.
+        fitting = _L1_FLOATS // population.network.size // WIDTH * WIDTH
+        self.lanes = min(max(WIDTH, fitting), MAX_LANES)
+        self._network = population.network
+        self._genomes = population.genomes.contiguous().numpy()
+        self._observation = OBSERVATION_CODES[rules.observation]
+
+    def memory(self, individuals: slice) -> DenseMemory:
+        net = dense.dense_lanes(self._network, self._genomes[individuals], self.lanes)
+        return DenseMemory(net, self._observation)
+
+    @staticmethod
+    @inlined
+    def seat(memory: DenseMemory, lane: int, individual: int) -> None:
+        dense.seat(memory.net, lane, individual)
+
+    @staticmethod
+    @inlined
+    def decide(
+        u: Units, memory: DenseMemory, flock: Flock, count: int, pipes: Pipes, time: int
+    ) -> None:
+        values = memory.net.values
+        observe(u, memory.observation, flock, count, pipes, values)
+        dense.forward(memory.net, count)
+        for lane in range(count):
+            flock.logit[lane] = values[len(values) - 1, lane]
+
+
+class ActionsMemory(NamedTuple):
+    actions: np.ndarray  # [P, T]
+    individual: np.ndarray  # [lanes]
+
+
+class ActionsBrain(Brain):
+    def __init__(self, rules: BirdRules, policy: Actions) -> None:
+        self.window = rules.window
+        self._actions = policy.actions.contiguous().numpy()
+
+    def memory(self, individuals: slice) -> ActionsMemory:
+        return ActionsMemory(self._actions[individuals], np.zeros(self.lanes, np.int64))
+
+    @staticmethod
+    @inlined
+    def seat(memory: ActionsMemory, lane: int, individual: int) -> None:
+        memory.individual[lane] = individual
+
+    @staticmethod
+    @inlined
+    def decide(
+        u: Units, memory: ActionsMemory, flock: Flock, count: int, pipes: Pipes, time: int
+    ) -> None:
+        listed = time < memory.actions.shape[1]
+        for lane in range(count):
+            flock.logit[lane] = memory.actions[memory.individual[lane], time] if listed else 0

@@ -1,0 +1,86 @@
+"""The `frame` observation: the field scaled onto a grid of cells."""
+
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from flappy.compiled import inlined
+from flappy.games.bird.pipes import Pipes
+from flappy.games.bird.settings import BirdSettings, Units
+
+BIRD, PIPE = 1.0, 0.5
+
+
+class Grid(NamedTuple):
+    """Rows and columns count from 0. Edges round to the nearest cell boundary."""
+
+    rows: int
+    columns: int
+    pipe_columns: int
+    gap_rows: int
+    bird_column: int
+    bird_middle: int  # in units below y
+
+    @staticmethod
+    def of(rules: BirdSettings) -> "Grid":
+        u, rows, columns = rules.units, rules.frame_rows, rules.frame_columns
+        middle_x = int((rules.bird_x + (rules.bird_front + rules.bird_back) / 2) * u.unit)
+        return Grid(
+            rows,
+            columns,
+            pipe_columns=max(1, _nearest_boundary(u.pipe_width, u.width, columns)),
+            gap_rows=max(1, _nearest_boundary(u.gap, u.height, rows)),
+            bird_column=min(max(0, (middle_x - u.ceiling) * columns // u.width), columns - 1),
+            bird_middle=int((rules.bird_top + rules.bird_bottom) / 2 * u.unit),
+        )
+
+
+@inlined
+def _nearest_boundary(length: Any, field: int, cells: int) -> Any:
+    return (2 * length * cells + field) // (2 * field)
+
+
+@inlined
+def left_column(u: Units, grid: Grid, x: Any) -> Any:
+    return _nearest_boundary(x - u.ceiling, u.width, grid.columns)
+
+
+def gap_row(u: Units, grid: Grid, gap_top: Tensor) -> Tensor:
+    return _nearest_boundary(gap_top.long() - u.ceiling, u.height, grid.rows)
+
+
+def bird_row(u: Units, grid: Grid, y: Tensor) -> Tensor:
+    row = (y.long() + (grid.bird_middle - u.ceiling)) * grid.rows // u.height
+    return row.clamp_(0, grid.rows - 1)
+
+
+def reach(u: Units, grid: Grid) -> tuple[int, int]:
+    """The most pipes that can be in the frame behind the next pipe, and ahead of it."""
+    behind = ahead = 0
+    while left_column(u, grid, u.score_x - behind * u.spacing) + grid.pipe_columns > 0:
+        behind += 1
+    while left_column(u, grid, u.score_x + 1 + (ahead + 1) * u.spacing) < grid.columns:
+        ahead += 1
+    return behind, ahead
+
+
+def visible_pipes(u: Units, grid: Grid, pipes: Pipes, offsets: range) -> dict[int, int]:
+    """The left column of each pipe in the frame, by its offset from the next pipe."""
+    lefts = {k: left_column(u, grid, pipes.x + k * u.spacing) for k in offsets}
+    return {
+        offset: left
+        for offset, left in lefts.items()
+        if pipes.score + offset >= 0 and -grid.pipe_columns < left < grid.columns
+    }
+
+
+def draw(grid: Grid, bird: Tensor, pipes: list[tuple[int, Tensor]]) -> Tensor:
+    """Frames [..., rows, columns] from the bird's row [...] and each pipe's (left, gap row [...])."""
+    rows = torch.arange(grid.rows, device=bird.device)
+    frame = torch.zeros(*bird.shape, grid.rows, grid.columns, device=bird.device)
+    frame[..., grid.bird_column] = (rows == bird[..., None]) * BIRD
+    for left, gap in pipes:
+        wall = (rows < gap[..., None]) | (rows >= gap[..., None] + grid.gap_rows)
+        frame[..., max(left, 0) : left + grid.pipe_columns].masked_fill_(wall[..., None], PIPE)
+    return frame

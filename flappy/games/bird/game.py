@@ -1,0 +1,69 @@
+"""The rules together with everything optional that Flappy Bird offers."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from flappy.errors import BadInput, Unsupported
+from flappy.games.base import Outcome, Proof, Rollout, Scene
+from flappy.games.bird import forensics, proof, scene
+from flappy.games.bird.brains import ActionsBrain, Brain, DenseBrain
+from flappy.games.bird.conv_brain import ConvBrain
+from flappy.games.bird.pilots import PilotBrain
+from flappy.games.bird.rollout import BirdRollout
+from flappy.games.bird.rules import BirdRules, BirdState
+from flappy.games.courses import Courses
+from flappy.policies import Actions, Pilot, Policy, Population
+
+_HARD_SCRIPT_PIPES = 128
+
+
+@dataclass(frozen=True)
+class FlappyBird(BirdRules):
+    def scene(self, state: BirdState) -> Scene:
+        return scene.scene(self, state)
+
+    def describe(self, state: BirdState) -> dict[str, float]:
+        return scene.describe(self, state)
+
+    def rollout(self, policy: Policy, courses: Courses) -> Rollout:
+        return BirdRollout(self, self._brain(policy), len(policy), courses)
+
+    def prove(self, player: Population, budget: int, progress: Callable[[int], None]) -> Proof:
+        return proof.prove(self, self._brain(player), player, budget, progress)
+
+    def hard_scripts(self, count: int, generator: torch.Generator) -> list[list[int]]:
+        """Only the highest and the lowest gap."""
+        lowest = torch.randint(2, (count, _HARD_SCRIPT_PIPES), generator=generator)
+        return (lowest * (self.units.gap_choices - 1)).tolist()
+
+    def death_circumstances(self, courses: Courses, outcome: Outcome) -> dict[str, Tensor]:
+        return {"drop": forensics.drops(self, courses, outcome)}
+
+    def explain_deaths(self, measure: str, values: Tensor) -> str:
+        return forensics.explain_drops(self, values)
+
+    def course_values(self, draws: Sequence[int]) -> list[float]:
+        """Gap tops."""
+        tops = [self.gap_top_min + draw * self.gap_top_step for draw in draws]
+        return [int(top) if top.denominator == 1 else float(top) for top in tops]
+
+    def course_draws(self, values: Sequence[float]) -> list[int]:
+        draws = [round((top - self.gap_top_min) / self.gap_top_step) for top in values]
+        for top, draw, nearest in zip(values, draws, self.course_values(draws), strict=True):
+            if top != nearest or not 0 <= draw < self.units.gap_choices:
+                raise BadInput(f"{top:g} is not a gap top of {self.name}")
+        return draws
+
+    def _brain(self, policy: Policy) -> Brain:
+        if isinstance(policy, Pilot):
+            return PilotBrain(self, policy.name)
+        if isinstance(policy, Actions):
+            return ActionsBrain(self, policy)
+        if policy.network.is_conv:
+            return ConvBrain(self, policy)
+        if self.observation == "frame":
+            raise Unsupported("there is no kernel for model=dense with game.observation=frame")
+        return DenseBrain(self, policy)

@@ -1,0 +1,50 @@
+"""Where the pipes are. That depends on the time alone, so all episodes share it.
+
+Pipes are numbered from 0. The *next* pipe is the first that has not scored, so its number is the
+score. These functions run in Python for the tensor game, and compiled in the kernels.
+"""
+
+from typing import Any, NamedTuple
+
+from flappy.compiled import inlined
+from flappy.games.bird.settings import Units
+
+NO_PIPE = 1  # in place of an offset from the next pipe, 0 or -1
+
+
+class Pipes(NamedTuple):
+    score: int
+    x: int  # the next pipe's left edge
+
+
+@inlined
+def score_after(u: Units, steps: Any) -> Any:
+    """For an int or an int64 tensor."""
+    score = (u.score_x - u.first_pipe_x + steps * u.pipe_speed) // u.spacing + 1
+    return score * (score > 0)
+
+
+@inlined
+def pipes_at(u: Units, time: int) -> Pipes:
+    score = score_after(u, time)
+    return Pipes(score, u.first_pipe_x + score * u.spacing - time * u.pipe_speed)
+
+
+@inlined
+def move(u: Units, pipes: Pipes) -> Pipes:
+    """`pipes_at` one step later, without its division."""
+    x = pipes.x - u.pipe_speed
+    return Pipes(pipes.score + 1, x + u.spacing) if x <= u.score_x else Pipes(pipes.score, x)
+
+
+@inlined
+def uncleared(u: Units, pipes: Pipes) -> int:
+    """The first pipe that the bird has yet to leave: 0 for the next one, -1 for the one before."""
+    return -1 if pipes.score > 0 and pipes.x - u.spacing >= u.danger_min else 0
+
+
+@inlined
+def dangerous(u: Units, pipes: Pipes) -> int:
+    """The pipe that the bird is in: as `uncleared`, or NO_PIPE."""
+    offset = uncleared(u, pipes)
+    return offset if pipes.x + offset * u.spacing <= u.danger_max else NO_PIPE

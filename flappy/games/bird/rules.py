@@ -1,0 +1,174 @@
+"""Flappy Bird as tensor operations: the specification that the kernels are held to.
+
+y points down, and every length is a whole number of `units`.
+"""
+
+import functools
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from flappy.games.base import ALIVE, Outcome, State
+from flappy.games.bird import frame
+from flappy.games.bird.pipes import NO_PIPE, dangerous, pipes_at, score_after
+from flappy.games.bird.settings import BirdSettings
+from flappy.games.courses import Courses
+
+FLOOR, CEILING, UPPER_PIPE, LOWER_PIPE = 1, 2, 3, 4
+OBSERVATION_SIZES = {"features": 5, "lookahead": 6, "offsets": 2}
+
+
+@dataclass(frozen=True)
+class BirdState(State):
+    y: Tensor  # [P, E] int32
+    speed: Tensor
+    clearance: Tensor  # the least room left so far in any pipe; negative after a hit
+    gap_tops: Tensor  # [P, E, len(window)]: of the pipes around the next one
+
+
+@dataclass(frozen=True)
+class BirdRules(BirdSettings[BirdState]):
+    causes = ("floor", "ceiling", "upper_pipe", "lower_pipe")
+    actions = ("fall", "flap")
+    logits = 1
+
+    def reset(self, courses: Courses, population_size: int) -> BirdState:
+        course = torch.arange(len(courses), device=courses.seeds.device).repeat(population_size, 1)
+        zeros = torch.zeros_like(course, dtype=torch.int32)
+        return BirdState(
+            time=0,
+            courses=courses,
+            course=course,
+            steps=zeros,
+            cause=zeros + ALIVE,
+            y=zeros + self.units.start_y,
+            speed=zeros,
+            clearance=zeros + self.units.gap,
+            gap_tops=self.window_gap_tops(courses, 0)[course],
+        )
+
+    def act(self, state: BirdState, logits: Tensor) -> Tensor:
+        return logits[..., 0] > 0
+
+    def step(self, state: BirdState, action: Tensor) -> BirdState:
+        u = self.units
+        speed = torch.where(action.bool(), u.flap_speed, state.speed + u.gravity)
+        y = state.y + speed
+
+        cause = (y > u.floor).int() * FLOOR
+        above = y < u.ceiling
+        if u.ceiling_kills:
+            cause.masked_fill_(above, CEILING)
+        else:
+            y, speed = y.clamp(min=u.ceiling), speed.masked_fill(above, 0)
+
+        pipes, gap_tops = pipes_at(u, state.time + 1), state.gap_tops
+        if pipes.score > score_after(u, state.time):
+            gap_tops = self.window_gap_tops(state.courses, pipes.score)[state.course]
+
+        alive, clearance = state.cause == ALIVE, state.clearance
+        if (pipe := dangerous(u, pipes)) != NO_PIPE:
+            depth = y - gap_tops[..., self.window.index(pipe)]
+            room_above, room_below = depth - u.safe_min, u.safe_max - depth
+            in_field = cause == ALIVE
+            cause.masked_fill_(in_field & (room_above < 0), UPPER_PIPE)
+            cause.masked_fill_(in_field & (room_below < 0), LOWER_PIPE)
+            room = torch.minimum(room_above, room_below)
+            clearance = torch.where(alive, torch.minimum(clearance, room), clearance)
+
+        return BirdState(
+            time=state.time + 1,
+            courses=state.courses,
+            course=state.course,
+            steps=state.steps + alive,
+            cause=torch.where(alive, cause, state.cause),
+            y=torch.where(alive, y, state.y),
+            speed=torch.where(alive, speed, state.speed),
+            clearance=clearance,
+            gap_tops=gap_tops,
+        )
+
+    def observe(self, state: BirdState) -> Tensor:
+        u, y, speed = self.units, state.y, state.speed
+        pipes = pipes_at(u, state.time)
+
+        def gap_top(offset: int = 0) -> Tensor:
+            return state.gap_tops[..., self.window.index(offset)]
+
+        def ratio(length: Tensor | int, whole: float) -> Tensor:
+            # A product, as in the kernel: devices differ in how they divide by a constant.
+            if isinstance(length, int):
+                length = torch.full_like(y, length)
+            return length * (1 / whole)
+
+        if self.observation == "frame":
+            visible = frame.visible_pipes(u, self.grid, pipes, self.window)
+            walls = [(left, frame.gap_row(u, self.grid, gap_top(k))) for k, left in visible.items()]
+            return frame.draw(self.grid, frame.bird_row(u, self.grid, y), walls)[:, :, None]
+        if self.observation == "features":
+            values = [
+                ratio(y, u.height),
+                ratio(speed, -2.5 * u.flap_speed).clamp_(-1, 1),
+                ratio(pipes.x - u.bird_x, u.width),
+                ratio(gap_top(), u.height),
+                ratio(gap_top() + u.gap, u.height),
+            ]
+        elif self.observation == "lookahead":
+            values = [
+                ratio(y - gap_top() - u.safe_middle, u.gap),
+                ratio(speed, -u.flap_speed),
+                ratio(pipes.x - u.bird_x, u.spacing),
+                ratio(gap_top(1) - gap_top(), u.gap),
+                ratio(y, u.height),
+                ratio(int(pipes.x <= u.danger_max), 1),
+            ]
+        else:
+            values = [
+                ratio(pipes.x + u.pipe_width, 3.5 * u.unit).clamp_(-200, 200),
+                ratio(y - gap_top() - u.safe_middle, 4.0 * u.unit).clamp_(-200, 200),
+            ]
+        return torch.stack(values, dim=-1)
+
+    def outcome(self, state: BirdState) -> Outcome:
+        u, steps = self.units, state.steps.long()
+        score = score_after(u, steps)
+        flown = steps * u.pipe_speed
+        across = u.first_pipe_x + score * u.spacing - flown + (u.pipe_width - u.bird_x)
+        down = self.gap_top(state.courses, state.course, score) + u.safe_middle - state.y
+        counters = {
+            "clearance": state.clearance / u.gap,
+            "miss": down.abs() / u.gap,
+            "distance": flown.double() / u.unit,
+            "gap_distance": (across * across + down.long() ** 2).double().sqrt() / u.unit,
+        }
+        return Outcome(score, steps, state.cause, counters)
+
+    def gap_top(self, courses: Courses, course: Tensor, pipe: Tensor) -> Tensor:
+        u = self.units
+        return (u.gap_top_min + u.gap_top_step * courses.draw(course, pipe, u.gap_choices)).int()
+
+    def window_gap_tops(self, courses: Courses, score: int) -> Tensor:
+        """[E, len(window)]. Before pipe 0 there are no pipes, and nothing reads those entries."""
+        device = courses.seeds.device
+        pipes = torch.arange(score + self.window.start, score + self.window.stop, device=device)
+        course = torch.arange(len(courses), device=device)
+        return self.gap_top(courses, course[:, None], pipes.clamp(min=0))
+
+    @functools.cached_property
+    def window(self) -> range:
+        """The pipes that can be seen or hit, as offsets from the next one."""
+        if self.observation == "frame":
+            behind, ahead = frame.reach(self.units, self.grid)
+            return range(-max(behind, 1), ahead + 1)
+        return range(-1, 2 if self.observation == "lookahead" else 1)
+
+    @functools.cached_property
+    def grid(self) -> frame.Grid:
+        return frame.Grid.of(self)
+
+    @property
+    def observation_shape(self) -> tuple[int, ...]:
+        if self.observation == "frame":
+            return (1, self.frame_rows, self.frame_columns)
+        return (OBSERVATION_SIZES[self.observation],)

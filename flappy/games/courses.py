@@ -1,0 +1,104 @@
+"""Courses: endless, repeatable streams of random draws.
+
+Draw k of a course is an integer hash of (its seed, k), so no device, engine, batch size or thread
+count can change it. A course may also script its first draws.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from flappy import seeds
+from flappy.compiled import inlined
+
+# Each use has a range of seeds to itself, so the three never share a course.
+MAX_TEST_SEED = 2**60
+_VALIDATION_SEEDS = 2 * 2**60
+_TRAINING_SEEDS = 4 * 2**60
+
+UNSCRIPTED = -1
+_LOW_BITS = 2**32 - 1
+
+
+@inlined
+def _mix(x: Any) -> Any:
+    """Scramble 32 bits. Both multipliers are under 2**31, so int64 never overflows."""
+    x = (x ^ (x >> 16)) * 0x21F0AAAD & _LOW_BITS
+    x = (x ^ (x >> 15)) * 0x735A2D97 & _LOW_BITS
+    return x ^ (x >> 15)
+
+
+@inlined
+def _random_draw(seed: Any, counter: Any, choices: int) -> Any:
+    """Uniform in range(choices). The same lines run on int64 tensors and in kernels."""
+    bits = _mix(_mix(_mix(counter) ^ (seed & _LOW_BITS)) ^ (seed >> 32))
+    return bits * choices >> 32
+
+
+class CourseArrays(NamedTuple):
+    """`Courses` as kernels take them."""
+
+    seeds: np.ndarray
+    script: np.ndarray
+
+
+@inlined
+def draw_one(courses: CourseArrays, course: int, counter: int, choices: int) -> int:
+    if counter < courses.script.shape[1] and courses.script[course, counter] != UNSCRIPTED:
+        return courses.script[course, counter] % choices
+    return _random_draw(courses.seeds[course], counter, choices)
+
+
+@dataclass(frozen=True)
+class Courses:
+    seeds: Tensor  # [E] int64
+    script: Tensor  # [E, K] int64: the first draws, or UNSCRIPTED
+
+    @staticmethod
+    def test(count: int, first: int = 0) -> "Courses":
+        return Courses._numbered(first, count)
+
+    @staticmethod
+    def validation(count: int, seed: int) -> "Courses":
+        return Courses._numbered(_VALIDATION_SEEDS + seeds.derive(seed, "validation"), count)
+
+    @staticmethod
+    def training(count: int, seed: int, generation: int) -> "Courses":
+        first = _TRAINING_SEEDS + seeds.derive(seed, "training", generation)
+        return Courses._numbered(first, count)
+
+    @staticmethod
+    def _numbered(first: int, count: int) -> "Courses":
+        return Courses(first + torch.arange(count), torch.zeros(count, 0, dtype=torch.int64))
+
+    def scripted(self, scripts: Sequence[Sequence[int]]) -> "Courses":
+        """These courses, the first `len(scripts)` of them beginning with the given draws."""
+        script = torch.full((len(self), max(map(len, scripts), default=0)), UNSCRIPTED)
+        for course, draws in enumerate(scripts):
+            script[course, : len(draws)] = torch.tensor(draws, dtype=torch.int64)
+        return Courses(self.seeds, script)
+
+    def __len__(self) -> int:
+        return len(self.seeds)
+
+    def __getitem__(self, part: slice) -> "Courses":
+        return Courses(self.seeds[part], self.script[part])
+
+    def to(self, device: torch.device) -> "Courses":
+        return Courses(self.seeds.to(device), self.script.to(device))
+
+    def arrays(self) -> CourseArrays:
+        return CourseArrays(self.seeds.numpy(), self.script.contiguous().numpy())
+
+    def draw(self, course: Tensor, counter: Tensor, choices: int) -> Tensor:
+        """Draw number `counter` of course number `course`; the two broadcast."""
+        drawn = _random_draw(self.seeds[course], counter, choices)
+        length = self.script.shape[1]
+        if length == 0:
+            return drawn
+        scripted = self.script[course, counter.clamp(max=length - 1)]
+        return torch.where((counter < length) & (scripted != UNSCRIPTED), scripted % choices, drawn)

@@ -1,0 +1,1 @@
+"""Networks in which every individual has its own weights."""

@@ -1,0 +1,152 @@
+"""A network's layout: how a genome, one row of D numbers, becomes layers."""
+
+import functools
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from flappy.errors import BadInput
+from flappy.models.layers import BatchedConv2d, BatchedDense
+from flappy.models.settings import ACTIVATIONS, MAX_PARAMETERS, Conv, Dense
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A layer's genes are its weights, in torch's order, and then its biases."""
+
+    start: int
+    weight_shape: tuple[int, ...]
+    positions: int = 1  # how many windows a convolution is applied to
+
+    @property
+    def is_conv(self) -> bool:
+        return len(self.weight_shape) == 4
+
+    @property
+    def outputs(self) -> int:
+        return self.weight_shape[0]
+
+    @property
+    def inputs(self) -> int:
+        return math.prod(self.weight_shape[1:])
+
+    @property
+    def biases(self) -> slice:
+        first = self.start + self.outputs * self.inputs
+        return slice(first, first + self.outputs)
+
+    def views(self, genomes: Tensor) -> tuple[Tensor, Tensor]:
+        """The weight [..., *weight_shape] and bias [..., outputs] within genomes [..., D]."""
+        weights = genomes[..., self.start : self.biases.start]
+        return weights.unflatten(-1, self.weight_shape), genomes[..., self.biases]
+
+
+@dataclass(frozen=True)
+class Network:
+    model: Dense
+    input_shape: tuple[int, ...]
+    outputs: int
+
+    def __post_init__(self) -> None:
+        if isinstance(self.model, Conv) and len(self.input_shape) != 3:
+            raise BadInput("model=conv needs a picture to look at: set game.observation=frame")
+        if self.size > MAX_PARAMETERS:
+            keys = "model.filters and model.hidden give" if self.is_conv else "model.hidden gives"
+            raise BadInput(f"{keys} {self.size:,} parameters; the limit is {MAX_PARAMETERS:,}")
+
+    @functools.cached_property
+    def layers(self) -> tuple[Layer, ...]:
+        layers, start, shape = [], 0, self.input_shape
+        if isinstance(self.model, Conv):
+            k = self.model.kernel_size
+            for filters in self.model.filters:
+                channels, rows, columns = shape
+                shape = (filters, rows - k + 1, columns - k + 1)
+                if min(shape) < 1:
+                    raise BadInput(
+                        f"model.filters and model.kernel_size leave nothing of the "
+                        f"{self.input_shape[1]}x{self.input_shape[2]} frame"
+                    )
+                layers.append(Layer(start, (filters, channels, k, k), shape[1] * shape[2]))
+                start = layers[-1].biases.stop
+        inputs = math.prod(shape)
+        for width in (*self.model.hidden, self.outputs):
+            layers.append(Layer(start, (width, inputs)))
+            start, inputs = layers[-1].biases.stop, width
+        return tuple(layers)
+
+    @property
+    def is_conv(self) -> bool:
+        return self.layers[0].is_conv
+
+    @property
+    def size(self) -> int:
+        """D, the number of parameters."""
+        return self.layers[-1].biases.stop
+
+    @property
+    def working_floats(self) -> int:
+        """About how many floats one decision keeps in memory."""
+        return max((layer.inputs + 2 * layer.outputs) * layer.positions for layer in self.layers)
+
+    def random_genomes(self, count: int, generator: torch.Generator) -> Tensor:
+        """[count, D] first weights, on the generator's device."""
+        init = self.model.init
+        genomes = torch.empty(count, self.size, device=generator.device)
+        if init.distribution == "normal":
+            genomes.normal_(0, init.scale, generator=generator)
+        else:
+            genomes.uniform_(-init.scale, init.scale, generator=generator)
+        if init.zero_biases:
+            for layer in self.layers:
+                genomes[:, layer.biases] = 0
+        return genomes
+
+    def batched(self, genomes: Tensor) -> nn.Sequential:
+        """The whole population as one module: observations [P, E, ...] -> logits [P, E, outputs]."""
+
+        def build(layer: Layer) -> nn.Module:
+            return (BatchedConv2d if layer.is_conv else BatchedDense)(*layer.views(genomes))
+
+        modules = list(self._modules(build, nn.Flatten(2)))
+        if not self.is_conv and len(self.input_shape) > 1:
+            modules.insert(0, nn.Flatten(2))
+        return nn.Sequential(*modules)
+
+    def plain(self, genome: Tensor) -> nn.Sequential:
+        """One individual [D] in torch's own layers: observations [N, ...] -> logits."""
+
+        def build(layer: Layer) -> nn.Module:
+            outputs, inputs, *window = layer.weight_shape
+            module = (
+                nn.Conv2d(inputs, outputs, window[0], device="meta")
+                if window
+                else nn.Linear(inputs, outputs, device="meta")
+            )
+            module.weight, module.bias = (nn.Parameter(v.clone()) for v in layer.views(genome))
+            return module
+
+        return nn.Sequential(*self._modules(build, nn.Flatten()))
+
+    def genome(self, state_dict: Mapping[str, Tensor]) -> Tensor:
+        """The genome [D] that holds the weights of a `plain` module's state_dict."""
+        expected = self.plain(torch.zeros(self.size)).state_dict()
+        if set(state_dict) != set(expected):
+            raise BadInput(f"its state_dict should have the keys {', '.join(expected)}")
+        for key, tensor in expected.items():
+            if not isinstance(state_dict[key], Tensor) or state_dict[key].shape != tensor.shape:
+                raise BadInput(f"its {key} should be a tensor of shape {list(tensor.shape)}")
+        return torch.cat([state_dict[key].detach().flatten().float() for key in expected])
+
+    def _modules(
+        self, build: Callable[[Layer], nn.Module], flatten: nn.Module
+    ) -> Iterator[nn.Module]:
+        yield build(self.layers[0])
+        for previous, layer in zip(self.layers, self.layers[1:], strict=False):
+            yield ACTIVATIONS[self.model.activation]()
+            if previous.is_conv and not layer.is_conv:
+                yield flatten
+            yield build(layer)

@@ -1,0 +1,39 @@
+"""What an engine can play with. `len(policy)` is P, the number of individuals."""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from flappy.models.network import Network
+
+
+@dataclass(frozen=True)
+class Population:
+    network: Network
+    genomes: Tensor  # [P, D] float32
+
+    def __len__(self) -> int:
+        return len(self.genomes)
+
+
+@dataclass(frozen=True)
+class Pilot:
+    """A hand-written player that the game offers."""
+
+    name: str
+
+    def __len__(self) -> int:
+        return 1
+
+
+@dataclass(frozen=True)
+class Actions:
+    """Individual p takes `actions[p, t]` at step t, on every course."""
+
+    actions: Tensor  # [P, T] uint8; after step T, action 0
+
+    def __len__(self) -> int:
+        return len(self.actions)
+
+
+Policy = Population | Pilot | Actions
