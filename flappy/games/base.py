@@ -161,6 +161,10 @@ class Game(ABC, Generic[S]):
         """Search every state that one individual can reach, up to `budget` of them."""
         raise Unsupported(f"{self.name} has no proof")
 
+    def compile_prover(self, player: Population) -> None:
+        """Take a proof's first steps; raises Unsupported if there is none for this network."""
+        self.prove(player, 100_000, lambda states: None)
+
     def hard_scripts(self, count: int, generator: torch.Generator) -> list[list[int]]:
         """Scripts of courses that are as hard as the rules allow."""
         return []

@@ -1,10 +1,10 @@
 """What a person sees of a game: a picture, and the state in the rules' own lengths."""
 
+import torch
+
 from flappy.games.base import ALIVE, Box, Scene
 from flappy.games.bird.pipes import pipes_at, uncleared
 from flappy.games.bird.rules import BirdRules, BirdState
-
-import torch
 
 PIPE_COLOUR, BIRD_COLOUR, DEAD_COLOUR = "#3fa535", "#ffd21f", "#f0402f"
 

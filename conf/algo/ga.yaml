@@ -1,0 +1,15 @@
+# Our default. Each child draws its own mutation size, so some explore while others refine.
+kind: genetic
+name: ga
+elite_share: 0.1  # kept unchanged, at least one; the others are their children
+crossover:
+  style: uniform   # uniform, or biases
+  best_pair: 0     # the share of children bred from the best and the second best
+  elite_pair: 0    # the share bred from two random elites; the rest are clones of one
+mutation:
+  kind: gaussian
+  child_rate: 1.0
+  gene_rate: 1.0
+  sigma_min: 0.02
+  sigma_max: 1.0
+redraw_below: null  # draw the population anew until some fitness has reached this

@@ -1,0 +1,15 @@
+# The terminal game's published recipe. ga.yaml explains each value.
+kind: genetic
+name: truncation
+elite_share: 0.25
+crossover:
+  style: uniform
+  best_pair: 0
+  elite_pair: 0
+mutation:
+  kind: gaussian
+  child_rate: 0.3
+  gene_rate: 1.0
+  sigma_min: 0.1
+  sigma_max: 0.1
+redraw_below: null

@@ -1,0 +1,41 @@
+defaults:
+  - _self_
+  - game: flappy
+  - model: dense
+  - algo: ga
+  - experiment: null
+
+fitness: progress  # progress, score, steps or distance: flappy/evolution/fitness.py
+
+population_size: 256
+generations: 500            # the most to play, counting those before a resume
+episodes: 8                 # fresh training courses a generation, the same for everyone
+validation_episodes: 16384  # courses that a champion must pass to end the run
+test_episodes: 1000         # courses for the final result
+max_steps: auto             # an episode's limit; auto is the game's own
+
+target_score: auto  # stop at this mean validation score; auto: at no deaths; null: never
+max_seconds: null   # stop after the generation that passes this much training time
+
+until_proved: false  # in place of target_score, train until a proof of immortality holds
+proof:
+  every: 4              # generations between tries
+  hard_share: 0.5       # of the episodes, played on courses of extreme gaps
+  kept_courses: 16      # the latest killing courses, played besides the episodes
+  max_states: 50000000  # past this a proof is undecided
+
+seed: 0
+name: null     # ends the run folder's name
+device: auto   # auto, cpu or cuda
+engine: auto   # auto, tensor or fused
+threads: null  # null: every core
+
+resume: null     # a run to go on with
+init_from: null  # a run whose champion starts this one
+
+hydra:
+  run:
+    dir: ""  # empty: a new folder in outputs/
+  sweep:
+    dir: ""
+    subdir: ${hydra.job.num}

@@ -1,0 +1,7 @@
+kind: dense
+hidden: [8]       # a width for each hidden layer
+activation: tanh  # tanh, relu or sigmoid
+init:
+  distribution: normal  # N(0, scale²), or uniform: U(-scale, scale)
+  scale: 1.0
+  zero_biases: false

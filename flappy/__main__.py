@@ -1,0 +1,3 @@
+from flappy.cli import main
+
+main()

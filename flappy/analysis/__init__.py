@@ -1,0 +1,1 @@
+"""Judging a finished player: test scores and death forensics."""

@@ -1,0 +1,86 @@
+"""One player on test courses."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from flappy.engines.base import Engine
+from flappy.games.base import Game, Outcome
+from flappy.games.courses import Courses
+from flappy.policies import Policy
+
+_Z_95 = 1.959964
+
+
+class Circumstance(NamedTuple):
+    deaths: dict[float, int]  # by the measure's value
+    explanation: str
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    game: Game
+    courses: Courses
+    outcome: Outcome  # [1, E], on the CPU
+
+    def summary(self) -> dict[str, Any]:
+        score, episodes = self.outcome.score, len(self.courses)
+        alive, *deaths = (
+            self.outcome.cause[0].bincount(minlength=len(self.game.causes) + 1).tolist()
+        )
+        return {
+            "episodes": episodes,
+            "mean": int(score.sum()) / episodes,
+            "min": int(score.min()),
+            "max": int(score.max()),
+            "survival": alive / episodes,
+            "deaths": dict(zip(self.game.causes, deaths, strict=True)),
+        }
+
+    def survival_interval(self) -> tuple[float, float]:
+        return wilson_interval(int(self.outcome.survived.sum()), len(self.courses))
+
+    def worst_seed(self) -> int:
+        """The lowest score; among equals, the earliest death."""
+        score, outcome = self.outcome.score[0], self.outcome
+        lasted = (outcome.steps + outcome.survived)[0].double()
+        return int(self.courses.seeds[lasted.masked_fill(score > score.min(), math.inf).argmin()])
+
+    def circumstances(self) -> dict[str, Circumstance]:
+        """Deaths grouped by each of the game's measures."""
+
+        def group(measure: str, values: Tensor) -> Circumstance:
+            values = values[~self.outcome.survived & ~values.isnan()]
+            kinds, counts = torch.unique(values, return_counts=True)
+            deaths = dict(zip(kinds.tolist(), counts.tolist(), strict=True))
+            return Circumstance(deaths, self.game.explain_deaths(measure, values))
+
+        measures = self.game.death_circumstances(self.courses, self.outcome)
+        return {measure: group(measure, values) for measure, values in measures.items()}
+
+    def forensics(self) -> dict[str, Any]:
+        grouped = {
+            f"deaths_by_{measure}": {f"{value:g}": count for value, count in found.deaths.items()}
+            for measure, found in self.circumstances().items()
+        }
+        interval = list(self.survival_interval())
+        return {"survival_interval": interval, "worst_seed": self.worst_seed(), **grouped}
+
+
+def evaluate(
+    engine: Engine, policy: Policy, episodes: int, max_steps: int, seed: int = 0
+) -> Evaluation:
+    """Episode i is test course `seed` + i."""
+    courses = Courses.test(episodes, seed)
+    return Evaluation(engine.game, courses, engine.play(policy, courses, max_steps).map(Tensor.cpu))
+
+
+def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
+    """A 95% interval for a share, which stays honest at 0% and 100%."""
+    square = _Z_95**2
+    middle = (successes + square / 2) / (trials + square)
+    half = _Z_95 * math.sqrt(successes * (1 - successes / trials) + square / 4) / (trials + square)
+    return (middle - half if successes else 0.0, middle + half if successes < trials else 1.0)

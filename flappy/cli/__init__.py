@@ -1,0 +1,46 @@
+"""The command line. It imports torch only once a command needs it, so that --help is quick."""
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from flappy.cli import interrupts
+from flappy.errors import BadInput
+from flappy.view.text import say
+
+DONE, FOUND_A_DEATH, BAD_INPUT, UNDECIDED = 0, 1, 2, 3
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    interrupts.install()
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    status = run(sys.argv[1:] if arguments is None else arguments)
+    if status == interrupts.INTERRUPTED:
+        os._exit(status)  # all is saved and printed; don't wait for busy threads
+    sys.exit(status)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run a command, and return its exit status."""
+    import typer
+
+    from flappy.cli.commands import app
+
+    try:
+        if arguments and arguments[0] == "train":
+            from flappy.cli.train import train
+
+            return train(arguments[1:])
+        return app(arguments or ["--help"], prog_name="flappy", standalone_mode=False) or DONE
+    except (KeyboardInterrupt, BrokenPipeError):
+        return interrupts.INTERRUPTED
+    except typer.TyperException as error:
+        message = error.format_message()  # type: ignore[attr-defined]
+    except BadInput as error:
+        message = str(error)
+    except OSError as error:
+        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    say(f"error: {message}", sys.stderr)
+    return BAD_INPUT

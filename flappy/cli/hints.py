@@ -1,0 +1,31 @@
+"""Commands for the user to type next, and a word while kernels compile."""
+
+import os
+import shlex
+import shutil
+import sys
+import sysconfig
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from flappy.compiled import on_first_compile
+from flappy.view.text import say
+
+
+def command(program: str, *arguments: object) -> str:
+    """A line that works in the user's shell, whether or not our environment is activated."""
+    script = Path(sysconfig.get_path("scripts"), program)
+    found = shutil.which(program)
+    if not found or (script.exists() and not script.samefile(found)):
+        nearby = script.is_relative_to(Path.cwd())
+        program = os.path.join(".", script.relative_to(Path.cwd())) if nearby else str(script)
+    return shlex.join([program, *map(str, arguments)])
+
+
+def announcing_compilation(quiet: bool = False) -> AbstractContextManager[None]:
+    def announce() -> None:
+        if not quiet or sys.stderr.isatty():
+            message = "Compiling kernels: a few seconds, the first time only."
+            say(message, sys.stderr if quiet else sys.stdout)
+
+    return on_first_compile(announce)

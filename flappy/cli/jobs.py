@@ -1,0 +1,134 @@
+"""One training job, from its folder to its result."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from flappy.analysis.evaluation import evaluate
+from flappy.cli import interrupts, plans
+from flappy.cli.hints import announcing_compilation, command
+from flappy.cli.overrides import SWEEP_DIR, SWEEP_SUBDIR, Composer, Setting
+from flappy.errors import BadInput
+from flappy.policies import Population
+from flappy.runs import checkpoints, folder
+from flappy.runs.checkpoints import LAST, EventsPosition
+from flappy.runs.writer import RunWriter
+from flappy.training import Training, prepare_engine
+from flappy.view import results
+from flappy.view.progress import training_progress
+from flappy.view.text import counted, say
+
+_ENDINGS = {
+    "solved": "Solved",
+    "proved": "Proved immortal",
+    "generations": "Reached the generation limit",
+    "time": "Reached the time limit",
+}
+
+
+def start(plan: plans.Fresh, place: Path | None) -> None:
+    """The folder is made only once nothing is left to refuse."""
+    if place:
+        folder.check_unused(place)
+    with announcing_compilation():
+        training = Training(plan.config, plan.start)
+    place = place or folder.new_folder(plan.config.label)
+    folder.make(place)
+    with folder.locked(place):
+        folder.check_unused(place)
+        _run(training, place, None)
+
+
+def resume(composer: Composer, settings: Sequence[Setting]) -> None:
+    path = folder.find_last(plans.value_of(settings, "resume"))
+    place = path.parent
+    plans.resumed(composer, settings, checkpoints.load_last(path)[0], place)  # before any write
+    with folder.locked(place):
+        if path.name != LAST:
+            folder.check_unused(place, f"to resume from {path.name}, put it in a folder of its own")
+        snapshot, events = checkpoints.load_last(path)  # again: its last writer may have moved on
+        with announcing_compilation():
+            training = Training(plans.resumed(composer, settings, snapshot, place))
+        with checkpoints.blaming(path):
+            training.restore(snapshot)
+        del snapshot
+        _run(training, place, events)
+
+
+def sweep_folders(planned: Sequence[plans.Fresh]) -> list[Path]:
+    """A folder for each job, after checking that every job can run."""
+    with announcing_compilation():
+        for plan in planned:
+            prepare_engine(plan.config)
+    subdirs = [plan.folders[SWEEP_SUBDIR] for plan in planned]
+    if len(set(subdirs)) < len(subdirs):
+        raise BadInput(f"{SWEEP_SUBDIR} gives two jobs the same folder")
+    named = planned[0].folders[SWEEP_DIR]
+    root = folder.expand(named) if named else folder.new_folder("sweep")
+    for subdir in subdirs:
+        folder.check_unused(root / subdir)
+    return [root / subdir for subdir in subdirs]
+
+
+def _run(training: Training, place: Path, kept: EventsPosition | None) -> None:
+    with interrupts.raising():
+        writer = None
+        try:
+            with interrupts.deferred():
+                writer = RunWriter(place, training.snapshot(), kept)
+            _train_and_test(training, writer)
+        except (KeyboardInterrupt, BrokenPipeError):
+            if writer:
+                with interrupts.deferred():
+                    _save_interrupted(training, writer)
+            raise
+        finally:
+            if writer:
+                writer.close()
+
+
+def _train_and_test(training: Training, writer: RunWriter) -> None:
+    config, engine, before = training.config, training.engine, training.totals
+    say(
+        f"{config.game.name}, {config.model.kind} with {config.network.size:,} parameters, "
+        f"{config.algo.name} with a population of {config.population_size:,}, "
+        f"{engine.name} engine on {engine.device.type}"
+    )
+    resuming = f", from generation {before.generations:,}" if before.generations else ""
+    say(f"Run folder: {writer.folder}{resuming}")
+
+    with training_progress(before) as show:
+        for report in training.generations():
+            with interrupts.deferred():
+                writer.add(report)
+            show(report)
+    with interrupts.deferred():
+        writer.save()
+
+    stop, champion, totals = training.stop_reason(), training.champion, training.totals
+    assert stop and champion
+    say(
+        f"{_ENDINGS[stop]} after {counted(totals.generations, 'generation')}, {totals.seconds:.1f} s."
+    )
+    if totals == before:
+        lift = {"solved": "target_score=null", "proved": "until_proved=false target_score=null"}
+        limit = "max_seconds" if stop == "time" else "generations"
+        say(f"To train further, resume with {lift.get(stop, f'a higher {limit}')}.")
+    player = Population(config.network, champion.genome[None])
+    test = evaluate(engine, player, config.test_episodes, config.max_steps)
+    with interrupts.deferred():
+        writer.finish(engine, stop, test.summary())
+    say(f"Test: {results.headline(test)}")
+    say(f"Replay:     {command('flappy', 'replay', writer.folder)}")
+    say(f"Dashboard:  {command('tensorboard', '--logdir', writer.folder)}")
+
+
+def _save_interrupted(training: Training, writer: RunWriter) -> None:
+    if writer.finished:
+        return
+    writer.finish(training.engine, "interrupted", None)
+    with suppress(BrokenPipeError):
+        say(
+            f"Interrupted. Saved after {counted(writer.snapshot.totals.generations, 'generation')}."
+        )
+        say(f"Resume:  {command('flappy', 'train', f'resume={writer.folder}')}")

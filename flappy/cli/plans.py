@@ -1,0 +1,106 @@
+"""From one job's settings to a checked config: fresh, warm-started or resumed."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from torch import Tensor
+
+from flappy.cli.overrides import GROUPS, RUN_DIR, Composer, Setting, changed
+from flappy.config import RESUMABLE, Config
+from flappy.errors import BadInput
+from flappy.runs import checkpoints, folder
+from flappy.runs.report import Snapshot
+from flappy.settings import dump, flatten
+
+_SEEN = ("observation", "frame_rows", "frame_columns")  # what of a game shapes a network's input
+
+
+class Fresh(NamedTuple):
+    config: Config
+    start: Tensor | None
+    folders: dict[str, str]
+
+
+def fresh(composer: Composer, settings: Sequence[Setting], job: int) -> Fresh:
+    source = value_of(settings, "init_from")
+    if source is None:
+        data, folders = composer.compose(settings, job)
+        for key in ("resume", "init_from"):
+            if data.get(key) is not None:
+                raise BadInput(f"{key} belongs on the command line, not in a config file")
+        data.pop("resume")
+        return Fresh(Config.parse(data), None, folders)
+
+    stored, champion = checkpoints.load_champion(folder.find_champion(source))
+    inherited = [s for s in settings if s.key.startswith(("game.", "model."))]
+    data, folders = composer.compose([s for s in settings if s not in inherited], job)
+    data.pop("resume")
+    if value_of(settings, "model") and data["model"].get("kind") != stored.model.kind:
+        raise BadInput(f"model can't be changed with init_from: {source} is {stored.model.kind}")
+    data["model"], game = dump(stored.model), dump(stored.game)
+    if value_of(settings, "game") or value_of(settings, "experiment"):
+        game = {**data["game"], **{key: game[key] for key in _SEEN if key in game}}
+    config = Config.parse(changed({**data, "game": game}, {s.key: s.value for s in inherited}))
+    check_same_network(stored, config, f"with init_from: the network comes from {source}")
+    return Fresh(config, champion.genomes[0], folders)
+
+
+def check_same_network(stored: Config, config: Config, why: str) -> None:
+    seen = [f"game.{key}" for key in _SEEN]
+    for key in _differences(stored, config):
+        reshapes = key in seen and config.network != stored.network
+        if reshapes or (key.startswith("model.") and not key.startswith("model.init.")):
+            raise BadInput(f"{key} can't be changed {why}")
+
+
+def resumed(composer: Composer, settings: Sequence[Setting], stored: Snapshot, run: Path) -> Config:
+    """The checkpoint's config with the safe changes applied. Repeating a value is no change."""
+    old = flatten(dump(stored.config))
+    wanted = _values_of_groups(composer, [s for s in settings if s.key in GROUPS], old)
+    for key, value, _ in settings:
+        if key == RUN_DIR and folder.expand(value).resolve() != run.resolve():
+            raise _unchangeable(key, run)
+        if key not in GROUPS and key != "resume" and not key.startswith("hydra."):
+            wanted[key] = value
+    if wanted.get("max_steps") == "auto":
+        wanted["max_steps"] = stored.config.game.default_max_steps
+    config = Config.parse(changed(dump(stored.config), wanted))
+    for key in _differences(stored.config, config):
+        if key not in RESUMABLE:
+            raise _unchangeable(key, old[key])
+    if config.generations < stored.totals.generations:
+        raise BadInput(
+            f"generations={config.generations} is the total to reach, and {run} has already "
+            f"played {stored.totals.generations}"
+        )
+    return config
+
+
+def _values_of_groups(composer: Composer, groups: list[Setting], old: dict) -> dict[str, Any]:
+    """What these choices change in the defaults. A choice other than the run's is refused."""
+    if not groups:
+        return {}
+    chosen, default = (flatten(composer.compose(these).data) for these in (groups, []))
+    values = {key: value for key, value in chosen.items() if default.get(key, ...) != value}
+    identities = {"game": "game.name", "model": "model.kind", "algo": "algo.name"}
+    for group, key in identities.items():
+        if (value_of(groups, group) or key in values) and chosen[key] != old[key]:
+            raise _unchangeable(group, old[key])
+    return values
+
+
+def _differences(old: Config, new: Config) -> list[str]:
+    before, after = flatten(dump(old)), flatten(dump(new))
+    return [key for key in before if before[key] != after.get(key)]
+
+
+def _unchangeable(key: str, value: object) -> BadInput:
+    return BadInput(
+        f"{key} can't be changed on resume (the run has {value}); "
+        "init_from= starts a new run from its champion"
+    )
+
+
+def value_of(settings: Sequence[Setting], key: str) -> Any:
+    return {setting.key: setting.value for setting in settings}.get(key)

@@ -1,0 +1,85 @@
+"""Who plays, and under which rules: what evaluate, replay and prove share."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+
+from flappy.cli import overrides, plans
+from flappy.cli.hints import announcing_compilation
+from flappy.config import Config
+from flappy.engines import make_engine
+from flappy.engines.base import Engine
+from flappy.errors import BadInput
+from flappy.policies import Pilot, Policy
+from flappy.runs import checkpoints, folder
+from flappy.settings import dump
+
+_PLACES = ("engine", "device", "threads")
+
+
+class Player(NamedTuple):
+    config: Config
+    policy: Policy
+    path: Path | None  # None for a pilot
+
+    @property
+    def name(self) -> str:
+        return f"The {self.policy.name} pilot" if isinstance(self.policy, Pilot) else str(self.path)
+
+    def engine(self, quiet: bool = False) -> Engine:
+        config = self.config
+        with announcing_compilation(quiet):
+            return make_engine(
+                config.game, self.policy, config.engine, config.device, config.threads
+            )
+
+
+@dataclass(frozen=True)
+class Request:
+    run: str | None
+    pilot: str | None = None
+    game: str | None = None
+    changes: list[str] = field(default_factory=list)
+    max_steps: int | None = None
+
+    def player(self) -> Player:
+        path = None
+        if self.pilot is not None:
+            if self.run is not None:
+                raise BadInput("give a RUN or --pilot, not both")
+            choice = overrides.read([f"game={self.game or 'flappy'}"])[0]
+            stored = plans.fresh(overrides.Composer(), choice, 0).config
+            policy: Policy = Pilot(self.pilot)
+        else:
+            if self.game is not None:
+                raise BadInput("--game goes with --pilot; a champion plays its own game")
+            path = folder.find_champion(self.run)
+            stored, policy = checkpoints.load_champion(path)
+
+        # The run's own engine and device give its reported figure, where this machine has them.
+        device = stored.device if torch.cuda.is_available() else "auto"
+        values = {
+            "device": device,
+            "threads": None,
+            "max_steps": self.max_steps or stored.max_steps,
+        }
+        if stored.engine == "fused":  # a changed rule may need the tensor engine
+            values["engine"] = "auto"
+        for key, value, _ in overrides.read(self.changes)[0]:
+            if not key.startswith("game.") and key not in _PLACES:
+                raise BadInput(f"--set changes game.*, {', '.join(_PLACES)}; not {key}")
+            values[key] = value
+        config = Config.parse(overrides.changed(dump(stored), values))
+        if path:
+            plans.check_same_network(stored, config, "for a trained network")
+        return Player(config, policy, path)
+
+    def arguments(self, player: Player) -> list[object]:
+        """The same request, for another command."""
+        who = [player.path] if player.path else ["--pilot", self.pilot]
+        game = ["--game", self.game] if self.game else []
+        limit = ["--max-steps", self.max_steps] if self.max_steps else []
+        changes = [word for change in self.changes for word in ("--set", change)]
+        return [*who, *game, *changes, *limit]

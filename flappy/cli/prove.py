@@ -1,0 +1,74 @@
+"""`flappy prove`"""
+
+import json
+import sys
+from pathlib import Path
+
+from flappy.cli import DONE, FOUND_A_DEATH, UNDECIDED, interrupts
+from flappy.cli.hints import announcing_compilation, command
+from flappy.cli.players import Request
+from flappy.engines import make_engine
+from flappy.errors import BadInput, Unsupported
+from flappy.games.base import Game, Proof
+from flappy.games.courses import Courses
+from flappy.memory import affordable_proof_states
+from flappy.policies import Population
+from flappy.runs import folder, recordings
+from flappy.runs.checkpoints import CHAMPION
+from flappy.view.progress import proof_progress
+from flappy.view.text import counted, say
+
+
+def prove(request: Request, max_states: int | None, record: str | None, as_json: bool) -> int:
+    config, champion, path = request.player()
+    assert isinstance(champion, Population) and path
+    game, budget = (
+        config.game,
+        min(max_states or config.proof.max_states, affordable_proof_states()),
+    )
+    stem = "" if path.name == CHAMPION else f"{path.stem}_"
+    destination = folder.expand(record) if record else path.with_name(f"{stem}killing_course.json")
+    if record:
+        recordings.check_destination(destination)
+
+    try:
+        with announcing_compilation(quiet=as_json):
+            game.compile_prover(champion)
+    except Unsupported as reason:
+        raise BadInput(f"{path} can't be proved: {reason}") from None
+    if not as_json:
+        say(f"Searching every state that {path} can reach in {game.name}.")
+    with interrupts.raising(), proof_progress(budget) as progress:
+        proof = game.prove(champion, budget, progress)
+
+    course = game.course_values(proof.draws) if proof.immortal is False else None
+    saved = course is not None and _record(game, champion, proof, destination)
+    if as_json:
+        print(json.dumps({"immortal": proof.immortal, "states": proof.states, "course": course}))
+    elif proof.immortal:
+        say(f"Immortal: it survives every course. It can reach {counted(proof.states, 'state')}.")
+        say(f"Both actions were followed wherever a logit was within {proof.margin:.2g} of a tie.")
+    elif proof.immortal is None:
+        say(f"Undecided after {counted(proof.states, 'state')}: {proof.reason}.")
+    else:
+        say(
+            f"Mortal: it dies at step {proof.steps:,}, found among {counted(proof.states, 'state')}."
+        )
+        say(f"The killing course: {course}")
+        if saved:
+            say(f"Replay:  {command('flappy', 'replay', destination, '--last', 30)}")
+    return {True: DONE, False: FOUND_A_DEATH, None: UNDECIDED}[proof.immortal]
+
+
+def _record(game: Game, champion: Population, proof: Proof, destination: Path) -> bool:
+    """A folder that can't be written costs the recording, not the verdict."""
+    with announcing_compilation(quiet=True):
+        engine = make_engine(game, champion, "fused")
+    trace = engine.trace(champion, Courses.test(1).scripted([proof.draws]), proof.steps)
+    recording = recordings.Recording.of(game, 0, game.course_values(proof.draws), trace)
+    try:
+        recordings.save(recording, destination)
+    except BadInput as error:
+        say(f"The killing course was not saved: {error}; --record names another file.", sys.stderr)
+        return False
+    return True

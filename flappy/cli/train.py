@@ -1,0 +1,85 @@
+"""`flappy train`: its arguments, and the jobs that they ask for."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+import yaml
+
+from flappy.cli import DONE, overrides
+from flappy.cli.overrides import RUN_DIR, SWEEP_DIR, SWEEP_SUBDIR, Composer, Setting
+from flappy.errors import BadInput
+from flappy.view.text import say
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise BadInput(message)
+
+
+def _parser() -> _Parser:
+    groups = (f"  {group}={'|'.join(Composer().options(group))}" for group in overrides.GROUPS)
+    defaults = (overrides.CONF / "config.yaml").read_text(encoding="utf-8")
+    defaults = defaults[defaults.index("\n\n") + 2 : defaults.index("\nhydra:")]
+    parser = _Parser(
+        "flappy train",
+        description="Train a population. For example: model=conv seed=3 'model.hidden=[16,8]'",
+        epilog="groups:\n"
+        + "\n".join(groups)
+        + f"\n\nother keys, with their defaults:\n\n{defaults}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument("overrides", nargs="*", metavar="key=value", help="Hydra overrides")
+    parser.add_argument(
+        "-m", "--multirun", action="store_true", help="sweep over values such as seed=0,1,2"
+    )
+    parser.add_argument("-c", "--cfg", choices=["job"], help="print the whole config, and exit")
+    parser.add_argument(
+        "-cd", "--config-dir", help="a folder with your own game/, model/, algo/ or experiment/"
+    )
+    return parser
+
+
+def train(arguments: Sequence[str]) -> int:
+    options = _parser().parse_intermixed_args(arguments)
+    config_dir = options.config_dir and Path(options.config_dir).expanduser().resolve()
+    if config_dir and not config_dir.is_dir():
+        raise BadInput(f"--config-dir {options.config_dir}: no such folder")
+    composer = Composer(config_dir and str(config_dir))
+    requests = overrides.read(options.overrides, options.multirun)
+    for key, _, _ in requests[0]:
+        if key == RUN_DIR and options.multirun:
+            raise BadInput(f"{RUN_DIR} is for a single run; --multirun takes {SWEEP_DIR}")
+        if key in (SWEEP_DIR, SWEEP_SUBDIR) and not options.multirun:
+            raise BadInput(f"{key} needs --multirun; a single run takes {RUN_DIR}")
+
+    from flappy.cli import jobs, plans  # only now, as they import torch
+    from flappy.runs import folder
+    from flappy.settings import dump
+
+    if plans.value_of(requests[0], "resume"):
+        if options.cfg:
+            raise BadInput("--cfg shows a new run's config; a run's own is in its config.yaml")
+        for settings in requests:
+            jobs.resume(composer, settings)
+        return DONE
+
+    planned = [plans.fresh(composer, settings, job) for job, settings in enumerate(requests)]
+    if options.cfg:
+        print(yaml.safe_dump_all([dump(plan.config) for plan in planned], sort_keys=False), end="")
+    elif options.multirun:
+        for job, place in enumerate(jobs.sweep_folders(planned)):
+            say(f"Job {job + 1} of {len(planned)}: {_swept(requests, job)}")
+            jobs.start(planned[job], place)
+            say()
+    else:
+        named = planned[0].folders[RUN_DIR]
+        jobs.start(planned[0], folder.expand(named) if named else None)
+    return DONE
+
+
+def _swept(requests: list[list[Setting]], job: int) -> str:
+    columns = zip(*requests, strict=True)
+    return " ".join(column[job].text for column in columns if len({s.text for s in column}) > 1)

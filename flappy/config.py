@@ -1,0 +1,91 @@
+"""A run's settings, with their limits. conf/config.yaml explains each and gives its default."""
+
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from flappy.errors import BadInput
+from flappy.evolution import ALGORITHMS
+from flappy.evolution.base import Algorithm
+from flappy.evolution.fitness import FITNESS
+from flappy.games import GAMES
+from flappy.games.base import Game, StepLimit
+from flappy.models.network import Network
+from flappy.models.settings import MODELS, Dense
+from flappy.settings import Between, ByKind, OneOf, Share, parse, parse_value
+
+MAX_EPISODES_A_GENERATION = 1_000_000_000
+
+Episodes = Annotated[int, Between(1, 1_000_000)]
+StateBudget = Annotated[int, Between(1, 2_000_000_000)]
+AnyGame = Annotated[Game, ByKind(GAMES)]
+
+# What a resumed run may change: the budget, the stop, and where it runs.
+RESUMABLE = (
+    "generations",
+    "max_seconds",
+    "target_score",
+    "until_proved",
+    "proof.max_states",
+    "device",
+    "engine",
+    "threads",
+)
+
+
+@dataclass(frozen=True)
+class ProofSettings:
+    every: Annotated[int, Between(1, 1_000_000)]
+    hard_share: Share
+    kept_courses: Annotated[int, Between(0, 1024)]
+    max_states: StateBudget
+
+
+@dataclass(frozen=True)
+class Config:
+    game: AnyGame
+    model: Annotated[Dense, ByKind(MODELS)]
+    algo: Annotated[Algorithm, ByKind(ALGORITHMS)]
+    fitness: Annotated[str, OneOf(FITNESS)]
+    population_size: Annotated[int, Between(1, 10_000_000)]
+    generations: Annotated[int, Between(1, 1_000_000_000)]
+    episodes: Episodes
+    validation_episodes: Episodes
+    test_episodes: Episodes
+    max_steps: StepLimit
+    target_score: Annotated[float, Between(0.001, 1_000_000_000)] | Literal["auto"] | None
+    max_seconds: Annotated[float, Between(0.001, 1_000_000_000)] | None
+    until_proved: bool
+    proof: ProofSettings
+    seed: Annotated[int, Between(0, 2**63 - 1)]
+    name: Annotated[str, Between(1, 200)] | None
+    device: Literal["auto", "cpu", "cuda"]
+    engine: Literal["auto", "tensor", "fused"]
+    threads: Annotated[int, Between(1, 256)] | None
+    init_from: str | None
+
+    @staticmethod
+    def parse(data: Any) -> "Config":
+        if isinstance(data, Mapping) and data.get("max_steps") == "auto":
+            game = parse_value(AnyGame, data.get("game"), "game")
+            data = {**data, "max_steps": game.default_max_steps}
+        return parse(Config, data)
+
+    def __post_init__(self) -> None:
+        self.network  # noqa: B018 - refuses a model that doesn't fit the game
+        if self.population_size == 1 and self.init_from is None:
+            raise BadInput("population_size must be at least 2: selection needs a choice")
+        if self.population_size * self.episodes > MAX_EPISODES_A_GENERATION:
+            raise BadInput(
+                f"population_size x episodes is {self.population_size * self.episodes:,}; "
+                f"the limit is {MAX_EPISODES_A_GENERATION:,}"
+            )
+
+    @functools.cached_property
+    def network(self) -> Network:
+        return Network(self.model, self.game.observation_shape, self.game.logits)
+
+    @property
+    def label(self) -> str:
+        return self.name or f"{self.game.name}-{self.model.kind}"

@@ -1,0 +1,49 @@
+"""Refusing a job that can't fit, before it starts."""
+
+import os
+from pathlib import Path
+
+import torch
+
+from flappy.config import Config
+from flappy.engines.tensor import CHUNK_FLOATS
+from flappy.errors import BadInput
+
+_POPULATION_COPIES = 5  # parents, children, noise, a mask, and a checkpoint being written
+_LIBRARIES = 500e6
+_PROOF_STATE_BYTES = 64
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def estimate(config: Config, device: torch.device) -> float:
+    """Peak bytes."""
+    killers = config.proof.kept_courses if config.until_proved else 0
+    played = config.population_size * (config.episodes + killers)
+    episodes = max(played, config.validation_episodes, config.test_episodes)
+    genes = config.population_size * config.network.size
+    working = CHUNK_FLOATS[device.type] + config.network.working_floats
+    floats = _POPULATION_COPIES * genes + 2 * working
+    proof = _PROOF_STATE_BYTES * config.proof.max_states if config.until_proved else 0
+    return _LIBRARIES + 4 * floats + episodes * config.game.state_bytes + proof
+
+
+def affordable_proof_states() -> int:
+    return int(capacity(torch.device("cpu")) - _LIBRARIES) // _PROOF_STATE_BYTES
+
+
+def capacity(device: torch.device) -> int:
+    if device.type == "cuda":
+        return torch.cuda.mem_get_info(device)[1]
+    limits = [path.read_text().strip() for path in map(Path, _CONTAINER_LIMITS) if path.exists()]
+    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return min([physical, *(int(limit) for limit in limits if limit.isdigit())])
+
+
+def check_fits(config: Config, device: torch.device) -> None:
+    needed, there = estimate(config, device), capacity(device)
+    if needed > there:
+        raise BadInput(
+            f"population_size={config.population_size:,} with episodes={config.episodes:,} and "
+            f"{config.network.size:,} parameters needs about {needed / 1e9:,.1f} GB of memory; "
+            f"the {device.type} has {there / 1e9:,.1f} GB"
+        )

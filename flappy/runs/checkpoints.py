@@ -1,0 +1,135 @@
+"""champion.pt and last.pt. docs/runs.md describes the format."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from flappy.config import Config
+from flappy.errors import BadInput
+from flappy.evolution.champion import Champion, Record
+from flappy.policies import Population
+from flappy.runs import archive
+from flappy.runs.report import Count, Snapshot, Totals
+from flappy.settings import dump, parse
+
+FORMAT = 1
+CHAMPION, LAST = "champion.pt", "last.pt"
+
+
+@dataclass(frozen=True)
+class EventsPosition:
+    """How much of which TensorBoard file belongs to a checkpoint's generations."""
+
+    file: str
+    length: Count
+
+
+def save_champion(path: Path, snapshot: Snapshot) -> None:
+    archive.save(_champion_content(snapshot), path)
+
+
+def save_last(path: Path, snapshot: Snapshot, events: EventsPosition) -> None:
+    strategy = {k: v.cpu() if isinstance(v, Tensor) else v for k, v in snapshot.strategy.items()}
+    training = {
+        "totals": dump(snapshot.totals),
+        "events": dump(events),
+        "strategy": strategy,
+        "objective": dict(snapshot.objective),
+    }
+    archive.save({**_champion_content(snapshot), **training}, path)
+
+
+def _champion_content(snapshot: Snapshot) -> dict[str, Any]:
+    config, champion = snapshot.config, snapshot.champion
+    return {
+        "format": FORMAT,
+        "state_dict": champion and dict(config.network.plain(champion.genome).state_dict()),
+        "config": dump(config),
+        "validation": champion and dump(champion.record),
+    }
+
+
+def load_champion(path: Path) -> tuple[Config, Population]:
+    """From either kind of checkpoint."""
+    with blaming(path):
+        content, config = _load(path)
+        if content["state_dict"] is None:
+            raise BadInput("it has no champion yet: no generation had finished")
+        return config, Population(config.network, _genome(content, config)[None])
+
+
+def load_last(path: Path) -> tuple[Snapshot, EventsPosition]:
+    with blaming(path):
+        content, config = _load(path)
+        if "strategy" not in content:
+            raise BadInput(
+                "it holds a champion, not a run to resume; start from it with init_from="
+            )
+        totals = parse(Totals, content.get("totals"), "totals")
+        champion = None
+        if totals.generations:
+            record = parse(Record, content.get("validation"), "validation")
+            champion = Champion(_genome(content, config), record)
+        strategy, objective = _section(content, "strategy"), _section(content, "objective")
+        for name, value in strategy.items():
+            _check_tensor(name, value, config.population_size * config.network.size)
+        events = parse(EventsPosition, content.get("events"), "events")
+        return Snapshot(config, totals, champion, strategy, objective), events
+
+
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """Put the file's name in front of any refusal."""
+    try:
+        yield
+    except BadInput as error:
+        raise BadInput(f"{path}: {error}") from None
+
+
+def _load(path: Path) -> tuple[Mapping[str, Any], Config]:
+    content = archive.load(path)
+    version = content.get("format") if isinstance(content, Mapping) else None
+    if type(version) is int and version > FORMAT:
+        raise BadInput(
+            f"it has the newer format {version}, and this flappy reads {FORMAT}; upgrade"
+        )
+    if (
+        type(version) is not int
+        or version != FORMAT
+        or not {"state_dict", "config"} <= set(content)
+    ):
+        raise BadInput("not a flappy checkpoint")
+    try:
+        return content, Config.parse(content["config"])
+    except BadInput as error:
+        raise BadInput(f"in its config, {error}") from None
+
+
+def _section(content: Mapping[str, Any], key: str) -> Mapping[str, Any]:
+    if not isinstance(content.get(key), Mapping):
+        raise BadInput(f"its {key} is missing")
+    return content[key]
+
+
+def _genome(content: Mapping[str, Any], config: Config) -> Tensor:
+    state_dict = _section(content, "state_dict")
+    for name, value in state_dict.items():
+        _check_tensor(name, value, config.network.size)
+    return config.network.genome(state_dict)
+
+
+def _check_tensor(name: str, value: object, largest: int) -> None:
+    if not isinstance(value, Tensor):
+        return
+    ordinary = value.layout == torch.strided and value.is_cpu and not value.is_nested
+    if not ordinary or not value.is_floating_point():
+        raise BadInput(f"its {name} is not an ordinary tensor of floats")
+    if value.numel() > min(largest, value.untyped_storage().nbytes()):
+        raise BadInput(f"its {name} has the wrong shape for its config")
+    if not value.float().isfinite().all():
+        raise BadInput(f"its {name} holds NaN or infinity")

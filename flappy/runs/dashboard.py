@@ -1,0 +1,101 @@
+"""TensorBoard's event file.
+
+It is written directly and not by a SummaryWriter's thread, so that a checkpoint knows how much of
+it to keep and a full disk is an error here and now.
+"""
+
+import os
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.compat.proto.summary_pb2 import HistogramProto, Summary
+from tensorboard.plugins.hparams.summary_v2 import hparams_pb
+from tensorboard.summary.writer.record_writer import RecordWriter
+
+from flappy.config import Config
+from flappy.runs import files
+from flappy.runs.checkpoints import EventsPosition
+from flappy.runs.report import Report
+from flappy.settings import dump, flatten
+
+PATTERN = "events.out.tfevents.*"
+_BINS = 20
+_TAGS = {
+    "best": "score/best",
+    "mean": "score/mean",
+    "worst": "score/worst",
+    "champion_score": "score/champion",
+    "best_fitness": "fitness/best",
+    "mean_fitness": "fitness/mean",
+    "survival": "population/survival",
+    "mutation_size": "population/mutation_size",
+    "diversity": "population/diversity",
+}
+
+
+class Dashboard:
+    def __init__(
+        self, folder: Path, config: Config, generations: int, kept: EventsPosition | None
+    ) -> None:
+        for path in folder.glob(PATTERN):
+            ours = kept and path.name == kept.file and not path.is_symlink()
+            if kept and ours and path.stat().st_size > kept.length:
+                os.truncate(path, kept.length)
+        seconds, nanoseconds = divmod(time.time_ns(), 10**9)
+        self.log = files.Log(folder / f"events.out.tfevents.{seconds}.{nanoseconds:09}")
+        self._writer = RecordWriter(self.log)
+        self._write(0, file_version="brain.Event:2")
+        # Tells a server that is already running to forget this step and later ones.
+        step = generations + 1 if kept else 0
+        self._write(step, session_log=SessionLog(status=SessionLog.START))
+        self._write(step, summary=hparams_pb(_hyperparameters(config), trial_id=str(folder)))
+
+    @property
+    def position(self) -> EventsPosition:
+        return EventsPosition(self.log.path.name, self.log.length)
+
+    def add(self, report: Report) -> None:
+        scalars = {tag: getattr(report.statistics, name) for name, tag in _TAGS.items()}
+        summary = _scalars({**scalars, "throughput/steps_per_second": report.steps_per_second})
+        if len(fitness := report.fitness[np.isfinite(report.fitness)]):
+            summary.value.add(tag="fitness/histogram", histo=_histogram(fitness))
+        self._write(report.generation, summary=summary)
+
+    def add_test(self, generation: int, test: Mapping[str, Any]) -> None:
+        scalars = {f"test/{name}": test[name] for name in ("mean", "min", "survival")}
+        self._write(generation, summary=_scalars(scalars))
+
+    def _write(self, step: int, **content: Any) -> None:
+        self._writer.write(Event(wall_time=time.time(), step=step, **content).SerializeToString())
+
+
+def _scalars(values: Mapping[str, float]) -> Summary:
+    return Summary(value=[Summary.Value(tag=tag, simple_value=v) for tag, v in values.items()])
+
+
+def _histogram(values: np.ndarray) -> HistogramProto:
+    low, high = values.min(), values.max()
+    counts, edges = np.histogram(values, np.linspace(low, high, _BINS + 1))
+    return HistogramProto(
+        min=low,
+        max=high,
+        num=len(values),
+        sum=values.sum(),
+        sum_squares=np.square(values).sum(),
+        bucket_limit=edges[1:].tolist(),
+        bucket=counts.tolist(),
+    )
+
+
+def _hyperparameters(config: Config) -> dict[str, Any]:
+    """The job first, since the table shows only its first few columns at the start."""
+    flat = flatten(dump(config))
+    first = ("game.name", "model.kind", "algo.name", "population_size", "seed")
+    return {
+        key: flat[key] if isinstance(flat[key], int | float) else ascii(flat[key]).strip("'")
+        for key in (*first, *flat)
+    }

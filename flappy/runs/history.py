@@ -1,0 +1,58 @@
+"""history.csv: a row for each generation."""
+
+import csv
+from collections.abc import Iterator
+from pathlib import Path
+
+from flappy.errors import BadInput
+from flappy.runs import files
+from flappy.runs.report import Report, Statistics
+
+FILE = "history.csv"
+COLUMNS = ["generation", *Statistics._fields]
+
+
+class History:
+    def __init__(self, folder: Path, generations: int) -> None:
+        """Keeps the first `generations` rows; any later ones were lost from the checkpoint."""
+        path = folder / FILE
+        with files.replacing(path) as file:
+            file.write(_line(COLUMNS))
+            if generations and path.exists():
+                file.writelines(map(_line, _rows_up_to(path, generations)))
+        self.log = files.Log(path)
+
+    def add(self, report: Report) -> None:
+        values = [f"{v:.9g}" if isinstance(v, float) else str(v) for v in report.statistics]
+        self.log.write(_line([str(report.generation), *values]))
+
+
+def _line(cells: list[str]) -> bytes:
+    return (",".join(cells) + "\n").encode()
+
+
+def _rows_up_to(path: Path, last: int) -> Iterator[list[str]]:
+    def changed(problem: str) -> BadInput:
+        return BadInput(f"{path} {problem}; move it away to go on with a new history")
+
+    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        reader = csv.reader(file)
+        rows = (cells for row in reader if any(cells := [cell.strip() for cell in row]))
+        try:
+            if [name.lower() for name in next(rows, [])] != COLUMNS:
+                raise changed(f"doesn't begin with the line {','.join(COLUMNS[:3])},...")
+            previous = None  # a history that was moved away starts again at any generation
+            for row in rows:
+                if not row[0].isdecimal() or previous not in (None, int(row[0]) - 1):
+                    raise changed(f"has a generation out of order in line {reader.line_num}")
+                if (previous := int(row[0])) > last:
+                    return
+                if len([float(cell) for cell in row]) != len(COLUMNS):
+                    raise ValueError
+                yield row
+                if previous == last:
+                    return
+        except (ValueError, csv.Error):
+            raise changed(f"needs {len(COLUMNS)} plain numbers in line {reader.line_num}") from None
+    if previous is not None:
+        raise changed(f"ends at generation {previous}, and the checkpoint is at {last}")

@@ -1,0 +1,103 @@
+"""The generation loop: ask, play, validate, tell, report."""
+
+import time
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from flappy import memory
+from flappy.config import Config
+from flappy.engines import make_engine
+from flappy.engines.base import Engine
+from flappy.errors import BadInput, Unsupported
+from flappy.evolution.base import Search
+from flappy.evolution.champion import Champion
+from flappy.evolution.objectives import ProvedPlay, SelfPlay
+from flappy.policies import Population
+from flappy.runs.report import Report, Snapshot, Totals, statistics
+
+
+def prepare_engine(config: Config) -> Engine:
+    """Refuse a job that can't run here, and compile what it needs."""
+    memory.check_fits(config, torch.device("cpu"))
+    nobody = Population(config.network, torch.zeros(1, config.network.size))
+    engine = make_engine(config.game, nobody, config.engine, config.device, config.threads)
+    memory.check_fits(config, engine.device)
+    if config.until_proved:
+        try:
+            config.game.compile_prover(nobody)
+        except Unsupported as reason:
+            raise BadInput(f"until_proved=true needs a proof, but {reason}") from None
+    return engine
+
+
+class Training:
+    def __init__(self, config: Config, start: Tensor | None = None) -> None:
+        """`start` is a genome [D] to begin from."""
+        self.config = config
+        self.engine = prepare_engine(config)
+        search = Search(
+            config.network, config.population_size, config.seed, self.engine.device, start
+        )
+        self.strategy = config.algo.strategy(search)
+        self.objective = (ProvedPlay if config.until_proved else SelfPlay)(config, self.engine)
+        self.champion: Champion | None = None
+        self.totals = Totals()
+
+    def generations(self) -> Iterator[Report]:
+        """Train until `stop_reason`, reporting each generation."""
+        began = time.perf_counter() - self.totals.seconds
+        while self.stop_reason() is None:
+            generation = self.totals.generations + 1
+            genomes = self.strategy.ask()
+
+            rollout_began = time.perf_counter()
+            outcome = self.objective.play(genomes, generation)
+            live_steps = int(outcome.steps.sum())
+            rollout_seconds = time.perf_counter() - rollout_began
+
+            fitness = self.objective.fitness(outcome)
+            rival = self.objective.challenger(genomes, fitness, self.champion, generation)
+            if rival and (self.champion is None or rival.record.rank > self.champion.record.rank):
+                self.champion = rival
+            if self.champion is None:
+                raise BadInput(f"fitness={self.config.fitness} is NaN for every individual")
+            self.strategy.tell(fitness)
+
+            self.totals = Totals(
+                generations=generation,
+                seconds=time.perf_counter() - began,
+                live_steps=self.totals.live_steps + live_steps,
+                rollout_seconds=self.totals.rollout_seconds + rollout_seconds,
+            )
+            yield Report(
+                statistics(genomes, outcome, fitness, self.strategy.mutation_size, self.champion),
+                fitness=fitness.cpu().numpy(),
+                steps_per_second=live_steps / rollout_seconds,
+                new_champion=self.champion is rival,
+                note=self.objective.note,
+                snapshot=self.snapshot(),
+            )
+
+    def stop_reason(self) -> str | None:
+        if self.champion is None:
+            return None
+        if reason := self.objective.reached(self.champion):
+            return reason
+        if self.totals.generations >= self.config.generations:
+            return "generations"
+        if self.config.max_seconds and self.totals.seconds >= self.config.max_seconds:
+            return "time"
+        return None
+
+    def snapshot(self) -> Snapshot:
+        strategy, objective = self.strategy.state_dict(), self.objective.state_dict()
+        return Snapshot(self.config, self.totals, self.champion, strategy, objective)
+
+    def restore(self, snapshot: Snapshot) -> None:
+        self.totals, self.champion = snapshot.totals, snapshot.champion
+        self.strategy.load_state_dict(snapshot.strategy, self.totals.generations)
+        self.objective.load_state_dict(snapshot.objective)
+        if self.champion and self.config.target_score != snapshot.config.target_score:
+            self.champion = self.objective.revalidate(self.champion)

@@ -1,0 +1,101 @@
+"""Progress: a live bar in a terminal, plain lines in a pipe."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from flappy.runs.report import Report, Totals
+from flappy.view.text import say
+
+_LINE_EVERY = 2.0  # seconds
+
+
+def _live(console: Console, render: Callable[[], RenderableType]) -> Live:
+    return Live(console=console, get_renderable=render, refresh_per_second=8, transient=True)
+
+
+@contextmanager
+def training_progress(before: Totals) -> Iterator[Callable[[Report], None]]:
+    """Yields a listener. `before` is what a resumed run had already done."""
+    latest: Report | None = None
+    printed: Report | None = None
+    next_line = 0.0
+    in_terminal = sys.stdout.isatty()
+
+    def listen(report: Report) -> None:
+        nonlocal latest, printed, next_line
+        latest = report
+        if not in_terminal and (report.new_champion or time.monotonic() >= next_line):
+            say(_line(report, before))
+            printed, next_line = report, time.monotonic() + _LINE_EVERY
+
+    if in_terminal:
+        with _live(Console(), lambda: _bar(latest, before) if latest else Text("Playing...")):
+            yield listen
+    else:
+        yield listen
+    if latest and latest is not printed:
+        say(_line(latest, before))
+
+
+def _line(report: Report, before: Totals) -> str:
+    return "  ".join(
+        filter(None, [_generation(report), _scores(report), _pace(report, before), report.note])
+    )
+
+
+def _bar(report: Report, before: Totals) -> RenderableType:
+    row = Table.grid(padding=(0, 2))
+    bar = ProgressBar(report.snapshot.config.generations, report.generation, width=20)
+    row.add_row(Text(_generation(report)), bar, Text(_pace(report, before)))
+    return Group(row, Text(_scores(report)), *([Text(report.note, "dim")] if report.note else []))
+
+
+def _generation(report: Report) -> str:
+    return f"generation {report.generation}/{report.snapshot.config.generations}"
+
+
+def _scores(report: Report) -> str:
+    s = report.statistics
+    return f"best {s.best:.1f}  mean {s.mean:.1f}  worst {s.worst:.1f}  champion {s.champion_score:.1f}"
+
+
+def _pace(report: Report, before: Totals) -> str:
+    config, totals = report.snapshot.config, report.snapshot.totals
+    each = (totals.seconds - before.seconds) / (totals.generations - before.generations)
+    left = each * (config.generations - totals.generations)
+    if config.max_seconds:
+        left = min(left, max(0, config.max_seconds - totals.seconds))
+    clock = timedelta(seconds=round(min(left, 1e12)))
+    return f"{report.steps_per_second / 1e6:.3g}M steps/s  up to {clock} left"
+
+
+@contextmanager
+def proof_progress(budget: int) -> Iterator[Callable[[int], None]]:
+    """Yields a function to call with the number of states so far. It writes to stderr."""
+    states, next_line = 0, time.monotonic() + _LINE_EVERY
+    in_terminal = sys.stderr.isatty()
+
+    def line() -> str:
+        return f"searched {states:,} states, of a budget of {budget:,}"
+
+    def update(count: int) -> None:
+        nonlocal states, next_line
+        states = count
+        if not in_terminal and time.monotonic() >= next_line:
+            say(line(), sys.stderr)
+            next_line = time.monotonic() + _LINE_EVERY
+
+    if in_terminal:
+        with _live(Console(stderr=True), lambda: Text(line())):
+            yield update
+    else:
+        yield update

@@ -1,0 +1,78 @@
+"""Evaluations and replays, in words and tables."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from flappy.analysis.evaluation import Evaluation
+from flappy.analysis.playback import Moment
+from flappy.games.base import ALIVE, Game, State
+from flappy.view.text import counted, number, percent
+
+_MOST_BARS = 12
+_BAR_WIDTH = 30
+
+
+def headline(evaluation: Evaluation) -> str:
+    result = evaluation.summary()
+    return (
+        f"mean score {number(result['mean'])} (min {result['min']:,}, max {result['max']:,}) on "
+        f"{counted(result['episodes'], 'test course')}; {percent(result['survival'])} survived"
+    )
+
+
+def forensics(evaluation: Evaluation, max_steps: int) -> Iterator[str]:
+    result = evaluation.summary()
+    low, high = evaluation.survival_interval()
+    yield f"Score:     mean {number(result['mean'])}, min {result['min']:,}, max {result['max']:,}"
+    yield (
+        f"Survival:  {percent(result['survival'])} lasted {counted(max_steps, 'step')} "
+        f"(95% interval {percent(low)} to {percent(high)})"
+    )
+    causes = (f"{_words(cause)} {count:,}" for cause, count in result["deaths"].items())
+    yield f"Deaths:    {', '.join(causes)}"
+    for measure, (deaths, explanation) in evaluation.circumstances().items():
+        if deaths:
+            yield ""
+            yield f"Deaths by {measure} from the gap before:"
+            yield from _bars(deaths)
+            yield from filter(None, [explanation])
+            yield ""
+
+
+def _bars(counts: dict[float, int]) -> Iterator[str]:
+    low, high = min(counts), max(counts)
+    groups = defaultdict(list)
+    for index, value in enumerate(counts):
+        few = len(counts) <= _MOST_BARS
+        place = index if few else math.floor((value - low) / (high - low) * (_MOST_BARS - 1e-9))
+        groups[place].append(value)
+    totals = [sum(counts[value] for value in values) for values in groups.values()]
+    for values, total in zip(groups.values(), totals, strict=True):
+        label = f"{values[0]:+g}" + (f" to {values[-1]:+g}" if len(values) > 1 else "")
+        yield f"{label:>14} {total:>7,} {'#' * math.ceil(_BAR_WIDTH * total / max(totals))}"
+
+
+def ending(game: Game, state: State) -> str:
+    outcome = game.outcome(state)
+    cause, steps = int(outcome.cause), int(outcome.steps)
+    fate = "still alive" if cause == ALIVE else f"hit the {_words(game.causes[cause - 1])}"
+    return f"score {int(outcome.score):,} after {counted(steps, 'step')}, {fate}"
+
+
+def step_table(game: Game, moments: Iterable[Moment]) -> Iterator[str]:
+    """Each state, and the action taken in it."""
+    for index, (state, action) in enumerate(moments):
+        values = game.describe(state)
+        if index == 0:
+            yield _row(["step", *values], "action")
+        taken = "" if action is None else game.actions[action]
+        yield _row([str(state.time), *(f"{round(v, 2):g}" for v in values.values())], taken)
+
+
+def _row(cells: Sequence[str], action: str) -> str:
+    return ("".join(f"{cell:>11}" for cell in cells) + f"  {action}").rstrip()
+
+
+def _words(name: str) -> str:
+    return name.replace("_", " ")

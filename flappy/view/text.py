@@ -1,0 +1,27 @@
+"""Printing text that may hold users' names and paths."""
+
+import re
+import sys
+from typing import TextIO
+
+# Control characters, line breaks, direction overrides, and bytes that weren't valid text.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def say(line: str = "", file: TextIO | None = None) -> None:
+    """Print one line as it is: no markup, no wrapping, and nothing that a terminal would obey."""
+    safe = _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], line)
+    print(safe, file=file or sys.stdout, flush=True)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def number(value: float) -> str:
+    return f"{value:,.2f}".rstrip("0").rstrip(".")
+
+
+def percent(share: float) -> str:
+    """Rounded down, so that 100% means all."""
+    return number(int(share * 10_000 + 1e-9) / 100) + "%"
