@@ -1,7 +1,8 @@
 # Our default. Each child draws its own mutation size, so some explore while others refine.
 kind: genetic
 name: ga
-elite_share: 0.1  # kept unchanged, at least one; the others are their children
+elite_share: 0.05     # kept unchanged, at least one
+newcomer_share: 0.25  # drawn anew, as a way out of dead ends; the rest are the elites' children
 crossover:
   style: uniform   # uniform, or biases
   best_pair: 0     # the share of children bred from the best and the second best
@@ -9,7 +10,7 @@ crossover:
 mutation:
   kind: gaussian
   child_rate: 1.0
-  gene_rate: 1.0
-  sigma_min: 0.02
-  sigma_max: 1.0
+  gene_rate: 0.1
+  sigma_min: 0.1
+  sigma_max: 3.0
 redraw_below: null  # draw the population anew until some fitness has reached this

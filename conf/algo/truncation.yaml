@@ -2,6 +2,7 @@
 kind: genetic
 name: truncation
 elite_share: 0.25
+newcomer_share: 0
 crossover:
   style: uniform
   best_pair: 0

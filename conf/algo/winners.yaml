@@ -3,6 +3,7 @@
 kind: genetic
 name: winners
 elite_share: 0.4
+newcomer_share: 0
 crossover:
   style: biases
   best_pair: 0.1667

@@ -10,5 +10,5 @@ model:
   activation: relu
   init:
     distribution: normal
-    scale: 0.1
+    scale: 0.3
     zero_biases: true

@@ -3,5 +3,5 @@ hidden: [8]       # a width for each hidden layer
 activation: tanh  # tanh, relu or sigmoid
 init:
   distribution: normal  # N(0, scale²), or uniform: U(-scale, scale)
-  scale: 1.0
-  zero_biases: false
+  scale: 0.3
+  zero_biases: true

@@ -44,28 +44,28 @@ class _VectorModel(models.PrimitiveModel):
 
 def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     array = context.make_array(signature.args[0])(context, builder, args[0])
-    element = cgutils.get_item_pointer(context, builder, signature.args[0], array, args[1:3])
-    return builder.bitcast(element, _LLVM_VECTOR.as_pointer())
+    first = builder.bitcast(array.data, _LLVM_VECTOR.as_pointer())
+    return builder.gep(first, [args[1]], inbounds=True, source_etype=_LLVM_VECTOR)
 
 
 @intrinsic
-def load(_: Any, array: Any, row: Any, lane: Any) -> Any:
-    """array[row, lane : lane + WIDTH]"""
+def load(_: Any, array: Any, index: Any) -> Any:
+    """Vector number `index` of a contiguous float32 array, whatever its shape. Unchecked."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.load(_address(context, builder, signature, args), align=4, typ=_LLVM_VECTOR)
 
-    return _VECTOR(array, types.intp, types.intp), emit
+    return _VECTOR(array, types.intp), emit
 
 
 @intrinsic
-def store(_: Any, array: Any, row: Any, lane: Any, vector: Any) -> Any:
-    """array[row, lane : lane + WIDTH] = vector"""
+def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
+    """The inverse of `load`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[3], _address(context, builder, signature, args), align=4)
+        builder.store(args[2], _address(context, builder, signature, args), align=4)
 
-    return types.void(array, types.intp, types.intp, vector), emit
+    return types.void(array, types.intp, vector), emit
 
 
 def _as_vectors(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
@@ -112,6 +112,7 @@ def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
 
 minimum = _binary(_llvm_function("minimum"))
 maximum = _binary(_llvm_function("maximum"))
+_binary(ir.IRBuilder.fadd, operator.add)
 _binary(ir.IRBuilder.fsub, operator.sub)
 _binary(ir.IRBuilder.fmul, operator.mul)
 _binary(ir.IRBuilder.fdiv, operator.truediv)

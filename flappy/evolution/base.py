@@ -1,5 +1,6 @@
 """What a search strategy is."""
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Protocol
@@ -76,14 +77,18 @@ class Noise:
     """
 
     def __init__(self, search: Search) -> None:
-        size = search.network.size
-        generator = seeds.generator(search.seed, "noise", 0, search.device)
-        table = torch.randn(2**20 + 2 * size, generator=generator, device=search.device)
-        self._slices = table.unfold(0, size, 1)
+        self._search = search
+        self._slices = functools.cache(self._make_slices)
 
-    def rows(self, count: int, generator: torch.Generator) -> Tensor:
-        """[count, D]"""
-        starts = torch.randint(
-            len(self._slices), (count,), generator=generator, device=generator.device
-        )
-        return self._slices.index_select(0, starts)
+    def rows(self, count: int, generator: torch.Generator, density: float = 1.0) -> Tensor:
+        """[count, D]. Each entry is noise with probability `density`, and otherwise 0."""
+        slices = self._slices(density)
+        starts = torch.randint(len(slices), (count,), generator=generator, device=slices.device)
+        return slices.index_select(0, starts)
+
+    def _make_slices(self, density: float) -> Tensor:
+        size, device = self._search.network.size, self._search.device
+        generator = seeds.generator(self._search.seed, "noise", 0, device)
+        table = torch.randn(2**20 + 2 * size, generator=generator, device=device)
+        table *= torch.rand(len(table), generator=generator, device=device) < density
+        return table.unfold(0, size, 1)

@@ -7,17 +7,23 @@ from typing import Annotated, Any
 import torch
 from torch import Generator, Tensor
 
+from flappy.errors import BadInput
 from flappy.evolution.base import Algorithm, Noise, Search, Strategy, ranking
-from flappy.evolution.operators import MUTATIONS, Crossover, Mutation, pick
+from flappy.evolution.operators import MUTATIONS, Crossover, Mutation, newborn, pick
 from flappy.settings import ByKind, Share
 
 
 @dataclass(frozen=True)
 class Genetic(Algorithm):
     elite_share: Share
+    newcomer_share: Share
     crossover: Crossover
     mutation: Annotated[Mutation, ByKind(MUTATIONS)]
     redraw_below: float | None  # draw the population anew until some fitness has reached this
+
+    def __post_init__(self) -> None:
+        if self.elite_share + self.newcomer_share > 1:
+            raise BadInput("algo.elite_share and algo.newcomer_share add up to more than 1")
 
     def strategy(self, search: Search) -> Strategy:
         return GeneticStrategy(self, search)
@@ -28,6 +34,7 @@ class GeneticStrategy:
         self._settings, self._search, self._noise = settings, search, Noise(search)
         size = search.population_size
         self._elites = max(1, min(int(settings.elite_share * size + 1e-9), size - 1))
+        self._newcomers = min(int(settings.newcomer_share * size), size - self._elites)
         self._generation = 0
         self._redrawing = settings.redraw_below is not None and search.start is None
         self.mutation_size = 0.0
@@ -35,7 +42,7 @@ class GeneticStrategy:
         generator = search.generator(0)
         self._birth_sizes = torch.zeros(size, device=search.device)  # each one's mutation
         if search.start is None:
-            self._genomes = search.network.random_genomes(size, generator)
+            self._genomes = self._newborn(size, generator)
         else:
             self._genomes = search.start.to(search.device).repeat(size, 1)
             self._birth_sizes[1:] = self._mutate(self._genomes[1:], generator)
@@ -52,19 +59,23 @@ class GeneticStrategy:
 
         threshold = self._settings.redraw_below
         if self._redrawing and threshold is not None and not fitness[elites[0]] >= threshold:
-            self._genomes = self._search.network.random_genomes(size, generator)
+            self._genomes = self._newborn(size, generator)
             return
         self._redrawing = False
 
-        parents, mates = self._choose_parents(elites, size - len(elites), generator)
-        genomes = self._genomes.index_select(0, torch.cat([elites, parents]))
-        children = genomes[len(elites) :]
+        bred = size - self._newcomers
+        parents, mates = self._choose_parents(elites, bred - len(elites), generator)
+        genomes = torch.empty_like(self._genomes)
+        torch.index_select(self._genomes, 0, torch.cat([elites, parents]), out=genomes[:bred])
+        genomes[bred:] = self._newborn(self._newcomers, generator)
+        children = genomes[len(elites) : bred]
         if len(mates):
             children[: len(mates)] = self._settings.crossover.cross(
                 self._search.network, children[: len(mates)], self._genomes[mates], generator
             )
-        sizes = self._mutate(children, generator)
-        self._genomes, self._birth_sizes = genomes, torch.cat([self._birth_sizes[elites], sizes])
+        sizes = [self._birth_sizes[elites], self._mutate(children, generator)]
+        self._birth_sizes = torch.nn.functional.pad(torch.cat(sizes), (0, self._newcomers))
+        self._genomes = genomes
 
     def _choose_parents(
         self, elites: Tensor, children: int, generator: Generator
@@ -79,6 +90,9 @@ class GeneticStrategy:
         )
         parents[:of_best], mates[:of_best] = 0, min(1, len(elites) - 1)
         return elites[parents], elites[mates]
+
+    def _newborn(self, count: int, generator: Generator) -> Tensor:
+        return newborn(self._search.network, count, self._noise, generator)
 
     def _mutate(self, children: Tensor, generator: Generator) -> Tensor:
         return self._settings.mutation.mutate(children, self._noise, generator)

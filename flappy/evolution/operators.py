@@ -23,6 +23,13 @@ def pick(choices: int, count: int, generator: Generator) -> Tensor:
     return torch.randint(choices, (count,), generator=generator, device=generator.device)
 
 
+def newborn(network: Network, count: int, noise: Noise, generator: Generator) -> Tensor:
+    """[count, D] first weights."""
+    if network.model.init.distribution == "normal":
+        return network.first_weights(noise.rows(count, generator))
+    return network.first_weights(uniform(generator, count, network.size).mul_(2).sub_(1))
+
+
 @dataclass(frozen=True)
 class Crossover:
     style: Literal["uniform", "biases"]
@@ -72,10 +79,7 @@ class GaussianMutation(Mutation):
         spread = math.log(self.sigma_max / self.sigma_min)
         sigma = self.sigma_min * (spread * uniform(generator, count)).exp()
         sigma *= uniform(generator, count) < self.child_rate
-        change = noise.rows(count, generator).mul_(sigma[:, None])
-        if self.gene_rate < 1:
-            change *= uniform(generator, *children.shape) < self.gene_rate
-        children += change
+        children += noise.rows(count, generator, self.gene_rate).mul_(sigma[:, None])
         return sigma
 
 

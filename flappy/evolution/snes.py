@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from flappy.evolution.base import Algorithm, Noise, Search, StepSize, Strategy, ranking
+from flappy.evolution.operators import newborn
 from flappy.settings import Between
 
 _SIGMA_RANGE = (1e-9, 1e3)  # on a plateau the step sizes wander
@@ -30,7 +31,7 @@ class SnesStrategy:
         self._generation = 0
         start = search.start
         if start is None:
-            start = search.network.random_genomes(1, search.generator(-1))[0]
+            start = newborn(search.network, 1, self._noise, search.generator(-1))[0]
         self._mean = start.to(search.device)
         self._sigma = torch.full_like(self._mean, settings.sigma)
         self.mutation_size = settings.sigma

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from flappy.compiled import inlined, kernel
 from flappy.compiled.vectors import WIDTH, aligned_zeros, load, multiply_add, store
-from flappy.models.kernel import ACTIVATION_CODES, activate
+from flappy.models.kernel import ACTIVATION_CODES, TANH_FIT, activate
 from flappy.models.network import Network
 
 EMPTY = 0  # the term that is the logit of a picture of zeros
@@ -87,7 +87,7 @@ def term_tables(network: Network, terms: Terms, genomes: np.ndarray) -> np.ndarr
     outputs = aligned_zeros(len(terms.patterns), WIDTH)
     changes = aligned_zeros(len(terms.changes), WIDTH)
     activation = ACTIVATION_CODES[network.model.activation]
-    _fill_tables(terms, filters, activation, genomes, weights, outputs, changes, tables)
+    _fill_tables(terms, filters, activation, TANH_FIT, genomes, weights, outputs, changes, tables)
     return tables
 
 
@@ -96,6 +96,7 @@ def _fill_tables(
     terms: Terms,
     filters: int,
     activation: int,
+    tanh_fit: np.ndarray,
     genomes: np.ndarray,
     weights: np.ndarray,
     outputs: np.ndarray,
@@ -111,22 +112,22 @@ def _fill_tables(
             for lane in range(min(WIDTH, len(genomes) - group * WIDTH)):
                 weights[gene, lane] = genomes[group * WIDTH + lane, gene]
 
-        store(table, EMPTY, 0, load(weights, size - 1, 0))
+        store(table, EMPTY, load(weights, size - 1))
         for f in range(filters):
-            _filter_changes(terms, filters, f, activation, weights, outputs, changes)
+            _filter_changes(terms, filters, f, activation, tanh_fit, weights, outputs, changes)
             start = 0
             for term in range(len(terms.ends)):
-                total = load(table, term, 0)
+                total = load(table, term)
                 for entry in range(start, terms.ends[term]):
                     gene = first_output_weight + f * windows + terms.windows[entry]
-                    change = load(changes, terms.entry_changes[entry], 0)
-                    total = multiply_add(load(weights, gene, 0), change, total)
-                store(table, term, 0, total)
+                    change = load(changes, terms.entry_changes[entry])
+                    total = multiply_add(load(weights, gene), change, total)
+                store(table, term, total)
                 start = terms.ends[term]
         for term in range(len(terms.ends)):
             if terms.bases[term] != _NOTHING:
-                base = load(table, terms.bases[term], 0)
-                store(table, term, 0, multiply_add(base, 1.0, load(table, term, 0)))
+                base = load(table, terms.bases[term])
+                store(table, term, base + load(table, term))
 
 
 @inlined
@@ -135,6 +136,7 @@ def _filter_changes(
     filters: int,
     f: int,
     activation: int,
+    tanh_fit: np.ndarray,
     weights: np.ndarray,
     outputs: np.ndarray,
     changes: np.ndarray,
@@ -142,11 +144,11 @@ def _filter_changes(
     """Filter f's output for each pattern, and from those, for each change of pattern."""
     cells = terms.patterns.shape[1]
     for pattern in range(1, len(terms.patterns)):
-        total = load(weights, filters * cells + f, 0)
+        total = load(weights, filters * cells + f)
         for cell in range(cells):
-            weight = load(weights, f * cells + cell, 0)
+            weight = load(weights, f * cells + cell)
             total = multiply_add(weight, terms.patterns[pattern, cell], total)
-        store(outputs, pattern, 0, activate(activation, total))
+        store(outputs, pattern, activate(activation, tanh_fit, total))
     for change in range(len(terms.changes)):
         after, before = terms.changes[change, 0], terms.changes[change, 1]
-        store(changes, change, 0, load(outputs, after, 0) - load(outputs, before, 0))
+        store(changes, change, load(outputs, after) - load(outputs, before))

@@ -20,36 +20,44 @@ from flappy.models.network import Network
 TANH, RELU, SIGMOID = range(3)
 ACTIVATION_CODES = {"tanh": TANH, "relu": RELU, "sigmoid": SIGMOID}
 
+# tanh(x) = x * top(x²) / bottom(x²): a minimax fit within 5e-7, highest powers first. libm's tanh
+# is a scalar call, and far slower. The addends come as vectors in memory because Arm's multiply-add
+# overwrites its addend, and loading one afresh is cheaper than copying a constant.
+_TOP = (1.1577884910583323e-05, 0.002965142858320869, 0.12938975533097438, 1)
+_BOTTOM = (2.5064723264389375e-07, 0.000240645211426077, 0.02387377014784219, 0.46272237191099214, 1)
+_TOP_FIRST, _BOTTOM_FIRST = _TOP[0], _BOTTOM[0]
+TANH_FIT = aligned_zeros(7, WIDTH)
+TANH_FIT.T[:] = _TOP[1:] + _BOTTOM[1:]
+
 
 @inlined
-def tanh(x: Vector) -> Vector:
-    """A minimax rational fit, within 5e-7 of tanh. libm's is a scalar call, and far slower."""
+def tanh(fit: np.ndarray, x: Vector) -> Vector:
     x = minimum(maximum(x, -7.9), 7.9)
     square = x * x
-    top = multiply_add(square, 1.1577884910583323e-05, 0.002965142858320869)
-    top = multiply_add(square, top, 0.12938975533097438)
-    top = multiply_add(square, top, 1.0)
-    bottom = multiply_add(square, 2.5064723264389375e-07, 0.000240645211426077)
-    bottom = multiply_add(square, bottom, 0.02387377014784219)
-    bottom = multiply_add(square, bottom, 0.46272237191099214)
-    bottom = multiply_add(square, bottom, 1.0)
+    top = multiply_add(_TOP_FIRST, square, load(fit, 0))
+    bottom = multiply_add(_BOTTOM_FIRST, square, load(fit, 3))
+    for row in range(1, 3):
+        top = multiply_add(top, square, load(fit, row))
+    for row in range(4, 7):
+        bottom = multiply_add(bottom, square, load(fit, row))
     return x * top / bottom
 
 
 @inlined
-def activate(activation: int, x: Vector) -> Vector:
+def activate(activation: int, fit: np.ndarray, x: Vector) -> Vector:
     if activation == TANH:
-        return tanh(x)
+        return tanh(fit, x)
     if activation == RELU:
         return maximum(x, 0.0)
-    return multiply_add(tanh(x * 0.5), 0.5, 0.5)
+    return multiply_add(tanh(fit, x * 0.5), 0.5, 0.5)
 
 
 class DenseLanes(NamedTuple):
     genomes: np.ndarray  # [P, D]
     widths: np.ndarray  # of the input and of each layer
     activation: int
-    weights: np.ndarray  # [D, lanes]: the genome of each lane's individual
+    tanh_fit: np.ndarray
+    weights: np.ndarray  # [lanes / WIDTH, D, WIDTH]: the genome of each lane's individual
     values: np.ndarray  # [sum of widths, lanes]: the input's rows first, the logits last
 
 
@@ -59,7 +67,8 @@ def dense_lanes(network: Network, genomes: np.ndarray, lanes: int) -> DenseLanes
         genomes,
         np.array(widths),
         ACTIVATION_CODES[network.model.activation],
-        aligned_zeros(network.size, lanes),
+        TANH_FIT,
+        aligned_zeros(lanes // WIDTH, network.size, WIDTH),
         aligned_zeros(sum(widths), lanes),
     )
 
@@ -67,25 +76,49 @@ def dense_lanes(network: Network, genomes: np.ndarray, lanes: int) -> DenseLanes
 @inlined
 def seat(net: DenseLanes, lane: int, individual: int) -> None:
     for gene in range(net.genomes.shape[1]):
-        net.weights[gene, lane] = net.genomes[individual, gene]
+        net.weights[lane // WIDTH, gene, lane % WIDTH] = net.genomes[individual, gene]
 
 
 @inlined
 def forward(net: DenseLanes, count: int) -> None:
     """Fill `net.values` from its input rows, in the first `count` lanes."""
-    weights, values = net.weights, net.values
-    first_weight = first_input = 0
+    groups, size, _ = net.weights.shape
+    used = -(-count // WIDTH)
+    gene = row = 0
     for layer in range(1, len(net.widths)):
         inputs, outputs = net.widths[layer - 1], net.widths[layer]
-        first_bias, first_output = first_weight + outputs * inputs, first_input + inputs
-        for unit in range(outputs):
-            row = first_weight + unit * inputs
-            for lane in range(0, count, WIDTH):
-                total = load(weights, first_bias + unit, lane)
-                for i in range(inputs):
-                    weight = load(weights, row + i, lane)
-                    total = multiply_add(weight, load(values, first_input + i, lane), total)
-                if layer < len(net.widths) - 1:
-                    total = activate(net.activation, total)
-                store(values, first_output + unit, lane, total)
-        first_weight, first_input = first_bias + outputs, first_output
+        for group in range(used):
+            _linear(net, group * size + gene, row * groups + group, inputs, outputs)
+        gene, row = gene + (inputs + 1) * outputs, row + inputs
+        if layer < len(net.widths) - 1:
+            # A pass of its own: short independent chains keep the CPU's pipelines full.
+            for unit in range(row, row + outputs):
+                for index in range(unit * groups, unit * groups + used):
+                    total = load(net.values, index)
+                    store(net.values, index, activate(net.activation, net.tanh_fit, total))
+
+
+@inlined
+def _linear(net: DenseLanes, first_weight: int, first_input: int, inputs: int, outputs: int) -> None:
+    """One layer for one group of lanes. The two `first`s are indices of vectors."""
+    weights, values, stride = net.weights, net.values, len(net.weights)
+    bias, out = first_weight + inputs * outputs, first_input + inputs * stride
+    for unit in range(0, outputs - 3, 4):  # four units share each load of an input
+        a, b = load(weights, bias + unit), load(weights, bias + unit + 1)
+        c, d = load(weights, bias + unit + 2), load(weights, bias + unit + 3)
+        for i in range(inputs):
+            x, weight = load(values, first_input + i * stride), first_weight + unit * inputs + i
+            a = multiply_add(load(weights, weight), x, a)
+            b = multiply_add(load(weights, weight + inputs), x, b)
+            c = multiply_add(load(weights, weight + 2 * inputs), x, c)
+            d = multiply_add(load(weights, weight + 3 * inputs), x, d)
+        store(values, out + unit * stride, a)
+        store(values, out + (unit + 1) * stride, b)
+        store(values, out + (unit + 2) * stride, c)
+        store(values, out + (unit + 3) * stride, d)
+    for unit in range(outputs - outputs % 4, outputs):
+        a = load(weights, bias + unit)
+        for i in range(inputs):
+            x = load(values, first_input + i * stride)
+            a = multiply_add(load(weights, first_weight + unit * inputs + i), x, a)
+        store(values, out + unit * stride, a)

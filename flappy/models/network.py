@@ -92,14 +92,10 @@ class Network:
         """About how many floats one decision keeps in memory."""
         return max((layer.inputs + 2 * layer.outputs) * layer.positions for layer in self.layers)
 
-    def random_genomes(self, count: int, generator: torch.Generator) -> Tensor:
-        """[count, D] first weights, on the generator's device."""
+    def first_weights(self, draws: Tensor) -> Tensor:
+        """Turn draws [N, D] from N(0, 1) or U(-1, 1) into genomes, in place."""
         init = self.model.init
-        genomes = torch.empty(count, self.size, device=generator.device)
-        if init.distribution == "normal":
-            genomes.normal_(0, init.scale, generator=generator)
-        else:
-            genomes.uniform_(-init.scale, init.scale, generator=generator)
+        genomes = draws.mul_(init.scale)
         if init.zero_biases:
             for layer in self.layers:
                 genomes[:, layer.biases] = 0

@@ -22,6 +22,7 @@ class Flock(NamedTuple):
     """Birds at the same moment, one in each lane of these arrays."""
 
     episode: np.ndarray
+    scratch: np.ndarray
     y: np.ndarray
     speed: np.ndarray
     clearance: np.ndarray
@@ -32,22 +33,22 @@ class Flock(NamedTuple):
 
     @staticmethod
     def empty(lanes: int, window: range) -> "Flock":
-        episode, y, speed, clearance, cause = np.zeros((5, lanes), int32)
+        episode, scratch, y, speed, clearance, cause = np.zeros((6, lanes), int32)
         logit, gap_tops = np.zeros(lanes, float32), np.zeros((len(window), lanes), int32)
-        return Flock(episode, y, speed, clearance, cause, logit, gap_tops, window.index(0))
+        return Flock(episode, scratch, y, speed, clearance, cause, logit, gap_tops, window.index(0))
 
 
 @inlined
 def step(u: Units, y: Any, speed: Any, flap: bool, in_pipe: bool, gap_top: Any) -> tuple:
     """The new y and speed, the cause of death or ALIVE, and the room left in the pipe."""
-    speed = int32(u.flap_speed if flap else speed + u.gravity)
+    speed = int32(u.flap_speed) if flap else int32(speed + u.gravity)
     y = int32(y + speed)
     above = y < int32(u.ceiling)
     stopped = above & (u.ceiling_kills == 0)
-    y, speed = int32(u.ceiling if stopped else y), int32(0 if stopped else speed)
+    y, speed = (int32(u.ceiling), int32(0)) if stopped else (y, speed)
 
-    room_above = int32(y - gap_top - u.safe_min if in_pipe else u.gap)
-    room_below = int32(gap_top + u.safe_max - y if in_pipe else u.gap)
+    room_above = int32(y - gap_top - u.safe_min) if in_pipe else int32(u.gap)
+    room_below = int32(gap_top + u.safe_max - y) if in_pipe else int32(u.gap)
     cause = int32(UPPER_PIPE if room_above < 0 else ALIVE)
     cause = int32(LOWER_PIPE if room_below < 0 else cause)
     cause = int32(CEILING if y < int32(u.ceiling) else cause)

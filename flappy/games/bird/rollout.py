@@ -58,9 +58,16 @@ def _shift_window(
     for row in range(last):
         for lane in range(count):
             flock.gap_tops[row, lane] = flock.gap_tops[row + 1, lane]
-    for lane in range(count):
-        course = birds.course[flock.episode[lane]]
-        flock.gap_tops[last, lane] = _gap_top(u, courses, course, score + last - flock.next_row)
+    pipe = score + last - flock.next_row
+    if len(courses.seeds) < count:  # birds share courses, so draw once for each
+        for course in range(len(courses.seeds)):
+            flock.scratch[course] = _gap_top(u, courses, course, pipe)
+        for lane in range(count):
+            flock.gap_tops[last, lane] = flock.scratch[birds.course[flock.episode[lane]]]
+    else:
+        for lane in range(count):
+            course = birds.course[flock.episode[lane]]
+            flock.gap_tops[last, lane] = _gap_top(u, courses, course, pipe)
 
 
 @functools.cache
