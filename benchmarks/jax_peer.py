@@ -6,7 +6,7 @@ network, of which the benchmark keeps the fastest.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -55,10 +55,16 @@ def _conv_shifted(weights: list[Array], picture: Array) -> Array:
     return (w2.reshape(maps.shape) * jax.nn.relu(maps)).sum() + b2[0]
 
 
-NETWORKS: dict[str, dict[str, Callable[..., Array]]] = {
-    "dense": {"matmul": _dense_matmul, "broadcast": _dense_broadcast},
-    "conv": {"lax.conv": _conv_lax, "shifted": _conv_shifted},
+NETWORKS: dict[str, list[Callable[..., Array]]] = {
+    "dense": [_dense_matmul, _dense_broadcast],
+    "conv": [_conv_lax, _conv_shifted],
 }
+
+
+class Way(NamedTuple):
+    network: Callable[..., Array]
+    population_innermost: bool  # as the last axis of the weights
+    shared_out: bool  # a call on each core, or one call for XLA to spread as it can
 
 
 def _observe(game: BirdRules, y: Array, speed: Array, x: Array, score: Array, tops: Array) -> Array:
@@ -67,7 +73,13 @@ def _observe(game: BirdRules, y: Array, speed: Array, x: Array, score: Array, to
         top = tops[game.window.index(0)]
         fall = jnp.clip(speed * (1 / (-2.5 * u.flap_speed)), -1, 1)
         across = (x - u.bird_x) * (1 / u.width)
-        return [y * (1 / u.height), fall, across, top * (1 / u.height), (top + u.gap) * (1 / u.height)]
+        return [
+            y * (1 / u.height),
+            fall,
+            across,
+            top * (1 / u.height),
+            (top + u.gap) * (1 / u.height),
+        ]
     rows, columns = jnp.arange(grid.rows)[:, None], jnp.arange(grid.columns)
     bird = (y + grid.bird_middle - u.ceiling) * grid.rows // u.height
     walls = jnp.zeros((grid.rows, grid.columns), bool)
@@ -81,14 +93,13 @@ def _observe(game: BirdRules, y: Array, speed: Array, x: Array, score: Array, to
 
 def rollout(
     game: BirdRules,
-    network: Callable[..., Array],
-    population_innermost: bool,
+    way: Way,
     population: Population,
     courses: Courses,
     max_steps: int,
 ) -> Callable[[], tuple[np.ndarray, np.ndarray]]:
     """Compiles, and returns a function that plays and gives (score, steps), each [P, E]."""
-    u = game.units
+    u, (network, population_innermost, shared_out) = game.units, way
     clock = [pipes_at(u, time) for time in range(max_steps + 1)]
     tops = np.stack([game.window_gap_tops(courses, pipes.score).numpy() for pipes in clock], 1)
     hit = np.array([dangerous(u, pipes) for pipes in clock[1:]])
@@ -114,11 +125,13 @@ def rollout(
     else:
         play = jax.vmap(jax.vmap(episode, over_courses), over_individuals)
 
-    # A jitted call on each device: they run at the same time.
+    devices = jax.devices() if shared_out else jax.devices()[:1]  # their calls overlap
     jitted, shares = jax.jit(play), []
-    for device, genomes in zip(jax.devices(), population.genomes.chunk(jax.device_count()), strict=False):
+    for device, genomes in zip(devices, population.genomes.chunk(len(devices)), strict=False):
         views = [view for layer in population.network.layers for view in layer.views(genomes)]
-        weights = [(view.movedim(0, -1) if population_innermost else view).numpy() for view in views]
+        weights = [
+            (view.movedim(0, -1) if population_innermost else view).numpy() for view in views
+        ]
         arguments = jax.device_put((weights, tops[:, :-1], hit_tops), device)
         shares.append((jitted.lower(*arguments).compile(), arguments))
 

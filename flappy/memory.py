@@ -6,6 +6,7 @@ from pathlib import Path
 import torch
 
 from flappy.config import Config
+from flappy.engines import available_cores
 from flappy.engines.tensor import CHUNK_FLOATS
 from flappy.errors import BadInput
 
@@ -21,8 +22,10 @@ def estimate(config: Config, device: torch.device) -> float:
     played = config.population_size * (config.episodes + killers)
     episodes = max(played, config.validation_episodes, config.test_episodes)
     genes = config.population_size * config.network.size
-    working = CHUNK_FLOATS[device.type] + config.network.working_floats
-    floats = _POPULATION_COPIES * genes + 2 * working
+    working = max(CHUNK_FLOATS[device.type], config.network.working_floats)
+    chunks_at_once = (config.threads or available_cores()) if device.type == "cpu" else 1
+    in_play = min(chunks_at_once * working, episodes * config.network.working_floats)
+    floats = _POPULATION_COPIES * genes + 2 * in_play
     proof = _PROOF_STATE_BYTES * config.proof.max_states if config.until_proved else 0
     return _LIBRARIES + 4 * floats + episodes * config.game.state_bytes + proof
 

@@ -39,7 +39,7 @@ def make_engine(
             if engine == "fused":
                 raise BadInput(f"engine=fused doesn't fit: {reason}; use engine=tensor") from None
     on_gpu = device != "cpu" and torch.cuda.is_available()
-    return TensorEngine(game, torch.device("cuda" if on_gpu else "cpu"))
+    return TensorEngine(game, torch.device("cuda" if on_gpu else "cpu"), threads)
 
 
 def available_cores() -> int:

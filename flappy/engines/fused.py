@@ -1,13 +1,14 @@
 """The fused CPU engine: a game's compiled rollout, shared out among threads."""
 
+import functools
 import threading
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import torch
 
 from flappy.engines.base import TRACE_STEPS, Stretch
+from flappy.engines.workers import Workers
 from flappy.games.base import ALIVE, Game, Outcome, Rollout
 from flappy.games.courses import Courses
 from flappy.policies import Policy
@@ -26,17 +27,12 @@ class FusedEngine:
 
     def __init__(self, game: Game, threads: int) -> None:
         self.game = game
-        self._threads = threads
-        self._pool = ThreadPoolExecutor(threads, "rollout")
+        self._workers = Workers(threads)
 
     def play(self, policy: Policy, courses: Courses, max_steps: int) -> Outcome:
         rollout = self.game.rollout(policy, courses)
         tiles = self._tiles(len(policy), len(courses), rollout.step_cost)
-        abandoned = threading.Event()
-        try:
-            list(self._pool.map(lambda tile: _play(rollout, tile, max_steps, abandoned), tiles))
-        finally:
-            abandoned.set()
+        self._workers.each(functools.partial(_play, rollout, max_steps), tiles)
         return self.game.outcome(rollout.state(max_steps))
 
     def trace(self, policy: Policy, courses: Courses, max_steps: int) -> Iterator[Stretch]:
@@ -55,13 +51,13 @@ class FusedEngine:
     def _tiles(self, individuals: int, courses: int, step_cost: int) -> list[range]:
         """Ranges of episodes. An episode's result doesn't depend on its tile."""
         episodes = individuals * courses
-        size = -(-episodes // (self._threads * _TILES_PER_THREAD))
+        size = -(-episodes // (self._workers.count * _TILES_PER_THREAD))
         size = min(max(size, _TILE_EPISODES.start), _TILE_EPISODES.stop)
         size = min(size, _TILE_INDIVIDUALS * courses, _WORK_PER_CALL // (4 * step_cost))
         return [range(first, min(first + size, episodes)) for first in range(0, episodes, size)]
 
 
-def _play(rollout: Rollout, tile: range, max_steps: int, abandoned: threading.Event) -> None:
+def _play(rollout: Rollout, max_steps: int, tile: range, abandoned: threading.Event) -> None:
     """Play in growing slices of time. Between them the survivors are packed together."""
     if abandoned.is_set():
         return

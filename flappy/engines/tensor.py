@@ -1,19 +1,24 @@
 """The tensor engine: any game with any model, on any torch device."""
 
+import functools
+import itertools
 import math
+import threading
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import fields, replace
 
 import torch
 from torch import Tensor
 
 from flappy.engines.base import TRACE_STEPS, Stretch
+from flappy.engines.workers import Workers
 from flappy.errors import Unsupported
 from flappy.games.base import ALIVE, Game, Outcome, State
 from flappy.games.courses import Courses
 from flappy.policies import Actions, Policy, Population
 
-CHUNK_FLOATS = {"cpu": 2**23, "cuda": 2**28}  # a chunk's working memory; fixed, so runs repeat
+CHUNK_FLOATS = {"cpu": 2**25, "cuda": 2**28}  # a chunk's working memory; fixed, so runs repeat
 _LOOK_EVERY = 16  # steps; each look at who is alive waits for the device
 _REPACK_BELOW = 0.85  # the live share
 _ROW_COST = 2  # a row's own weights cost about as much as this many episodes
@@ -21,24 +26,36 @@ _ROW_COST = 2  # a row's own weights cost about as much as this many episodes
 Decide = Callable[[State], Tensor]
 
 
+@contextmanager
+def _without_onednn() -> Iterator[None]:
+    """On Arm, torch sends bmm to oneDNN, which doesn't run well from several threads at once."""
+    enabled, torch.backends.mkldnn.enabled = torch.backends.mkldnn.enabled, False
+    try:
+        yield
+    finally:
+        torch.backends.mkldnn.enabled = enabled
+
+
 class TensorEngine:
     name = "tensor"
 
-    def __init__(self, game: Game, device: torch.device) -> None:
+    def __init__(self, game: Game, device: torch.device, threads: int) -> None:
         self.game, self.device = game, device
+        self._workers = Workers(threads)
 
-    @torch.no_grad()
+    @_without_onednn()
     def play(self, policy: Policy, courses: Courses, max_steps: int) -> Outcome:
         courses = courses.to(self.device)
-        shape = (len(policy), len(courses))
         blank = self.game.outcome(self.game.reset(courses[:1], 1))
-        result = blank.map(lambda values: values.new_empty(shape))
-        rows, columns = self._chunk_shape(policy, len(courses))
-        for row in range(0, len(policy), rows):
-            individuals = torch.arange(row, min(row + rows, len(policy)), device=self.device)
-            for column in range(0, len(courses), columns):
-                chunk = courses[column : column + columns]
-                self._play_chunk(policy, individuals, chunk, max_steps, result, column)
+        result = blank.map(lambda values: values.new_empty(len(policy), len(courses)))
+        play_chunk = functools.partial(self._play_chunk, policy, courses, max_steps, result)
+        chunks = self._chunks(policy, len(courses))
+        if self.device.type == "cpu" and len(chunks) >= self._workers.count:
+            with _one_torch_thread():  # a chunk to a core is faster than sharing out each operation
+                self._workers.each(play_chunk, chunks)
+        else:
+            for chunk in chunks:
+                play_chunk(chunk, threading.Event())
         return result
 
     def trace(self, policy: Policy, courses: Courses, max_steps: int) -> Iterator[Stretch]:
@@ -55,18 +72,20 @@ class TensorEngine:
     def _play_chunk(
         self,
         policy: Policy,
-        individuals: Tensor,
         courses: Courses,
         max_steps: int,
         result: Outcome,
-        first_column: int,
+        chunk: tuple[slice, slice],
+        abandoned: threading.Event,
     ) -> None:
         """Row r of the state belongs to `individuals[r]`. Rows are repacked as episodes die."""
-        state = self.game.reset(courses, len(individuals))
+        rows, columns = chunk
+        individuals = torch.arange(rows.start, rows.stop, device=self.device)
+        state = self.game.reset(courses[columns], len(individuals))
         decide = self._decider(policy, individuals)
         real = torch.ones_like(state.cause, dtype=torch.bool)  # false for padding
         live_when_packed = real.numel()
-        while True:
+        while not abandoned.is_set():
             for _ in range(min(_LOOK_EVERY, max_steps - state.time)):
                 state = self.game.step(state, decide(state))
             live = real & (state.cause == ALIVE)
@@ -75,7 +94,7 @@ class TensorEngine:
                 continue
 
             owners = individuals[:, None].expand_as(real)
-            places = (owners[real], first_column + state.course[real])
+            places = (owners[real], columns.start + state.course[real])
             outcome = self.game.outcome(state)
             for stored, values in zip(result.tensors(), outcome.tensors(), strict=True):
                 stored[places] = values[real]
@@ -95,15 +114,33 @@ class TensorEngine:
             return lambda state: listed[:, min(state.time, last), None].expand_as(state.cause)
         raise Unsupported("pilots run only on the fused engine, on the CPU")
 
-    def _chunk_shape(self, policy: Policy, courses: int) -> tuple[int, int]:
+    def _chunks(self, policy: Policy, courses: int) -> list[tuple[slice, slice]]:
+        """Ranges of individuals and of courses."""
         per_episode = self.game.state_bytes // 4 + math.prod(self.game.observation_shape)
         per_individual = 0
         if isinstance(policy, Population):
             per_episode += policy.network.working_floats
             per_individual = policy.network.size
         budget = CHUNK_FLOATS.get(self.device.type, CHUNK_FLOATS["cpu"])
-        columns = min(courses, max(1, budget // per_episode))
-        return max(1, budget // (columns * per_episode + per_individual)), columns
+        columns = _split(courses, budget // per_episode)
+        rows = _split(len(policy), budget // (columns[0].stop * per_episode + per_individual))
+        return list(itertools.product(rows, columns))
+
+
+def _split(total: int, most: int) -> list[slice]:
+    """Nearly equal parts, a power of two of them so that they share out evenly among cores."""
+    parts = min(total, 2 ** math.ceil(math.log2(max(1, total / max(1, most)))))
+    return [slice(total * i // parts, total * (i + 1) // parts) for i in range(parts)]
+
+
+@contextmanager
+def _one_torch_thread() -> Iterator[None]:
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def _pack(live: Tensor, owners: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -24,7 +24,13 @@ ACTIVATION_CODES = {"tanh": TANH, "relu": RELU, "sigmoid": SIGMOID}
 # is a scalar call, and far slower. The addends come as vectors in memory because Arm's multiply-add
 # overwrites its addend, and loading one afresh is cheaper than copying a constant.
 _TOP = (1.1577884910583323e-05, 0.002965142858320869, 0.12938975533097438, 1)
-_BOTTOM = (2.5064723264389375e-07, 0.000240645211426077, 0.02387377014784219, 0.46272237191099214, 1)
+_BOTTOM = (
+    2.5064723264389375e-07,
+    0.000240645211426077,
+    0.02387377014784219,
+    0.46272237191099214,
+    1,
+)
 _TOP_FIRST, _BOTTOM_FIRST = _TOP[0], _BOTTOM[0]
 TANH_FIT = aligned_zeros(7, WIDTH)
 TANH_FIT.T[:] = _TOP[1:] + _BOTTOM[1:]
@@ -99,7 +105,9 @@ def forward(net: DenseLanes, count: int) -> None:
 
 
 @inlined
-def _linear(net: DenseLanes, first_weight: int, first_input: int, inputs: int, outputs: int) -> None:
+def _linear(
+    net: DenseLanes, first_weight: int, first_input: int, inputs: int, outputs: int
+) -> None:
     """One layer for one group of lanes. The two `first`s are indices of vectors."""
     weights, values, stride = net.weights, net.values, len(net.weights)
     bias, out = first_weight + inputs * outputs, first_input + inputs * stride

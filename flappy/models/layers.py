@@ -18,11 +18,12 @@ class BatchedDense(BatchedLayer):
     """P `nn.Linear` layers: weight [P, out, in], bias [P, out]."""
 
     def forward(self, x: Tensor) -> Tensor:
-        """[P, E, in] -> [P, E, out]"""
-        _, outputs, inputs = self.weight.shape
-        if outputs == 1 and inputs > 64:  # bmm is several times slower at long dot products
-            return (x * self.weight).sum(-1, keepdim=True) + self.bias[:, None]
-        return torch.baddbmm(self.bias[:, None], x, self.weight.mT)
+        """[P, E, ...] with `in` values to an episode -> [P, E, out]"""
+        if self.weight.shape[1] == 1 and x.dim() > 3:
+            # bmm is slow at long dot products, and flattening a conv layer's maps would copy them.
+            products = x * self.weight.unflatten(2, x.shape[2:])
+            return products.flatten(3).sum(3).sum(2, keepdim=True) + self.bias[:, None]
+        return torch.baddbmm(self.bias[:, None], x.flatten(2), self.weight.mT)
 
 
 class BatchedConv2d(BatchedLayer):
@@ -30,10 +31,14 @@ class BatchedConv2d(BatchedLayer):
 
     def forward(self, x: Tensor) -> Tensor:
         """[P, E, in, H, W] -> [P, E, out, H - k + 1, W - k + 1]"""
-        population, filters, _, k, _ = self.weight.shape
+        population, filters, channels, k, _ = self.weight.shape
         windows = x.unfold(3, k, 1).unfold(4, k, 1)  # [P, E, in, rows, columns, k, k]
         _, episodes, _, rows, columns, _, _ = windows.shape
-        # On a CPU, one product per individual is up to three times faster than grouped conv2d.
-        patches = windows.permute(0, 2, 5, 6, 1, 3, 4).flatten(4).flatten(1, 3)
-        maps = torch.bmm(self.weight.flatten(2), patches).add_(self.bias[..., None])
+        # On a CPU, one product per individual is about twice as fast as a grouped conv2d.
+        # A row of ones adds the bias within that product.
+        patches = x.new_empty(population, channels * k * k + 1, episodes, rows, columns)
+        patches[:, :-1].unflatten(1, (channels, k, k)).copy_(windows.permute(0, 2, 5, 6, 1, 3, 4))
+        patches[:, -1] = 1
+        weights = torch.cat([self.weight.flatten(2), self.bias[..., None]], dim=2)
+        maps = torch.bmm(weights, patches.flatten(2))
         return maps.view(population, filters, episodes, rows, columns).transpose(1, 2)

@@ -102,15 +102,12 @@ class Network:
         return genomes
 
     def batched(self, genomes: Tensor) -> nn.Sequential:
-        """The whole population as one module: observations [P, E, ...] -> logits [P, E, outputs]."""
+        """The population as one module: observations [P, E, ...] -> logits [P, E, outputs]."""
 
         def build(layer: Layer) -> nn.Module:
             return (BatchedConv2d if layer.is_conv else BatchedDense)(*layer.views(genomes))
 
-        modules = list(self._modules(build, nn.Flatten(2)))
-        if not self.is_conv and len(self.input_shape) > 1:
-            modules.insert(0, nn.Flatten(2))
-        return nn.Sequential(*modules)
+        return nn.Sequential(*(m for m in self._modules(build) if not isinstance(m, nn.Flatten)))
 
     def plain(self, genome: Tensor) -> nn.Sequential:
         """One individual [D] in torch's own layers: observations [N, ...] -> logits."""
@@ -125,7 +122,7 @@ class Network:
             module.weight, module.bias = (nn.Parameter(v.clone()) for v in layer.views(genome))
             return module
 
-        return nn.Sequential(*self._modules(build, nn.Flatten()))
+        return nn.Sequential(*self._modules(build))
 
     def genome(self, state_dict: Mapping[str, Tensor]) -> Tensor:
         """The genome [D] that holds the weights of a `plain` module's state_dict."""
@@ -137,12 +134,10 @@ class Network:
                 raise BadInput(f"its {key} should be a tensor of shape {list(tensor.shape)}")
         return torch.cat([state_dict[key].detach().flatten().float() for key in expected])
 
-    def _modules(
-        self, build: Callable[[Layer], nn.Module], flatten: nn.Module
-    ) -> Iterator[nn.Module]:
+    def _modules(self, build: Callable[[Layer], nn.Module]) -> Iterator[nn.Module]:
         yield build(self.layers[0])
         for previous, layer in zip(self.layers, self.layers[1:], strict=False):
             yield ACTIVATIONS[self.model.activation]()
             if previous.is_conv and not layer.is_conv:
-                yield flatten
+                yield nn.Flatten()
             yield build(layer)

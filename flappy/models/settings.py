@@ -1,13 +1,19 @@
 """The `model` section of the config."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Literal
 
 from torch import nn
 
 from flappy.settings import Between, OneOf
 
-ACTIVATIONS = {"tanh": nn.Tanh, "relu": nn.ReLU, "sigmoid": nn.Sigmoid}
+ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
+    "tanh": nn.Tanh,
+    "relu": partial(nn.ReLU, inplace=True),
+    "sigmoid": nn.Sigmoid,
+}
 MAX_PARAMETERS = 1_000_000
 
 Width = Annotated[int, Between(1, 4096)]

@@ -194,7 +194,9 @@ class _Search:
         """Step the layer in place. The columns of the dead."""
         unused, cause = np.zeros((2, len(logits)), np.int32)
         row = self.rules.window.index(0)
-        flock = Flock(unused, unused, layer[Y], layer[SPEED], unused, cause, logits, layer[GAP_TOPS:], row)
+        flock = Flock(
+            unused, unused, layer[Y], layer[SPEED], unused, cause, logits, layer[GAP_TOPS:], row
+        )
         _step_layer(self.rules.units, flock, dangerous(self.rules.units, pipes))
         return np.flatnonzero(cause != ALIVE)
 

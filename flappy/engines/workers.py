@@ -1,0 +1,22 @@
+"""A pool of threads whose work can be abandoned."""
+
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+class Workers:
+    def __init__(self, count: int) -> None:
+        self.count = count
+        self._pool = ThreadPoolExecutor(count, "rollout")
+
+    def each(self, work: Callable[[T, threading.Event], None], parts: Iterable[T]) -> None:
+        """Call `work(part, abandoned)` for every part. It should return soon after Ctrl-C."""
+        abandoned = threading.Event()
+        try:
+            list(self._pool.map(lambda part: work(part, abandoned), parts))
+        finally:
+            abandoned.set()
