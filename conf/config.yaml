@@ -10,6 +10,7 @@ fitness: progress  # progress, score, steps or distance: flappy/evolution/fitnes
 population_size: 256
 generations: 500            # the most to play, counting those before a resume
 episodes: 8                 # fresh training courses a generation, the same for everyone
+hard_share: 0.5             # of those, made mostly of the highest and the lowest gap
 validation_episodes: 16384  # courses that a champion must pass to end the run
 test_episodes: 1000         # courses for the final result
 max_steps: auto             # an episode's limit; auto is the game's own
@@ -20,9 +21,8 @@ max_seconds: null   # stop after the generation that passes this much training t
 until_proved: false  # in place of target_score, train until a proof of immortality holds
 proof:
   every: 4              # generations between tries
-  hard_share: 0.5       # of the episodes, played on courses of extreme gaps
   kept_courses: 16      # the latest killing courses, played besides the episodes
-  max_states: 50000000  # past this a proof is undecided
+  max_states: 1000000000  # past this a proof is undecided
 
 seed: 0
 name: null     # ends the run folder's name

@@ -18,7 +18,7 @@ from flappy.settings import Between, ByKind, OneOf, Share, parse, parse_value
 MAX_EPISODES_A_GENERATION = 1_000_000_000
 
 Episodes = Annotated[int, Between(1, 1_000_000)]
-StateBudget = Annotated[int, Between(1, 2_000_000_000)]
+StateBudget = Annotated[int, Between(1, 10**12)]
 AnyGame = Annotated[Game, ByKind(GAMES)]
 
 # What a resumed run may change: the budget, the stop, and where it runs.
@@ -37,7 +37,6 @@ RESUMABLE = (
 @dataclass(frozen=True)
 class ProofSettings:
     every: Annotated[int, Between(1, 1_000_000)]
-    hard_share: Share
     kept_courses: Annotated[int, Between(0, 1024)]
     max_states: StateBudget
 
@@ -51,6 +50,7 @@ class Config:
     population_size: Annotated[int, Between(1, 10_000_000)]
     generations: Annotated[int, Between(1, 1_000_000_000)]
     episodes: Episodes
+    hard_share: Share
     validation_episodes: Episodes
     test_episodes: Episodes
     max_steps: StepLimit

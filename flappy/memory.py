@@ -12,7 +12,7 @@ from flappy.errors import BadInput
 
 _POPULATION_COPIES = 5  # parents, children, noise, a mask, and a checkpoint being written
 _LIBRARIES = 500e6
-_PROOF_STATE_BYTES = 64
+_PROOF = 1.5e9
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -26,12 +26,8 @@ def estimate(config: Config, device: torch.device) -> float:
     chunks_at_once = (config.threads or available_cores()) if device.type == "cpu" else 1
     in_play = min(chunks_at_once * working, episodes * config.network.working_floats)
     floats = _POPULATION_COPIES * genes + 2 * in_play
-    proof = _PROOF_STATE_BYTES * config.proof.max_states if config.until_proved else 0
+    proof = _PROOF if config.until_proved else 0
     return _LIBRARIES + 4 * floats + episodes * config.game.state_bytes + proof
-
-
-def affordable_proof_states() -> int:
-    return int(capacity(torch.device("cpu")) - _LIBRARIES) // _PROOF_STATE_BYTES
 
 
 def capacity(device: torch.device) -> int:

@@ -11,6 +11,7 @@ model:
   hidden: [6]
   activation: sigmoid
   init: {distribution: uniform, scale: 0.1, zero_biases: false}
+hard_share: 0
 fitness: distance
 population_size: 10
 episodes: 1

@@ -86,7 +86,7 @@ def prove(
     run: Run = None,
     max_states: Annotated[
         int | None,
-        typer.Option(min=1, max=2 * 10**9, help="The budget; by default, the run's 50 million."),
+        typer.Option(min=1, max=10**12, help="The budget; by default, the run's: a billion."),
     ] = None,
     changes: Changes = None,
     record: Annotated[

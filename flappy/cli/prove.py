@@ -11,7 +11,6 @@ from flappy.engines import make_engine
 from flappy.errors import BadInput, Unsupported
 from flappy.games.base import Game, Proof
 from flappy.games.courses import Courses
-from flappy.memory import affordable_proof_states
 from flappy.policies import Population
 from flappy.runs import folder, recordings
 from flappy.runs.checkpoints import CHAMPION
@@ -22,10 +21,7 @@ from flappy.view.text import counted, say
 def prove(request: Request, max_states: int | None, record: str | None, as_json: bool) -> int:
     config, champion, path = request.player()
     assert isinstance(champion, Population) and path
-    game, budget = (
-        config.game,
-        min(max_states or config.proof.max_states, affordable_proof_states()),
-    )
+    game, budget = config.game, max_states or config.proof.max_states
     stem = "" if path.name == CHAMPION else f"{path.stem}_"
     destination = folder.expand(record) if record else path.with_name(f"{stem}killing_course.json")
     if record:
@@ -46,7 +42,7 @@ def prove(request: Request, max_states: int | None, record: str | None, as_json:
     if as_json:
         print(json.dumps({"immortal": proof.immortal, "states": proof.states, "course": course}))
     elif proof.immortal:
-        say(f"Immortal: it survives every course. It can reach {counted(proof.states, 'state')}.")
+        say(f"Immortal: it survives every course. Searched {counted(proof.states, 'state')}.")
         say(f"Both actions were followed wherever a logit was within {proof.margin:.2g} of a tie.")
     elif proof.immortal is None:
         say(f"Undecided after {counted(proof.states, 'state')}: {proof.reason}.")

@@ -20,13 +20,8 @@ def steps(outcome: Outcome) -> Tensor:
 
 
 def progress(outcome: Outcome) -> Tensor:
-    """Steps survived; then, among equals, dying near the gap or passing with room to spare.
-
-    Without the miss, all birds that hit the first pipe look alike. Without the clearance, so do
-    all that survive, and nothing pushes them away from rare deaths.
-    """
-    miss = outcome.counters["miss"] * ~outcome.survived
-    return outcome.steps.double() - miss + outcome.counters["clearance"]
+    """Steps survived, less how far from the gap it died: that tells first-pipe deaths apart."""
+    return outcome.steps.double() - outcome.counters["miss"] * ~outcome.survived
 
 
 def distance(outcome: Outcome) -> Tensor:

@@ -1,7 +1,8 @@
 """Objectives: which courses a generation plays, who is champion, and when the goal is reached."""
 
 import dataclasses
-from collections.abc import Mapping
+import zlib
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
 import torch
@@ -18,7 +19,7 @@ from flappy.games.courses import Courses
 from flappy.policies import Population
 from flappy.settings import Between, dump, parse_value
 
-_CANDIDATES = 4
+_SHORTLIST, _CANDIDATES, _REMEMBERED = 16, 4, 256  # genomes
 
 
 class SelfPlay:
@@ -28,14 +29,23 @@ class SelfPlay:
 
     def __init__(self, config: Config, engine: Engine) -> None:
         self._config, self._engine = config, engine
+        self._validated: tuple[int, ...] = ()  # checksums: an elite would get the same record again
         target = config.target_score if isinstance(config.target_score, float) else None
         courses = Courses.validation(config.validation_episodes, config.seed)
         self._ladder = Ladder(engine, config.network, courses, config.max_steps, target)
 
     def play(self, genomes: Tensor, generation: int) -> Outcome:
-        courses = Courses.training(self._config.episodes, self._config.seed, generation)
-        population = Population(self._config.network, genomes)
-        return self._engine.play(population, courses, self._config.max_steps)
+        return self._play(genomes, generation, [], self._config.max_steps)
+
+    def _play(
+        self, genomes: Tensor, generation: int, extra_scripts: list[Sequence[int]], max_steps: int
+    ) -> Outcome:
+        config = self._config
+        generator = seeds.generator(config.seed, "hard courses", generation, torch.device("cpu"))
+        hard = config.game.hard_scripts(int(config.episodes * config.hard_share), generator)
+        courses = Courses.training(config.episodes + len(extra_scripts), config.seed, generation)
+        courses = courses.scripted([*extra_scripts, *hard])
+        return self._engine.play(Population(config.network, genomes), courses, max_steps)
 
     def fitness(self, outcome: Outcome) -> Tensor:
         """[P]"""
@@ -45,16 +55,18 @@ class SelfPlay:
     def challenger(
         self, genomes: Tensor, fitness: Tensor, champion: Champion | None, generation: int
     ) -> Champion | None:
-        """The best of the fittest few, validated."""
+        """The best of the fittest few that haven't been validated lately."""
         if champion and self._ladder.unbeatable(champion.record):
             return None
-        candidates = self._fittest(genomes, fitness)
-        if champion:
-            candidates = candidates[(candidates != champion.genome.to(genomes.device)).any(1)]
-        return self._ladder.climb(candidates) if len(candidates) else None
+        fittest = self._fittest(genomes, fitness, _SHORTLIST)
+        rows = {zlib.crc32(genome.data): row for row, genome in enumerate(fittest.cpu().numpy())}
+        new = [mark for mark in rows if mark not in self._validated][:_CANDIDATES]
+        self._validated = (*new, *self._validated)[:_REMEMBERED]
+        return self._ladder.climb(fittest[[rows[mark] for mark in new]]) if new else None
 
     def revalidate(self, champion: Champion) -> Champion:
         """After the target has changed."""
+        self._validated = ()
         record = self._ladder.climb(champion.genome[None]).record
         return Champion(champion.genome, dataclasses.replace(record, proved=champion.record.proved))
 
@@ -64,14 +76,15 @@ class SelfPlay:
         return "solved" if wanted and self._ladder.passed(champion.record) else None
 
     def state_dict(self) -> dict[str, Any]:
-        return {}
+        return {"validated": list(self._validated)}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        pass
+        stored = parse_value(tuple[int, ...], state.get("validated"), "validated")
+        self._validated = stored[:_REMEMBERED]
 
     @staticmethod
-    def _fittest(genomes: Tensor, fitness: Tensor) -> Tensor:
-        best = ranking(fitness)[:_CANDIDATES]
+    def _fittest(genomes: Tensor, fitness: Tensor, count: int) -> Tensor:
+        best = ranking(fitness)[:count]
         return genomes[best[~fitness[best].isnan()]]
 
 
@@ -82,25 +95,20 @@ class KillingCourse:
 
 
 class ProvedPlay(SelfPlay):
-    """Self-play on hard courses and on those that killed in a proof, until a proof holds."""
+    """Self-play that also faces the courses that killed in a proof, until a proof holds."""
 
     def __init__(self, config: Config, engine: Engine) -> None:
         super().__init__(config, engine)
         self._killers: tuple[KillingCourse, ...] = ()
 
     def play(self, genomes: Tensor, generation: int) -> Outcome:
-        config = self._config
-        generator = seeds.generator(config.seed, "hard courses", generation, torch.device("cpu"))
-        hard = config.game.hard_scripts(int(config.episodes * config.proof.hard_share), generator)
-        courses = Courses.training(config.episodes + len(self._killers), config.seed, generation)
-        courses = courses.scripted([*(killer.draws for killer in self._killers), *hard])
-        max_steps = max([config.max_steps, *(killer.steps for killer in self._killers)])
-        return self._engine.play(Population(config.network, genomes), courses, max_steps)
+        max_steps = max([self._config.max_steps, *(killer.steps for killer in self._killers)])
+        return self._play(genomes, generation, [k.draws for k in self._killers], max_steps)
 
     def challenger(
         self, genomes: Tensor, fitness: Tensor, champion: Champion | None, generation: int
     ) -> Champion | None:
-        config, fittest = self._config, self._fittest(genomes, fitness)[:1]
+        config, fittest = self._config, self._fittest(genomes, fitness, 1)
         if generation % config.proof.every == 0 and len(fittest):
             player = Population(config.network, fittest.cpu())
             proof = config.game.prove(player, config.proof.max_states, lambda states: None)
@@ -123,9 +131,10 @@ class ProvedPlay(SelfPlay):
         return "proved" if champion.record.proved else None
 
     def state_dict(self) -> dict[str, Any]:
-        return {"killing_courses": dump(self._killers)}
+        return {**super().state_dict(), "killing_courses": dump(self._killers)}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        super().load_state_dict(state)
         stored = state.get("killing_courses", [])
         killers = parse_value(tuple[KillingCourse, ...], stored, "killing_courses")
         self._killers = killers[: self._config.proof.kept_courses]

@@ -25,7 +25,6 @@ class Flock(NamedTuple):
     scratch: np.ndarray
     y: np.ndarray
     speed: np.ndarray
-    clearance: np.ndarray
     cause: np.ndarray
     logit: np.ndarray  # a bird flaps if this is above 0
     gap_tops: np.ndarray  # [window, lanes]
@@ -33,27 +32,26 @@ class Flock(NamedTuple):
 
     @staticmethod
     def empty(lanes: int, window: range) -> "Flock":
-        episode, scratch, y, speed, clearance, cause = np.zeros((6, lanes), int32)
+        episode, scratch, y, speed, cause = np.zeros((5, lanes), int32)
         logit, gap_tops = np.zeros(lanes, float32), np.zeros((len(window), lanes), int32)
-        return Flock(episode, scratch, y, speed, clearance, cause, logit, gap_tops, window.index(0))
+        return Flock(episode, scratch, y, speed, cause, logit, gap_tops, window.index(0))
 
 
 @inlined
 def step(u: Units, y: Any, speed: Any, flap: bool, in_pipe: bool, gap_top: Any) -> tuple:
-    """The new y and speed, the cause of death or ALIVE, and the room left in the pipe."""
+    """The new y and speed, and the cause of death or ALIVE."""
     speed = int32(u.flap_speed) if flap else int32(speed + u.gravity)
     y = int32(y + speed)
     above = y < int32(u.ceiling)
     stopped = above & (u.ceiling_kills == 0)
     y, speed = (int32(u.ceiling), int32(0)) if stopped else (y, speed)
 
-    room_above = int32(y - gap_top - u.safe_min) if in_pipe else int32(u.gap)
-    room_below = int32(gap_top + u.safe_max - y) if in_pipe else int32(u.gap)
-    cause = int32(UPPER_PIPE if room_above < 0 else ALIVE)
-    cause = int32(LOWER_PIPE if room_below < 0 else cause)
+    depth = int32(y - gap_top)
+    cause = int32(UPPER_PIPE if in_pipe & (depth < int32(u.safe_min)) else ALIVE)
+    cause = int32(LOWER_PIPE if in_pipe & (depth > int32(u.safe_max)) else cause)
     cause = int32(CEILING if y < int32(u.ceiling) else cause)
     cause = int32(FLOOR if y > int32(u.floor) else cause)
-    return y, speed, cause, min(room_above, room_below)
+    return y, speed, cause
 
 
 @inlined
@@ -64,9 +62,8 @@ def step_flock(u: Units, flock: Flock, count: int, pipe: int) -> bool:
     causes = int32(ALIVE)
     for lane in range(count):
         flap, gap_top = flock.logit[lane] > float32(0), flock.gap_tops[row, lane]
-        y, speed, cause, room = step(u, flock.y[lane], flock.speed[lane], flap, in_pipe, gap_top)
+        y, speed, cause = step(u, flock.y[lane], flock.speed[lane], flap, in_pipe, gap_top)
         flock.y[lane], flock.speed[lane], flock.cause[lane] = y, speed, cause
-        flock.clearance[lane] = min(flock.clearance[lane], room)
         causes = int32(causes | cause)
     return bool(causes != ALIVE)
 

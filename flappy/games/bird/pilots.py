@@ -50,7 +50,7 @@ def _steps_survived(u: Units, rise: int, flock: Flock, lane: int, pipes: Pipes, 
         pipes = move(u, pipes)
         row, pipe = row_of_pipe_0 + pipes.score, dangerous(u, pipes)
         gap_top = flock.gap_tops[row + (0 if pipe == NO_PIPE else pipe), lane]
-        y, speed, cause, _ = step(u, y, speed, flap, pipe != NO_PIPE, gap_top)
+        y, speed, cause = step(u, y, speed, flap, pipe != NO_PIPE, gap_top)
         if cause != ALIVE:
             return survived
         flap = _tracker(u, rise, y, speed, flock.gap_tops[row, lane])

@@ -27,7 +27,6 @@ class Birds(NamedTuple):
     cause: np.ndarray
     y: np.ndarray
     speed: np.ndarray
-    clearance: np.ndarray
 
 
 @inlined
@@ -39,7 +38,6 @@ def _gap_top(u: Units, courses: CourseArrays, course: int, pipe: int) -> int:
 def _board(flock: Flock, lane: int, birds: Birds, episode: int) -> None:
     flock.episode[lane], flock.cause[lane] = episode, ALIVE
     flock.y[lane], flock.speed[lane] = birds.y[episode], birds.speed[episode]
-    flock.clearance[lane] = birds.clearance[episode]
 
 
 @inlined
@@ -47,7 +45,6 @@ def _alight(flock: Flock, lane: int, birds: Birds, time: int) -> None:
     episode = flock.episode[lane]
     birds.steps[episode], birds.cause[episode] = time, flock.cause[lane]
     birds.y[episode], birds.speed[episode] = flock.y[lane], flock.speed[lane]
-    birds.clearance[episode] = flock.clearance[lane]
 
 
 @inlined
@@ -137,7 +134,7 @@ class BirdRollout:
         self._rules, self._brain, self._courses = rules, brain, courses
         self._loop = _compiled_loop(type(brain))
         u = rules.units
-        starts = np.array([0, ALIVE, u.start_y, 0, u.gap], np.int32)
+        starts = np.array([0, ALIVE, u.start_y, 0], np.int32)
         course = np.tile(np.arange(len(courses)), individuals)
         self._birds = Birds(course, *starts[:, None].repeat(len(course), axis=1))
         self.step_cost = brain.step_cost

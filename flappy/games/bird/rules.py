@@ -23,7 +23,6 @@ OBSERVATION_SIZES = {"features": 5, "lookahead": 6, "offsets": 2}
 class BirdState(State):
     y: Tensor  # [P, E] int32
     speed: Tensor
-    clearance: Tensor  # the least room left so far in any pipe; negative after a hit
     gap_tops: Tensor  # [P, E, len(window)]: of the pipes around the next one
 
 
@@ -44,7 +43,6 @@ class BirdRules(BirdSettings[BirdState]):
             cause=zeros + ALIVE,
             y=zeros + self.units.start_y,
             speed=zeros,
-            clearance=zeros + self.units.gap,
             gap_tops=self.window_gap_tops(courses, 0)[course],
         )
 
@@ -67,16 +65,13 @@ class BirdRules(BirdSettings[BirdState]):
         if pipes.score > score_after(u, state.time):
             gap_tops = self.window_gap_tops(state.courses, pipes.score)[state.course]
 
-        alive, clearance = state.cause == ALIVE, state.clearance
         if (pipe := dangerous(u, pipes)) != NO_PIPE:
             depth = y - gap_tops[..., self.window.index(pipe)]
-            room_above, room_below = depth - u.safe_min, u.safe_max - depth
             in_field = cause == ALIVE
-            cause.masked_fill_(in_field & (room_above < 0), UPPER_PIPE)
-            cause.masked_fill_(in_field & (room_below < 0), LOWER_PIPE)
-            room = torch.minimum(room_above, room_below)
-            clearance = torch.where(alive, torch.minimum(clearance, room), clearance)
+            cause.masked_fill_(in_field & (depth < u.safe_min), UPPER_PIPE)
+            cause.masked_fill_(in_field & (depth > u.safe_max), LOWER_PIPE)
 
+        alive = state.cause == ALIVE
         return BirdState(
             time=state.time + 1,
             courses=state.courses,
@@ -85,7 +80,6 @@ class BirdRules(BirdSettings[BirdState]):
             cause=torch.where(alive, cause, state.cause),
             y=torch.where(alive, y, state.y),
             speed=torch.where(alive, speed, state.speed),
-            clearance=clearance,
             gap_tops=gap_tops,
         )
 
@@ -137,7 +131,6 @@ class BirdRules(BirdSettings[BirdState]):
         across = u.first_pipe_x + score * u.spacing - flown + (u.pipe_width - u.bird_x)
         down = self.gap_top(state.courses, state.course, score) + u.safe_middle - state.y
         counters = {
-            "clearance": state.clearance / u.gap,
             "miss": down.abs() / u.gap,
             "distance": flown.double() / u.unit,
             "gap_distance": (across * across + down.long() ** 2).double().sqrt() / u.unit,
