@@ -88,7 +88,7 @@ def peers(settings: Config, birds: Population, courses: Courses) -> Iterator[tup
 
 
 def generation_over_rollout(settings: Config, champion: Population) -> tuple[float, float]:
-    """Whole generations, with their files written, over their rollouts; and the survivors' share."""
+    """Whole generations, files written too, over their rollouts; and the survivors' share."""
     training = Training(replace(settings, generations=10**6, max_seconds=5.0), champion.genomes[0])
     survival = []
     with tempfile.TemporaryDirectory() as folder:
@@ -119,9 +119,8 @@ def measure(model: str, count: int) -> bool:
     for name, timing in timings.items():
         same = ((timing.score == fused.score) & (timing.steps == fused.steps)).mean()
         agreed &= same >= AGREEMENT
-        print(
-            f"| {name} | {timing.speed / 1e6:.3g} | {fused.speed / timing.speed:,.2f}x | {same:.2%} |"
-        )
+        ratio = fused.speed / timing.speed
+        print(f"| {name} | {timing.speed / 1e6:.3g} | {ratio:,.2f}x | {same:.2%} |")
 
     print()
     job = [f"model={model}", "device=cpu", f"population_size={count}", "target_score=null"]

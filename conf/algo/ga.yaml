@@ -11,6 +11,6 @@ mutation:
   kind: gaussian
   child_rate: 1.0
   gene_rate: 0.1
-  sigma_min: 0.1
-  sigma_max: 3.0
+  sigma_min: 0.3
+  sigma_max: 10.0
 redraw_below: null  # draw the population anew until some fitness has reached this

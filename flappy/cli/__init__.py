@@ -37,7 +37,7 @@ def run(arguments: Sequence[str]) -> int:
     except (KeyboardInterrupt, BrokenPipeError):
         return interrupts.INTERRUPTED
     except typer.TyperException as error:
-        message = error.format_message()  # type: ignore[attr-defined]
+        message = error.format_message()
     except BadInput as error:
         message = str(error)
     except OSError as error:

@@ -107,9 +107,8 @@ def _train_and_test(training: Training, writer: RunWriter) -> None:
 
     stop, champion, totals = training.stop_reason(), training.champion, training.totals
     assert stop and champion
-    say(
-        f"{_ENDINGS[stop]} after {counted(totals.generations, 'generation')}, {totals.seconds:.1f} s."
-    )
+    played = counted(totals.generations, "generation")
+    say(f"{_ENDINGS[stop]} after {played}, {totals.seconds:.1f} s.")
     if totals == before:
         lift = {"solved": "target_score=null", "proved": "until_proved=false target_score=null"}
         limit = "max_seconds" if stop == "time" else "generations"

@@ -16,7 +16,7 @@ import hydra
 import yaml
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override, Quote, QuotedString
+from hydra.core.override_parser.types import Glob, Override, Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -72,7 +72,7 @@ def _choices(argument: str, sweep: bool) -> list[Setting]:
         return [Setting(key, override.value(), str(override.input_line))]
     if not sweep:
         raise BadInput(f"{argument} has several values: add --multirun, or write a list as [a,b]")
-    if not override.is_discrete_sweep() or override.is_glob_choice_sweep():
+    if not override.is_discrete_sweep() or isinstance(override.value(), Glob):
         raise BadInput(f"{argument}: a sweep takes a list of values or a range()")
     prefix = argument.partition("=")[0]
     values = list(itertools.islice(override.sweep_string_iterator(), MAX_JOBS + 1))

@@ -47,9 +47,7 @@ def prove(request: Request, max_states: int | None, record: str | None, as_json:
     elif proof.immortal is None:
         say(f"Undecided after {counted(proof.states, 'state')}: {proof.reason}.")
     else:
-        say(
-            f"Mortal: it dies at step {proof.steps:,}, found among {counted(proof.states, 'state')}."
-        )
+        say(f"Mortal: it dies at step {proof.steps:,}, found in {counted(proof.states, 'state')}.")
         say(f"The killing course: {course}")
         if saved:
             say(f"Replay:  {command('flappy', 'replay', destination, '--last', 30)}")

@@ -47,7 +47,7 @@ def train(arguments: Sequence[str]) -> int:
     config_dir = options.config_dir and Path(options.config_dir).expanduser().resolve()
     if config_dir and not config_dir.is_dir():
         raise BadInput(f"--config-dir {options.config_dir}: no such folder")
-    composer = Composer(config_dir and str(config_dir))
+    composer = Composer(str(config_dir) if config_dir else None)
     requests = overrides.read(options.overrides, options.multirun)
     for key, _, _ in requests[0]:
         if key == RUN_DIR and options.multirun:

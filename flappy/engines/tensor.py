@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields, replace
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -29,11 +30,12 @@ Decide = Callable[[State], Tensor]
 @contextmanager
 def _without_onednn() -> Iterator[None]:
     """On Arm, torch sends bmm to oneDNN, which doesn't run well from several threads at once."""
-    enabled, torch.backends.mkldnn.enabled = torch.backends.mkldnn.enabled, False
+    onednn: Any = torch.backends.mkldnn
+    enabled, onednn.enabled = onednn.enabled, False
     try:
         yield
     finally:
-        torch.backends.mkldnn.enabled = enabled
+        onednn.enabled = enabled
 
 
 class TensorEngine:

@@ -20,7 +20,7 @@ from flappy.models.network import Network
 TANH, RELU, SIGMOID = range(3)
 ACTIVATION_CODES = {"tanh": TANH, "relu": RELU, "sigmoid": SIGMOID}
 
-# tanh(x) = x * top(x²) / bottom(x²): a minimax fit within 5e-7, highest powers first. libm's tanh
+# tanh(x) = x * top(x²) / bottom(x²): a minimax fit within 6e-7, highest powers first. libm's tanh
 # is a scalar call, and far slower. The addends come as vectors in memory because Arm's multiply-add
 # overwrites its addend, and loading one afresh is cheaper than copying a constant.
 _TOP = (1.1577884910583323e-05, 0.002965142858320869, 0.12938975533097438, 1)

@@ -65,7 +65,8 @@ def _generation(report: Report) -> str:
 
 def _scores(report: Report) -> str:
     s = report.statistics
-    return f"best {s.best:.1f}  mean {s.mean:.1f}  worst {s.worst:.1f}  champion {s.champion_score:.1f}"
+    scores = {"best": s.best, "mean": s.mean, "worst": s.worst, "champion": s.champion_score}
+    return "  ".join(f"{name} {score:.1f}" for name, score in scores.items())
 
 
 def _pace(report: Report, before: Totals) -> str:

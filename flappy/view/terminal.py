@@ -79,6 +79,6 @@ class Screen:
 
 @contextmanager
 def screen() -> Iterator[Screen]:
-    """The alternate screen. Each frame overwrites the last without clearing, so nothing flickers."""
+    """The alternate screen. Each frame overwrites the last, since clearing would flicker."""
     with Live(console=Console(), screen=True, auto_refresh=False) as live:
         yield Screen(live)

@@ -64,7 +64,7 @@ def _plan(rules: BirdRules, kernel_size: int) -> tuple[Layout, Terms]:
         raise Unsupported("the frame or model.kernel_size is too large for the conv kernel")
 
     def picture(bird: Tensor, left: int | None, gap: Tensor) -> Tensor:
-        return frame.draw(grid, bird, [(left, gap)] if left in lefts else [])
+        return frame.draw(grid, bird, [(left, gap)] if left is not None and left in lefts else [])
 
     def differences() -> Iterator[Difference]:
         rows, no_bird = torch.arange(grid.rows), torch.full_like(gap_rows, -1)

@@ -17,9 +17,7 @@ from flappy.games.bird.rules import BirdRules, BirdState
 from flappy.games.courses import UNSCRIPTED, Courses
 from flappy.policies import Actions, Pilot, Policy, Population
 
-_HARD_THREES = 40  # a hard course goes on as a random one after these
-_NEAR_THE_EDGE = 0.1  # of the range of gap tops
-_CLIMBS = 0.25
+_HARD_PIPES = 128  # after these, a hard course goes on as a random one
 
 
 @dataclass(frozen=True)
@@ -37,18 +35,13 @@ class FlappyBird(BirdRules):
         return proof.prove(self, self._brain(player), player, budget, progress)
 
     def hard_scripts(self, count: int, generator: torch.Generator) -> list[list[int]]:
-        """Threes: a random gap, then a steep drop or, less often, a steep climb.
+        """Each gap is the highest, the lowest or a random one, with equal chances.
 
         Birds trained on extreme gaps alone fall into step with them, and still die when they come
-        to a drop from an ordinary gap.
+        to a steep drop from an ordinary gap.
         """
-        lowest = self.units.gap_choices - 1
-        chance = torch.rand(3, count, _HARD_THREES, generator=generator)
-        high, low = (chance[:2] ** 3 * _NEAR_THE_EDGE * lowest).round().long()
-        low, climb = lowest - low, chance[2] < _CLIMBS
-        first, second = torch.where(climb, low, high), torch.where(climb, high, low)
-        threes = torch.stack([torch.full_like(first, UNSCRIPTED), first, second], dim=2)
-        return threes.flatten(1).tolist()
+        draws = torch.tensor([0, self.units.gap_choices - 1, UNSCRIPTED])
+        return draws[torch.randint(3, (count, _HARD_PIPES), generator=generator)].tolist()
 
     def death_circumstances(self, courses: Courses, outcome: Outcome) -> dict[str, Tensor]:
         return {"drop": forensics.drops(self, courses, outcome)}

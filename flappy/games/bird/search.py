@@ -179,9 +179,7 @@ class Search:
         """Step the layer in place. The columns of the dead."""
         u, row = self.rules.units, self.rules.window.index(0)
         spare, cause = np.zeros((2, len(logits)), np.int32)
-        flock = Flock(
-            spare, spare, layer[Y], layer[SPEED], cause, logits, layer[GAP_TOPS:], row
-        )
+        flock = Flock(spare, spare, layer[Y], layer[SPEED], cause, logits, layer[GAP_TOPS:], row)
         any_died = _step_layer(u, flock, dangerous(u, pipes))
         return np.flatnonzero(cause != ALIVE) if any_died else spare[:0]
 

@@ -1,0 +1,29 @@
+# Each target sets up .venv by itself. Pass overrides with: make train ARGS="model=conv seed=1"
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --constraint constraints.txt --editable
+
+.PHONY: train test lint bench
+
+train: .venv/.installed
+	$(BIN)/python scripts/train.py $(ARGS)
+
+test: .venv/.installed
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: .venv/.installed-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: .venv/.installed-bench
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+.venv/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(INSTALL) ".[test]"
+	touch $@
+
+.venv/.installed-%: .venv/.installed
+	$(INSTALL) ".[$*]"
+	touch $@

@@ -1,0 +1,106 @@
+import functools
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+import torch
+
+from flappy import cli
+from flappy.cli import overrides, plans
+from flappy.policies import Population
+from flappy.training import Training
+
+ROOT = Path(__file__).parents[1]
+GAMES = ["flappy", "flappy_pixel", "flappy_trees"]
+# A job that takes a few milliseconds a generation, and doesn't stop early.
+SMALL = [
+    "population_size=24",
+    "episodes=3",
+    "max_steps=150",
+    "validation_episodes=80",
+    "test_episodes=20",
+    "target_score=null",
+]
+
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+
+
+@functools.cache
+def config(*arguments):
+    return plans.fresh(overrides.Composer(), overrides.read(arguments)[0], 0).config
+
+
+@functools.cache
+def champion(*arguments):
+    training = Training(config(*arguments))
+    for _ in training.generations():
+        pass
+    return Population(training.config.network, training.champion.genome[None])
+
+
+def random_population(network, count, scale=0.5, seed=0):
+    generator = torch.Generator().manual_seed(seed)
+    return Population(network, scale * torch.randn(count, network.size, generator=generator))
+
+
+def perturbed(player, count, sigma, seed=0):
+    noise = random_population(player.network, count, sigma, seed).genomes
+    return Population(player.network, player.genomes + noise)
+
+
+def load(path):
+    return torch.load(path, weights_only=True)
+
+
+def ending(run):
+    """What two runs that ended alike have in common."""
+    last = load(run / "last.pt")
+    tensors = {**load(run / "champion.pt")["state_dict"], **last["strategy"]}
+    exact = {k: v.numpy().tobytes() if torch.is_tensor(v) else v for k, v in tensors.items()}
+    return (run / "history.csv").read_text(), exact, last["objective"], last["validation"]
+
+
+def start(*arguments, **options):
+    """`flappy` in a process of its own."""
+    command = [sys.executable, "-m", "flappy", *map(str, arguments)]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen(command, **{**pipes, **options})
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    def refused(self, *words):
+        assert self.status == 2, self
+        assert len(self.err.splitlines()) == 1, self.err
+        for word in words:
+            assert str(word) in self.err
+
+
+@pytest.fixture
+def flappy(tmp_path, monkeypatch, capsys):
+    """Runs a command in this process, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        status = cli.run([os.fspath(a) if isinstance(a, Path) else str(a) for a in arguments])
+        return Result(status, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def train(flappy, tmp_path):
+    """Trains a small run in the named folder, and returns that."""
+
+    def run(name, *arguments):
+        result = flappy("train", *SMALL, "generations=4", *arguments, f"hydra.run.dir={name}")
+        assert result.status == 0, result.err
+        return tmp_path / name
+
+    return run

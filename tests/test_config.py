@@ -1,0 +1,182 @@
+import json
+import os
+import shlex
+from pathlib import Path
+
+import pytest
+import torch
+import yaml
+from conftest import SMALL, config, load
+
+from flappy.cli import overrides
+from flappy.config import Config
+from flappy.settings import dump, flatten
+
+CHOICES = [f"{g}={name}" for g in overrides.GROUPS for name in overrides.Composer().options(g)]
+
+
+@pytest.mark.parametrize("choice", CHOICES)
+def test_every_config_builds_and_trains(choice, train):
+    settings = config(choice)
+    assert Config.parse(dump(settings)) == settings
+    summary = json.loads((train("run", choice, "generations=2") / "summary.json").read_text())
+    assert summary["generations"] == 2 and summary["game"] == settings.game.name
+
+
+def test_terminal_conv_is_the_terminal_recipe_with_the_conv_network():
+    dense, conv = config("experiment=terminal_dense"), config("experiment=terminal_conv")
+    assert conv.network.size == 2017 and conv.model.init == dense.model.init
+    assert (conv.algo, conv.episodes, conv.fitness) == (dense.algo, 3, "score")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "named"),
+    [
+        ("populaton_size=3", "did you mean population_size"),
+        ("+typo=3", "typo"),
+        ("++game.typo=3", "game.typo"),
+        ("model.filters=[3]", "model.filters"),
+        ("+model._target_=os.system", "model._target_"),
+        ("game=pong", "flappy_pixel"),
+        ("game=../config", "game"),
+        ("experiment=nope", "experiment"),
+        ("fitness=nope", "fitness"),
+        ("population_size=0", "population_size"),
+        ("population_size=1", "population_size"),
+        ("population_size=2.5", "population_size"),
+        ("population_size=true", "population_size"),
+        ("population_size=1e12", "population_size"),
+        ("population_size=10000000 episodes=1000", "episodes"),
+        ("population_size=9000000 model=conv model.filters=400", "GB"),
+        ("generations=-1", "generations"),
+        ("generations=null", "generations"),
+        ("episodes=0", "episodes"),
+        ("max_steps=1e30", "max_steps"),
+        ("max_seconds=0", "max_seconds"),
+        ("target_score=-1", "target_score"),
+        ("seed=-1", "seed"),
+        ("seed=1,2", "--multirun"),
+        ("seed=${nope}", "seed"),
+        ("seed=???", "seed"),
+        ("seed=[", "seed"),
+        ("seed", "key=value"),
+        ("~seed", "key=value"),
+        ("threads=0", "threads"),
+        ("device=tpu", "device"),
+        ("engine=fast", "engine"),
+        ("model.hidden=[0]", "model.hidden"),
+        ("model.hidden=[4000,4000]", "model.hidden"),
+        ("model.activation=gelu", "model.activation"),
+        ("model=conv game.observation=features", "game.observation"),
+        ("model=conv model.kernel_size=16", "model.kernel_size"),
+        ("model=conv model.hidden=[3] engine=fused", "engine=fused"),
+        ("model=conv model.hidden=[3] until_proved=true", "until_proved"),
+        ("algo.elite_share=1.5", "algo.elite_share"),
+        ("algo.mutation.sigma_min=10", "sigma_min"),
+        ("game.gap=16", "game.gap"),
+        ("game=flappy_pixel game.gap=20", "game.gap"),
+        ("game.flap_speed=2", "game.flap_speed"),
+        ("game.gravity=1/0", "game.gravity"),
+        ("game.gravity=0.123456789", "game.gravity"),
+        ("game.start_y=99", "game.start_y"),
+        ("game.gap_top_max=40", "game.gap_top_max"),
+        ("game.pipe_spacing=2", "game.pipe_spacing"),
+        ("game.pipe_speed=9", "game.pipe_speed"),
+        ("hydra.job.chdir=true", "hydra.job.chdir"),
+        ("--nope", "--nope"),
+        ("-m seed=range(0,100000000000)", "jobs"),
+        ("-m population_size=8,0", "population_size"),
+        ("-m model=conv model.hidden=[],[3] engine=fused", "engine=fused"),
+        ("resume=nowhere", "nowhere"),
+        ("init_from=nowhere", "nowhere"),
+    ],
+)
+def test_bad_input_is_refused_before_any_work(flappy, arguments, named):
+    flappy("train", *arguments.split()).refused(named)
+    assert os.listdir() == []
+
+
+@pytest.mark.parametrize("choice", ["algo=es", "model=conv"])
+def test_no_number_may_be_nan_or_absurd(choice):
+    data = dump(config(choice))
+    keys = [key for key, value in flatten(data).items() if type(value) in (int, float)]
+    assert len(keys) > 30
+    for key in keys:
+        for value in (float("nan"), float("inf"), 1e200, -(10**400), "many", [[]]):
+            with pytest.raises(overrides.BadInput, match=key):
+                Config.parse(overrides.changed(data, {key: value}))
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no GPU")
+def test_cuda_with_no_gpu_is_refused(flappy):
+    flappy("train", "device=cuda").refused("device=cuda", "GPU")
+    assert os.listdir() == []
+
+
+@pytest.mark.parametrize("size", [2, 3])
+@pytest.mark.parametrize("algo", ["ga", "truncation", "winners", "es"])
+def test_tiny_populations_run(train, algo, size):
+    run = train("run", f"algo={algo}", f"population_size={size}")
+    assert len((run / "history.csv").read_text().splitlines()) == 5
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["my run", "josé", "a,b", "lr=0.1", "a (1)", "[bold]x[red]", "it's", "{x}", "a\\b", "007"],
+)
+def test_odd_paths_and_names_work_and_print_as_typed(flappy, name):
+    result = flappy("train", *SMALL, "generations=1", f"hydra.run.dir={name}", f"name={name}")
+    assert f"Run folder: {name}\n" in result.out
+    assert load(Path(name, "champion.pt"))["config"]["name"] == name
+    (replay,) = [line for line in result.out.splitlines() if line.startswith("Replay:")]
+    assert flappy(*shlex.split(replay)[2:]).status == 0
+    assert flappy("train", f"resume={name}", "generations=2").status == 0
+    assert flappy("train", *SMALL, "generations=1", f"init_from={name}").status == 0
+    assert f"{name}/champion.pt" in flappy("evaluate", name).out
+
+
+def test_a_tilde_is_the_home_folder(flappy, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    flappy("train", *SMALL, "generations=1", "hydra.run.dir=~/a")
+    assert flappy("train", "resume=~/a", "generations=2").status == 0
+    assert flappy("evaluate", "~/a/champion.pt").status == 0
+    assert os.listdir() == ["home"]
+
+
+def test_a_name_cannot_leave_outputs_or_reach_the_terminal(flappy):
+    result = flappy("train", *SMALL, "generations=1", "name=../../\x1b[2Jx")
+    assert result.status == 0 and "\x1b" not in result.out
+    assert len(list(Path().glob("outputs/*/champion.pt"))) == 1
+    assert "\x1b" not in flappy("evaluate", "\x1b[2J\n").err
+
+
+def test_a_sweep_has_a_folder_for_each_job(flappy, train):
+    result = flappy("train", "-m", *SMALL, "generations=4", "seed=range(0,2)", "algo=ga,es")
+    jobs = sorted(Path().glob("outputs/*/*/config.yaml"))
+    configs = [yaml.safe_load(path.read_text()) for path in jobs]
+    assert [(c["seed"], c["algo"]["name"]) for c in configs] == [
+        (0, "ga"),
+        (0, "es"),
+        (1, "ga"),
+        (1, "es"),
+    ]
+    assert "Job 4 of 4: seed=1 algo=es" in result.out
+    alone = train("alone", "seed=1", "algo=es")
+    assert jobs[3].with_name("history.csv").read_text() == (alone / "history.csv").read_text()
+
+
+def test_a_sweep_takes_hydras_folder_settings(flappy):
+    places = ["hydra.sweep.dir=my sweep", "hydra.sweep.subdir=seed ${seed}"]
+    assert flappy("train", "--multirun", *SMALL, "generations=1", "seed=3,4", *places).status == 0
+    assert sorted(os.listdir("my sweep")) == ["seed 3", "seed 4"]
+    flappy("train", "--multirun", *SMALL, "seed=5,4", *places).refused("seed 4")
+    assert len(os.listdir("my sweep")) == 2
+
+
+def test_users_can_keep_their_own_config_files(flappy):
+    Path("mine/game").mkdir(parents=True)
+    Path("mine/game/roomy.yaml").write_text("defaults: [flappy]\nname: roomy\ngap: 8\n")
+    result = flappy("train", "--config-dir", "mine", "game=roomy", "--cfg", "job")
+    assert yaml.safe_load(result.out)["game"]["gap"] == 8
+    Path("mine/game/roomy.yaml").write_text("gap: [8\n")
+    flappy("train", "--config-dir", "mine", "game=roomy").refused("roomy.yaml")

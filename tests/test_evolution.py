@@ -1,0 +1,238 @@
+import dataclasses
+import math
+
+import pytest
+import torch
+from conftest import SMALL, champion, config, needs_cuda
+
+from flappy.analysis.evaluation import evaluate
+from flappy.engines import make_engine
+from flappy.errors import BadInput
+from flappy.evolution import fitness
+from flappy.evolution.base import Search, ranking
+from flappy.evolution.champion import Ladder
+from flappy.games.courses import Courses
+from flappy.training import Training
+
+ALGORITHMS = ["ga", "truncation", "winners", "es"]
+
+
+def strategy(*arguments, size, start=None):
+    settings = config(*arguments)
+    return settings.algo.strategy(Search(settings.network, size, 0, torch.device("cpu"), start))
+
+
+def history(settings):
+    training = Training(settings)
+    rows = [report.statistics for report in training.generations()]
+    return rows, training.champion.genome.tolist()
+
+
+@pytest.mark.parametrize("model", ["dense", "conv"])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_defaults_learn_to_pass_every_pipe(model, seed):
+    job = (f"model={model}", f"seed={seed}")
+    bird = champion(*job)
+    result = evaluate(make_engine(config(*job).game, bird), bird, 1000, 1000).summary()
+    assert (result["min"], result["survival"]) == (58, 1)
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
+@pytest.mark.parametrize("algo", ["ga", "es"])
+def test_the_tensor_engine_learns(algo, device):
+    job = ("engine=tensor", f"device={device}", f"algo={algo}", "model=dense", "max_steps=300")
+    training = Training(config(*job, "validation_episodes=256"))
+    list(training.generations())
+    assert training.stop_reason() == "solved" and training.engine.device.type == device
+
+
+@pytest.mark.parametrize("algo", ["ga", "truncation", "es"])
+def test_strategies_climb_a_bowl(algo):
+    search = strategy(f"algo={algo}", size=50)
+    distances = []
+    for _ in range(150):
+        distance = (search.ask() - 1).square().sum(1).double()
+        distances.append(distance.min())
+        search.tell(-distance)
+    assert distances[-1] < distances[0] / 10
+
+
+def test_es_finds_a_step_size_for_each_parameter():
+    search = strategy("algo=es", size=100)
+    steep = torch.arange(57) < 20
+    for _ in range(60):
+        search.tell(-(search.ask() * torch.where(steep, 100, 1)).square().sum(1).double())
+    sigma = search.state_dict()["sigma"]
+    assert sigma[steep].max() < sigma[~steep].median() / 3
+
+
+def test_es_stays_put_when_all_are_equal():
+    search = strategy("algo=es", size=21)
+    before = search.ask()[0]
+    search.tell(torch.ones(21, dtype=torch.float64))
+    torch.testing.assert_close(search.ask()[0], before, atol=1e-6, rtol=0)
+
+
+def test_truncation_follows_its_recipe():
+    search = strategy("experiment=terminal_dense", size=2000)
+    parents = search.ask()
+    assert parents[:, :40].std() == pytest.approx(0.1, rel=0.02) and not parents[:, 40:48].any()
+    search.tell(-torch.arange(2000.0))
+    assert torch.equal(search.ask()[:500], parents[:500])
+    exact = "donot_use_mm_for_euclid_dist"
+    nearest = torch.cdist(search.ask()[500:], parents[:500], compute_mode=exact).amin(1)
+    assert (nearest > 0).float().mean() == pytest.approx(0.3, abs=0.04)
+    assert nearest[nearest > 0].mean() == pytest.approx(0.1 * math.sqrt(57), rel=0.03)
+
+
+def test_winners_follows_its_recipe():
+    search = strategy("experiment=ten_birds", "algo.mutation.gene_rate=0", size=10)
+    first = search.ask()
+    assert 0.09 < first.abs().max() <= 0.1
+    search.tell(-1 - torch.arange(10.0))
+    assert not torch.isin(search.ask(), first).any()  # nobody reached 0: drawn anew
+
+    parents = search.ask()
+    search.tell(-torch.arange(10.0))
+    birds = search.ask()
+    assert torch.equal(birds[:4], parents[:4])
+    weights = [*range(12), *range(18, 24)]
+    for child in birds[4:]:
+        assert (child[weights] == parents[:4, weights]).all(1).any()
+        assert (child == parents[:4]).any(0).all()
+    assert (birds[4] == parents[:2]).any(0).all()
+    assert all((child == parents[:4]).all(1).any() for child in birds[8:])
+
+    search.tell(-1 - torch.arange(10.0))
+    assert torch.equal(search.ask()[:4], birds[:4])  # once reached, never drawn anew
+
+
+def test_winners_scales_a_fifth_of_the_genes():
+    factors = strategy("algo=winners", size=2000, start=torch.ones(57)).ask()[1:]
+    changed = factors[factors != 1]
+    assert len(changed) / factors.numel() == pytest.approx(0.2, abs=0.01)
+    assert changed.min() > -1 and changed.max() < 3
+    assert changed.var() == pytest.approx(10 / 12, rel=0.03)
+
+
+@pytest.mark.parametrize("algo", ALGORITHMS)
+@pytest.mark.parametrize("size", [1, 2, 3, 40])
+def test_a_warm_start_has_one_exact_copy(algo, size):
+    start = torch.linspace(-1, 1, 57) + 0.01
+    search = strategy(f"algo={algo}", size=size, start=start)
+    genomes = search.ask()
+    assert len(genomes) == size and torch.equal(genomes[0], start)
+    assert (genomes[1:] != start).any(1).all()
+    search.tell(torch.arange(size).double())
+    assert search.ask().shape == genomes.shape and search.ask().isfinite().all()
+
+
+def test_nan_ranks_last():
+    values = torch.tensor([math.nan, 1, -math.inf, math.inf, 1, math.nan])
+    assert ranking(values).tolist() == [3, 1, 4, 2, 0, 5]
+
+
+@pytest.mark.parametrize("algo", ALGORITHMS)
+def test_nan_fitness_never_wins(algo, monkeypatch):
+    def only_the_last_counts(outcome):
+        values = torch.full(outcome.steps.shape, math.nan)
+        values[-1] = 1
+        return values
+
+    monkeypatch.setitem(fitness.FITNESS, "progress", only_the_last_counts)
+    training = Training(config(*SMALL, f"algo={algo}", "generations=1"))
+    last = training.strategy.ask()[-1]
+    (report,) = training.generations()
+    assert torch.equal(training.champion.genome, last)
+    assert report.statistics.best_fitness == 1 and training.strategy.ask().isfinite().all()
+
+
+def test_nan_for_everyone_is_refused(monkeypatch):
+    monkeypatch.setitem(fitness.FITNESS, "progress", lambda outcome: outcome.steps * math.nan)
+    with pytest.raises(BadInput, match="NaN for every"):
+        list(Training(config(*SMALL)).generations())
+
+
+def test_a_lucky_training_score_does_not_end_a_run():
+    job = ("episodes=1", "max_steps=70", "population_size=50", "model=conv", "generations=3")
+    training = Training(config(*job, "game.gap=4"))
+    reports = list(training.generations())
+    assert any(report.statistics.survival > 0 for report in reports)
+    assert training.stop_reason() == "generations"
+
+
+def test_only_a_bird_on_target_climbs_the_whole_ladder():
+    settings, good = config(), champion().genomes
+    engine = make_engine(settings.game, champion())
+    ladder = Ladder(engine, settings.network, Courses.validation(1000, 0), 1000, None)
+    best = ladder.climb(torch.cat([0 * good, good]))
+    assert torch.equal(best.genome, good[0]) and ladder.passed(best.record)
+    assert (best.record.courses, best.record.score) == (1000, 58)
+    poor = ladder.climb(0 * good).record
+    assert poor.courses == 64 and not ladder.passed(poor)
+
+
+def test_an_immortal_bird_does_not_make_a_generation_endless():
+    training = Training(config("population_size=4"), champion().genomes[0])
+    (report,) = training.generations()
+    assert report.statistics.best == 58 and training.stop_reason() == "solved"
+
+
+def test_a_numeric_target_stops_the_run_once_validation_meets_it():
+    training = Training(config("game=flappy_trees", "target_score=3", "validation_episodes=500"))
+    list(training.generations())
+    assert training.stop_reason() == "solved"
+    assert training.champion.record.courses == 500 and training.champion.record.score >= 3
+
+
+@pytest.mark.parametrize("engine", ["fused", "tensor"])
+@pytest.mark.parametrize("job", [("algo=ga",), ("algo=es", "model=conv"), ("algo=winners",)])
+def test_the_thread_count_changes_nothing(engine, job):
+    size = "population_size=60" if "model=conv" in job else "population_size=1500"
+    settings = config(*SMALL, *job, size, f"engine={engine}", "generations=3", "device=cpu")
+    one, two = (history(dataclasses.replace(settings, threads=count)) for count in (1, 2))
+    assert one == two
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "seed=1",
+        f"seed={2**32}",
+        "population_size=25",
+        "episodes=4",
+        "hard_share=0",
+        "max_steps=45",
+        "fitness=score",
+        "fitness=steps",
+        "fitness=distance",
+        "model.hidden=[9]",
+        "model.activation=relu",
+        "model.init.scale=2",
+        "model.init.distribution=uniform",
+        "model.init.zero_biases=false",
+        "algo.elite_share=0.5",
+        "algo.newcomer_share=0",
+        "algo.crossover.elite_pair=0.5",
+        "algo.crossover.best_pair=0.5",
+        "algo.mutation.child_rate=0.5",
+        "algo.mutation.gene_rate=0.5",
+        "algo.mutation.sigma_min=1",
+        "algo.mutation.sigma_max=1",
+        "algo.redraw_below=1e6",
+        "algo=es algo.sigma=2",
+        "algo=es algo.mean_rate=0.1",
+        "algo=es algo.sigma_rate=0",
+        "algo=winners algo.crossover.style=uniform",
+        "game.observation=lookahead",
+        "game.gap=7",
+        "game.gravity=0.3",
+        "game.flap_speed=-1.5",
+        "game.pipe_speed=1",
+        "game.ceiling_kills=true",
+    ],
+)
+def test_each_setting_has_an_effect(change):
+    *context, change = change.split()
+    job = (*SMALL, "generations=5", *context)
+    assert history(config(*job))[0] != history(config(*job, change))[0]
