@@ -14,15 +14,17 @@ hard_share: 0.75            # of those, made mostly of the highest and the lowes
 validation_episodes: 16384  # courses that a champion must pass to end the run
 test_episodes: 1000         # courses for the final result
 max_steps: auto             # an episode's limit; auto is the game's own
+training_steps: null        # a shorter limit for the training courses alone
+
+drills:        # short courses that killed the fittest, which everyone then has to pass
+  kept: 128    # 0: none
+  tries: 1024  # courses a generation in which to look for them
 
 target_score: auto  # stop at this mean validation score; auto: at no deaths; null: never
 max_seconds: null   # stop after the generation that passes this much training time
 
-until_proved: false  # in place of target_score, train until a proof of immortality holds
-proof:
-  every: 4              # generations between tries
-  kept_courses: 16      # the latest killing courses, played besides the episodes
-  max_states: 1000000000  # past this a proof is undecided
+until_proved: false       # in place of target_score, train until a proof of immortality holds
+proof_states: 1000000000  # past this many, a proof is undecided
 
 seed: 0
 name: null     # ends the run folder's name

@@ -15,10 +15,9 @@ from flappy.models.network import Network
 from flappy.models.settings import MODELS, Dense
 from flappy.settings import Between, ByKind, OneOf, Share, parse, parse_value
 
-MAX_EPISODES_A_GENERATION = 1_000_000_000
+MAX_EPISODES_A_GENERATION = 2_000_000_000
 
 Episodes = Annotated[int, Between(1, 1_000_000)]
-StateBudget = Annotated[int, Between(1, 10**12)]
 AnyGame = Annotated[Game, ByKind(GAMES)]
 
 # What a resumed run may change: the budget, the stop, and where it runs.
@@ -27,7 +26,7 @@ RESUMABLE = (
     "max_seconds",
     "target_score",
     "until_proved",
-    "proof.max_states",
+    "proof_states",
     "device",
     "engine",
     "threads",
@@ -35,10 +34,9 @@ RESUMABLE = (
 
 
 @dataclass(frozen=True)
-class ProofSettings:
-    every: Annotated[int, Between(1, 1_000_000)]
-    kept_courses: Annotated[int, Between(0, 1024)]
-    max_states: StateBudget
+class DrillSettings:
+    kept: Annotated[int, Between(0, 4096)]
+    tries: Annotated[int, Between(1, 16384)]
 
 
 @dataclass(frozen=True)
@@ -51,13 +49,15 @@ class Config:
     generations: Annotated[int, Between(1, 1_000_000_000)]
     episodes: Episodes
     hard_share: Share
+    drills: DrillSettings
     validation_episodes: Episodes
     test_episodes: Episodes
     max_steps: StepLimit
+    training_steps: StepLimit | None
     target_score: Annotated[float, Between(0.001, 1_000_000_000)] | Literal["auto"] | None
     max_seconds: Annotated[float, Between(0.001, 1_000_000_000)] | None
     until_proved: bool
-    proof: ProofSettings
+    proof_states: Annotated[int, Between(1, 10**12)]
     seed: Annotated[int, Between(0, 2**63 - 1)]
     name: Annotated[str, Between(1, 200)] | None
     device: Literal["auto", "cpu", "cuda"]
@@ -76,15 +76,19 @@ class Config:
         self.network  # noqa: B018 - refuses a model that doesn't fit the game
         if self.population_size == 1 and self.init_from is None:
             raise BadInput("population_size must be at least 2: selection needs a choice")
-        if self.population_size * self.episodes > MAX_EPISODES_A_GENERATION:
+        if self.episodes_a_generation > MAX_EPISODES_A_GENERATION:
             raise BadInput(
-                f"population_size x episodes is {self.population_size * self.episodes:,}; "
+                f"population_size x (episodes + drills.kept) is {self.episodes_a_generation:,}; "
                 f"the limit is {MAX_EPISODES_A_GENERATION:,}"
             )
 
     @functools.cached_property
     def network(self) -> Network:
         return Network(self.model, self.game.observation_shape, self.game.logits)
+
+    @property
+    def episodes_a_generation(self) -> int:
+        return self.population_size * (self.episodes + self.drills.kept)
 
     @property
     def label(self) -> str:

@@ -18,9 +18,7 @@ _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.
 
 def estimate(config: Config, device: torch.device) -> float:
     """Peak bytes."""
-    killers = config.proof.kept_courses if config.until_proved else 0
-    played = config.population_size * (config.episodes + killers)
-    episodes = max(played, config.validation_episodes, config.test_episodes)
+    episodes = max(config.episodes_a_generation, config.validation_episodes, config.test_episodes)
     genes = config.population_size * config.network.size
     working = max(CHUNK_FLOATS[device.type], config.network.working_floats)
     chunks_at_once = (config.threads or available_cores()) if device.type == "cpu" else 1

@@ -50,31 +50,24 @@ class Training:
         began = time.perf_counter() - self.totals.seconds
         while self.stop_reason() is None:
             generation = self.totals.generations + 1
-            genomes = self.strategy.ask()
-
-            rollout_began = time.perf_counter()
-            outcome = self.objective.play(genomes, generation)
-            live_steps = int(outcome.steps.sum())
-            rollout_seconds = time.perf_counter() - rollout_began
-
-            fitness = self.objective.fitness(outcome)
-            rival = self.objective.challenger(genomes, fitness, self.champion, generation)
+            scored = self.objective.score(self.strategy.ask(), generation)
+            rival = self.objective.challenger(scored, self.champion, generation)
             if rival and (self.champion is None or rival.record.rank > self.champion.record.rank):
                 self.champion = rival
             if self.champion is None:
                 raise BadInput(f"fitness={self.config.fitness} is NaN for every individual")
-            self.strategy.tell(fitness)
+            self.strategy.tell(scored.fitness)
 
             self.totals = Totals(
                 generations=generation,
                 seconds=time.perf_counter() - began,
-                live_steps=self.totals.live_steps + live_steps,
-                rollout_seconds=self.totals.rollout_seconds + rollout_seconds,
+                live_steps=self.totals.live_steps + scored.live_steps,
+                rollout_seconds=self.totals.rollout_seconds + scored.rollout_seconds,
             )
             yield Report(
-                statistics(genomes, outcome, fitness, self.strategy.mutation_size, self.champion),
-                fitness=fitness.cpu().numpy(),
-                steps_per_second=live_steps / rollout_seconds,
+                statistics(scored, self.strategy.mutation_size, self.champion),
+                fitness=scored.fitness.cpu().numpy(),
+                steps_per_second=scored.live_steps / scored.rollout_seconds,
                 new_champion=self.champion is rival,
                 note=self.objective.note,
                 snapshot=self.snapshot(),

@@ -108,11 +108,11 @@ def test_the_margin_is_well_above_the_engines_real_difference(job):
 
 
 def test_until_proved_goes_on_until_the_proof_holds():
-    settings = config(*NARROW, "until_proved=true", "proof.every=1", "episodes=1", "max_steps=300")
+    settings = config(*NARROW, "until_proved=true", "drills.tries=1", "max_steps=200")
     training = Training(settings)
     notes = [report.note for report in training.generations()]
-    assert training.stop_reason() == "proved" and "death" in notes[0]
-    assert training.objective.state_dict()["killing_courses"]
+    assert training.stop_reason() == "proved" and any("death" in note for note in notes)
+    assert training.objective.state_dict()["drills"]
     assert prove(settings.game, settings.network, training.champion.genome).immortal
 
 

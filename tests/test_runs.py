@@ -75,7 +75,11 @@ JOBS = [
     (f"algo={algo}", f"engine={engine}")
     for algo in ("ga", "truncation", "winners", "es")
     for engine in ("fused", "tensor")
-] + [("model=conv",), ("experiment=immortal", "proof.every=1"), ("experiment=ten_birds",)]
+] + [
+    ("model=conv",),
+    ("experiment=immortal", "game.gap_top_max=125", "population_size=100", "max_steps=400"),
+    ("experiment=ten_birds",),
+]
 
 
 @pytest.mark.parametrize(

@@ -5,3 +5,5 @@ defaults:
 
 until_proved: true
 generations: 5000
+training_steps: 2000        # 26 pipes; the drills find the rare deaths
+validation_episodes: 1024  # the proof is what ends the run

@@ -12,6 +12,7 @@ model:
   activation: sigmoid
   init: {distribution: uniform, scale: 0.1, zero_biases: false}
 hard_share: 0
+drills: {kept: 0}
 fitness: distance
 population_size: 10
 episodes: 1

@@ -8,6 +8,7 @@ defaults:
 model:
   init: {distribution: normal, scale: 0.1, zero_biases: true}
 hard_share: 0
+drills: {kept: 0}
 fitness: score
 population_size: 256
 episodes: 3

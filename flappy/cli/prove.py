@@ -21,7 +21,7 @@ from flappy.view.text import counted, say
 def prove(request: Request, max_states: int | None, record: str | None, as_json: bool) -> int:
     config, champion, path = request.player()
     assert isinstance(champion, Population) and path
-    game, budget = config.game, max_states or config.proof.max_states
+    game, budget = config.game, max_states or config.proof_states
     stem = "" if path.name == CHAMPION else f"{path.stem}_"
     destination = folder.expand(record) if record else path.with_name(f"{stem}killing_course.json")
     if record:

@@ -1,25 +1,46 @@
 """Objectives: which courses a generation plays, who is champion, and when the goal is reached."""
 
-import dataclasses
+import time
 import zlib
-from collections.abc import Mapping, Sequence
-from typing import Annotated, Any
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
 
-import torch
 from torch import Tensor
 
-from flappy import seeds
 from flappy.config import Config
 from flappy.engines.base import Engine
 from flappy.evolution.base import ranking
 from flappy.evolution.champion import Champion, Ladder
+from flappy.evolution.drills import Drill, Drills
 from flappy.evolution.fitness import FITNESS
-from flappy.games.base import Outcome, StepLimit
+from flappy.games.base import Outcome
 from flappy.games.courses import Courses
 from flappy.policies import Population
-from flappy.settings import Between, dump, parse_value
+from flappy.settings import parse_value
 
-_SHORTLIST, _CANDIDATES, _REMEMBERED = 16, 4, 256  # genomes
+_CANDIDATES = 4  # genomes validated in a generation
+_REMEMBERED = 256  # checksums of those already tried, since an elite would get the same result
+_TRIES_BEFORE_A_PROOF = 32  # times drills.tries: play finds most deaths far sooner than a proof
+
+
+class Scored(NamedTuple):
+    genomes: Tensor  # [P, D]
+    outcome: Outcome  # on the training courses
+    fitness: Tensor  # [P]
+    live_steps: int  # with the drills
+    rollout_seconds: float
+
+    def fittest(self, skip: Collection[int] = ()) -> dict[int, int]:
+        """The rows of the best few distinct genomes, by checksum. NaN never counts as good."""
+        order = ranking(self.fitness)[: 2 * _REMEMBERED]
+        rows: dict[int, int] = {}
+        for row in order[~self.fitness[order].isnan()].tolist():
+            if (checksum := zlib.crc32(self.genomes[row].cpu().numpy().data)) not in skip:
+                rows.setdefault(checksum, row)
+            if len(rows) == _CANDIDATES:
+                break
+        return rows
 
 
 class SelfPlay:
@@ -29,46 +50,53 @@ class SelfPlay:
 
     def __init__(self, config: Config, engine: Engine) -> None:
         self._config, self._engine = config, engine
-        self._validated: tuple[int, ...] = ()  # checksums: an elite would get the same record again
         target = config.target_score if isinstance(config.target_score, float) else None
         courses = Courses.validation(config.validation_episodes, config.seed)
         self._ladder = Ladder(engine, config.network, courses, config.max_steps, target)
+        self._drills = Drills(config, engine)
+        self._validated: tuple[int, ...] = ()
 
-    def play(self, genomes: Tensor, generation: int) -> Outcome:
-        return self._play(genomes, generation, [], self._config.max_steps)
-
-    def _play(
-        self, genomes: Tensor, generation: int, extra_scripts: list[Sequence[int]], max_steps: int
-    ) -> Outcome:
+    def score(self, genomes: Tensor, generation: int) -> Scored:
         config = self._config
-        generator = seeds.generator(config.seed, "hard courses", generation, torch.device("cpu"))
-        hard = config.game.hard_scripts(int(config.episodes * config.hard_share), generator)
-        courses = Courses.training(config.episodes + len(extra_scripts), config.seed, generation)
-        courses = courses.scripted([*extra_scripts, *hard])
-        return self._engine.play(Population(config.network, genomes), courses, max_steps)
+        courses = Courses.training(config.episodes, config.seed, generation)
+        steps = min(config.training_steps or config.max_steps, config.max_steps)
+        courses = config.game.hardened(courses, int(config.episodes * config.hard_share), steps)
 
-    def fitness(self, outcome: Outcome) -> Tensor:
-        """[P]"""
-        values = FITNESS[self._config.fitness](outcome).double()
-        return values.cumsum(1)[:, -1] / values.shape[1]  # in one order, on any number of threads
+        began = time.perf_counter()
+        outcome = self._engine.play(Population(config.network, genomes), courses, steps)
+        drilled = self._drills.play(genomes, generation)
+        live_steps = int(outcome.steps.sum()) + (int(drilled.steps.sum()) if drilled else 0)
+        seconds = time.perf_counter() - began
+
+        values = FITNESS[config.fitness](outcome).double()
+        fitness = values.cumsum(1)[:, -1] / len(courses)  # in one order, on any number of threads
+        if drilled:  # failing a share of the drills costs that share of the fitness
+            kept = drilled.survived.double().mean(1)
+            fitness *= kept.where(fitness > 0, 2 - kept)
+        return Scored(genomes, outcome, fitness, live_steps, seconds)
 
     def challenger(
-        self, genomes: Tensor, fitness: Tensor, champion: Champion | None, generation: int
+        self, scored: Scored, champion: Champion | None, generation: int
     ) -> Champion | None:
-        """The best of the fittest few that haven't been validated lately."""
         if champion and self._ladder.unbeatable(champion.record):
             return None
-        fittest = self._fittest(genomes, fitness, _SHORTLIST)
-        rows = {zlib.crc32(genome.data): row for row, genome in enumerate(fittest.cpu().numpy())}
-        new = [mark for mark in rows if mark not in self._validated][:_CANDIDATES]
+        rival = self._validate(scored)
+        rows = list(scored.fittest().values())
+        done = rival and self._ladder.unbeatable(rival.record)
+        if self._config.drills.kept and scored.outcome.survived[rows].all(1).any() and not done:
+            self._drills.search(scored.genomes[rows], self._config.drills.tries, generation)
+        return rival
+
+    def _validate(self, scored: Scored) -> Champion | None:
+        new = scored.fittest(skip=self._validated)
         self._validated = (*new, *self._validated)[:_REMEMBERED]
-        return self._ladder.climb(fittest[[rows[mark] for mark in new]]) if new else None
+        return self._ladder.climb(scored.genomes[list(new.values())]) if new else None
 
     def revalidate(self, champion: Champion) -> Champion:
         """After the target has changed."""
         self._validated = ()
         record = self._ladder.climb(champion.genome[None]).record
-        return Champion(champion.genome, dataclasses.replace(record, proved=champion.record.proved))
+        return Champion(champion.genome, replace(record, proved=champion.record.proved))
 
     def reached(self, champion: Champion) -> str | None:
         """The reason to stop, if this champion is one."""
@@ -76,65 +104,57 @@ class SelfPlay:
         return "solved" if wanted and self._ladder.passed(champion.record) else None
 
     def state_dict(self) -> dict[str, Any]:
-        return {"validated": list(self._validated)}
+        return {"validated": list(self._validated), "drills": self._drills.state()}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        stored = parse_value(tuple[int, ...], state.get("validated"), "validated")
-        self._validated = stored[:_REMEMBERED]
-
-    @staticmethod
-    def _fittest(genomes: Tensor, fitness: Tensor, count: int) -> Tensor:
-        best = ranking(fitness)[:count]
-        return genomes[best[~fitness[best].isnan()]]
-
-
-@dataclasses.dataclass(frozen=True)
-class KillingCourse:
-    draws: tuple[Annotated[int, Between(0, 2**24)], ...]
-    steps: StepLimit
+        self._validated = parse_value(tuple[int, ...], state.get("validated"), "validated")
+        self._drills.load_state(state.get("drills"))
 
 
 class ProvedPlay(SelfPlay):
-    """Self-play that also faces the courses that killed in a proof, until a proof holds."""
+    """Tries a proof on any bird that play can't kill. The proof's killing course becomes a drill."""
 
-    def __init__(self, config: Config, engine: Engine) -> None:
-        super().__init__(config, engine)
-        self._killers: tuple[KillingCourse, ...] = ()
-
-    def play(self, genomes: Tensor, generation: int) -> Outcome:
-        max_steps = max([self._config.max_steps, *(killer.steps for killer in self._killers)])
-        return self._play(genomes, generation, [k.draws for k in self._killers], max_steps)
+    _unproved: tuple[int, ...] = ()
 
     def challenger(
-        self, genomes: Tensor, fitness: Tensor, champion: Champion | None, generation: int
+        self, scored: Scored, champion: Champion | None, generation: int
     ) -> Champion | None:
-        config, fittest = self._config, self._fittest(genomes, fitness, 1)
-        if generation % config.proof.every == 0 and len(fittest):
-            player = Population(config.network, fittest.cpu())
-            proof = config.game.prove(player, config.proof.max_states, lambda states: None)
-            if proof.immortal:
-                self.note = f"proved over {proof.states:,} states"
-                genome, record = self._ladder.climb(fittest)
-                return Champion(genome, dataclasses.replace(record, proved=True))
-            if proof.immortal is None:
-                self.note = f"proof undecided: {proof.reason}"
-            else:
-                self.note = f"proof found a death at step {proof.steps:,}"
-                self._remember(KillingCourse(proof.draws, proof.steps))
-        return super().challenger(genomes, fitness, champion, generation)
+        if proved := self._try_a_proof(scored, generation):
+            return proved
+        settled = champion and self._ladder.unbeatable(champion.record)
+        return None if settled else self._validate(scored)
 
-    def _remember(self, killer: KillingCourse) -> None:
-        others = [other for other in self._killers if other.draws != killer.draws]
-        self._killers = (killer, *others)[: self._config.proof.kept_courses]
+    def _try_a_proof(self, scored: Scored, generation: int) -> Champion | None:
+        config, candidates = self._config, scored.fittest(skip=self._unproved)
+        if not scored.outcome.survived[list(candidates.values())].all(1).any():
+            return None
+        tries = config.drills.tries
+        deaths = self._drills.search(scored.genomes[list(candidates.values())], tries, generation)
+        checksum, row = list(candidates.items())[int(deaths.argmin())]
+        genome = scored.genomes[row, None]
+        if deaths.min() or self._drills.search(genome, _TRIES_BEFORE_A_PROOF * tries, generation):
+            return None
+
+        player = Population(config.network, genome.cpu())
+        proof = config.game.prove(player, config.proof_states, lambda states: None)
+        if proof.immortal:
+            self.note = f"proved over {proof.states:,} states"
+            champion = self._ladder.climb(genome)
+            return Champion(champion.genome, replace(champion.record, proved=True))
+        self._unproved = (checksum, *self._unproved)[:_REMEMBERED]
+        if proof.immortal is None:
+            self.note = f"proof undecided: {proof.reason}"
+        else:
+            self.note = f"proof found a death at step {proof.steps:,}"
+            self._drills.add([Drill(proof.draws, proof.steps)])
+        return None
 
     def reached(self, champion: Champion) -> str | None:
         return "proved" if champion.record.proved else None
 
     def state_dict(self) -> dict[str, Any]:
-        return {**super().state_dict(), "killing_courses": dump(self._killers)}
+        return {**super().state_dict(), "unproved": list(self._unproved)}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         super().load_state_dict(state)
-        stored = state.get("killing_courses", [])
-        killers = parse_value(tuple[KillingCourse, ...], stored, "killing_courses")
-        self._killers = killers[: self._config.proof.kept_courses]
+        self._unproved = parse_value(tuple[int, ...], state.get("unproved", []), "unproved")

@@ -8,7 +8,6 @@ from fractions import Fraction
 from typing import Annotated, Any, ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from flappy.errors import Unsupported
@@ -165,9 +164,14 @@ class Game(ABC, Generic[S]):
         """Take a proof's first steps; raises Unsupported if there is none for this network."""
         self.prove(player, 100_000, lambda states: None)
 
-    def hard_scripts(self, count: int, generator: torch.Generator) -> list[list[int]]:
-        """Scripts of courses that are as hard as the rules allow."""
-        return []
+    def hardened(self, courses: Courses, count: int, max_steps: int) -> Courses:
+        """These courses, with the first `count` scripted to be hard."""
+        return courses
+
+    @property
+    def drill_steps(self) -> int:
+        """How long a course must be for a rare death to show."""
+        return self.default_max_steps
 
     def death_circumstances(self, courses: Courses, outcome: Outcome) -> dict[str, Tensor]:
         """Measures [P, E] to group deaths by; NaN where one doesn't apply."""

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
-from torch import Tensor
 
 from flappy.config import Config
 from flappy.evolution.champion import Champion
-from flappy.games.base import Outcome
+from flappy.evolution.objectives import Scored
 from flappy.settings import Between
 
 _DIVERSITY_SAMPLE = 32  # individuals
@@ -66,10 +65,9 @@ class Report:
         return self.snapshot.totals.generations
 
 
-def statistics(
-    genomes: Tensor, outcome: Outcome, fitness: Tensor, mutation_size: float, champion: Champion
-) -> Statistics:
+def statistics(scored: Scored, mutation_size: float, champion: Champion) -> Statistics:
     """In numpy, whose sums don't depend on the thread count."""
+    genomes, outcome, fitness = scored.genomes, scored.outcome, scored.fitness
     scores = outcome.score.cpu().numpy().mean(1)
     values = fitness[fitness.isfinite()].cpu().numpy()
     sample = genomes[:: -(-len(genomes) // _DIVERSITY_SAMPLE)].cpu().numpy()
@@ -82,7 +80,7 @@ def statistics(
         survival=float(outcome.survived.cpu().numpy().mean()),
         mutation_size=mutation_size,
         diversity=float(sample.std(0).mean()),
-        live_steps=int(outcome.steps.sum()),
+        live_steps=scored.live_steps,
         champion_score=champion.record.score,
         champion_courses=champion.record.courses,
     )

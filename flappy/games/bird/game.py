@@ -12,11 +12,13 @@ from flappy.games.bird import forensics, proof, scene
 from flappy.games.bird.brains import ActionsBrain, Brain, DenseBrain
 from flappy.games.bird.conv_brain import ConvBrain
 from flappy.games.bird.pilots import PilotBrain
+from flappy.games.bird.pipes import score_after
 from flappy.games.bird.rollout import BirdRollout
 from flappy.games.bird.rules import BirdRules, BirdState
 from flappy.games.courses import UNSCRIPTED, Courses
 from flappy.policies import Actions, Pilot, Policy, Population
 
+_DRILL_PIPES = 7
 _HARD_PIPES = 128  # after these, a hard course goes on as a random one
 
 
@@ -34,14 +36,23 @@ class FlappyBird(BirdRules):
     def prove(self, player: Population, budget: int, progress: Callable[[int], None]) -> Proof:
         return proof.prove(self, self._brain(player), player, budget, progress)
 
-    def hard_scripts(self, count: int, generator: torch.Generator) -> list[list[int]]:
+    def hardened(self, courses: Courses, count: int, max_steps: int) -> Courses:
         """Each gap is the highest, the lowest or a random one, with equal chances.
 
         Birds trained on extreme gaps alone fall into step with them, and still die when they come
         to a steep drop from an ordinary gap.
         """
-        draws = torch.tensor([0, self.units.gap_choices - 1, UNSCRIPTED])
-        return draws[torch.randint(3, (count, _HARD_PIPES), generator=generator)].tolist()
+        choices = self.units.gap_choices
+        pipes = min(score_after(self.units, max_steps) + self.window.stop, _HARD_PIPES)
+        draws = courses.draw(torch.arange(count)[:, None], torch.arange(pipes), 3 * choices)
+        script = torch.full((len(courses), pipes), UNSCRIPTED)
+        script[:count] = (draws - choices).clamp(0, choices - 1)
+        return Courses(courses.seeds, script)
+
+    @property
+    def drill_steps(self) -> int:
+        u = self.units
+        return (u.first_pipe_x + (_DRILL_PIPES - 1) * u.spacing - u.danger_min) // u.pipe_speed + 1
 
     def death_circumstances(self, courses: Courses, outcome: Outcome) -> dict[str, Tensor]:
         return {"drop": forensics.drops(self, courses, outcome)}
