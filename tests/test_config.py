@@ -72,7 +72,7 @@ def test_terminal_conv_is_the_terminal_recipe_with_the_conv_network():
         ("model=conv model.hidden=[3] engine=fused", "engine=fused"),
         ("model=conv model.hidden=[3] until_proved=true", "until_proved"),
         ("algo.elite_share=1.5", "algo.elite_share"),
-        ("algo.mutation.sigma_min=10", "sigma_min"),
+        ("algo.mutation.sigma_min=20", "sigma_min"),
         ("game.gap=16", "game.gap"),
         ("game=flappy_pixel game.gap=20", "game.gap"),
         ("game.flap_speed=2", "game.flap_speed"),

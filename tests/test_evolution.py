@@ -154,8 +154,14 @@ def test_nan_for_everyone_is_refused(monkeypatch):
 
 
 def test_a_lucky_training_score_does_not_end_a_run():
-    job = ("episodes=1", "max_steps=70", "population_size=50", "model=conv", "generations=3")
-    training = Training(config(*job, "game.gap=4"))
+    job = (
+        "episodes=1",
+        "max_steps=70",
+        "generations=3",
+        "game.gap_top_min=1",
+        "game.gap_top_max=9",
+    )
+    training = Training(config(*job, "model=conv"))
     reports = list(training.generations())
     assert any(report.statistics.survival > 0 for report in reports)
     assert training.stop_reason() == "generations"

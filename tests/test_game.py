@@ -77,11 +77,11 @@ def test_scaled_frames_show_the_bird_and_the_gap(name):
     ((row, _),) = (frame == 1).nonzero().tolist()
     assert row == int((game.start_y + (game.bird_top + game.bird_bottom) / 2) * 50 / game.height)
     gap = (frame[:, round(game.first_pipe_x * 64 / game.width)] == 0).nonzero()[:, 0]
-    assert gap[0] == round(game.gap_top_min * 50 / game.height)
+    assert gap[0] == int(game.gap_top_min * 50 / game.height + 0.5)
     assert len(gap) == round(game.gap * 50 / game.height)
 
 
-@pytest.mark.parametrize(("name", "pipes"), zip(GAMES, [58, 100, 100], strict=True))
+@pytest.mark.parametrize(("name", "pipes"), list(zip(GAMES, [58, 100, 100], strict=True)))
 def test_the_default_step_limit_holds_this_many_pipes(name, pipes):
     settings, pilot = config(f"game={name}"), Pilot("planner")
     outcome = make_engine(settings.game, pilot).play(pilot, Courses.test(20), settings.max_steps)

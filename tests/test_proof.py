@@ -26,7 +26,12 @@ def prove(game, network, genome, budget=10**9):
 
 @pytest.mark.parametrize(
     ("job", "sigma"),
-    [(("model=dense",), 0.01), (("model=conv",), 0.1), (NARROW, 0.15), ((*ODD, "model=conv"), 0.1)],
+    [
+        (("model=dense",), 0.01),
+        (("model=conv",), 0.1),
+        ((*NARROW, "until_proved=true"), 0.15),
+        ((*ODD, "model=conv"), 0.1),
+    ],
     ids=["dense", "conv", "pixel", "a period of no whole steps"],
 )
 def test_proofs_agree_with_play(job, sigma):

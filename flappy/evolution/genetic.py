@@ -12,6 +12,8 @@ from flappy.evolution.base import Algorithm, Noise, Search, Strategy, ranking
 from flappy.evolution.operators import MUTATIONS, Crossover, Mutation, newborn, pick
 from flappy.settings import ByKind, Share
 
+_MUTATION_TRIES = 50  # a mutation may change nothing, and a warm start wants one exact copy
+
 
 @dataclass(frozen=True)
 class Genetic(Algorithm):
@@ -45,7 +47,13 @@ class GeneticStrategy:
             self._genomes = self._newborn(size, generator)
         else:
             self._genomes = search.start.to(search.device).repeat(size, 1)
-            self._birth_sizes[1:] = self._mutate(self._genomes[1:], generator)
+            for _ in range(_MUTATION_TRIES):
+                copies = (self._genomes == self._genomes[0]).all(1).nonzero()[1:, 0]
+                clones = self._genomes[copies]
+                self._birth_sizes[copies] = self._mutate(clones, generator)
+                self._genomes[copies] = clones
+                if len(copies) == 0:
+                    break
 
     def ask(self) -> Tensor:
         return self._genomes

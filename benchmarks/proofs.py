@@ -1,0 +1,53 @@
+"""Hold the proof against play, on champions with perturbed weights.
+
+Run: python -m benchmarks.proofs [RUN] [--champions 200]
+"""
+
+import argparse
+import sys
+from collections import Counter
+
+import torch
+
+from benchmarks.common import perturbed
+from flappy.engines import make_engine
+from flappy.games.courses import Courses
+from flappy.policies import Population
+from flappy.runs import checkpoints, folder
+
+SIGMAS = (1e-3, 1.0)  # from harmless to fatal
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("run", nargs="?")
+    parser.add_argument("--champions", type=int, default=200)
+    options = parser.parse_args()
+    settings, champion = checkpoints.load_champion(folder.find_champion(options.run))
+    game, steps = settings.game, settings.max_steps
+    fused, tensor = (make_engine(game, champion, name, "cpu") for name in ("fused", "tensor"))
+    courses = game.hardened(Courses.test(1000), 500, steps)
+
+    verdicts: Counter[str] = Counter()
+    faults = 0
+    sigmas = SIGMAS[0] * (SIGMAS[1] / SIGMAS[0]) ** torch.linspace(0, 1, options.champions)
+    for seed, sigma in enumerate(sigmas.tolist()):
+        bird: Population = perturbed(champion, 1, sigma, seed)
+        proof = game.prove(bird, settings.proof_states, lambda states: None)
+        died = not fused.play(bird, courses, steps).survived.all()
+        verdict = {True: "immortal", False: "mortal", None: "undecided"}[proof.immortal]
+        verdicts[f"{verdict}, {'died' if died else 'never died'} in play"] += 1
+        faults += bool(proof.immortal and died)
+        if proof.immortal is False:
+            killer = Courses.test(1, seed).scripted([proof.draws])
+            faults += any(e.play(bird, killer, proof.steps).survived for e in (fused, tensor))
+
+    for verdict, count in sorted(verdicts.items()):
+        print(f"{count:5} {verdict}")
+    if faults:
+        sys.exit(f"{faults} verdicts disagree with play.")
+    print("Every killing course kills on both engines, and no immortal bird died.")
+
+
+if __name__ == "__main__":
+    main()
