@@ -41,9 +41,8 @@ def main() -> None:
     print("champions that survive every test course:", sum(r["test survival"] == 1 for r in rows))
     for name in rows[0]:
         values = [row[name] for row in rows]
-        print(
-            f"{name}: median {statistics.median(values):.4g}, {min(values):.4g} to {max(values):.4g}"
-        )
+        median = statistics.median(values)
+        print(f"{name}: median {median:.4g}, from {min(values):.4g} to {max(values):.4g}")
 
 
 if __name__ == "__main__":

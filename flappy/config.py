@@ -76,6 +76,10 @@ class Config:
         self.network  # noqa: B018 - refuses a model that doesn't fit the game
         if self.population_size == 1 and self.init_from is None:
             raise BadInput("population_size must be at least 2: selection needs a choice")
+        if self.until_proved and not self.drills.kept:
+            raise BadInput(
+                "until_proved=true keeps killing courses as drills, but drills.kept is 0"
+            )
         if self.episodes_a_generation > MAX_EPISODES_A_GENERATION:
             raise BadInput(
                 f"population_size x (episodes + drills.kept) is {self.episodes_a_generation:,}; "

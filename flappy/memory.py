@@ -13,6 +13,7 @@ from flappy.errors import BadInput
 _POPULATION_COPIES = 5  # parents, children, noise, a mask, and a checkpoint being written
 _LIBRARIES = 500e6
 _PROOF = 1.5e9
+_HARD_COURSE = 4096  # its script, while that is drawn
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -24,8 +25,9 @@ def estimate(config: Config, device: torch.device) -> float:
     chunks_at_once = (config.threads or available_cores()) if device.type == "cpu" else 1
     in_play = min(chunks_at_once * working, episodes * config.network.working_floats)
     floats = _POPULATION_COPIES * genes + 2 * in_play
+    scripts = _HARD_COURSE * config.episodes
     proof = _PROOF if config.until_proved else 0
-    return _LIBRARIES + 4 * floats + episodes * config.game.state_bytes + proof
+    return _LIBRARIES + 4 * floats + episodes * config.game.state_bytes + scripts + proof
 
 
 def capacity(device: torch.device) -> int:

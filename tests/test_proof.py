@@ -9,7 +9,7 @@ from flappy.engines import make_engine
 from flappy.games.bird import proof as bird_proof
 from flappy.games.bird.kernel import Flock
 from flappy.games.bird.pipes import pipes_at
-from flappy.games.bird.search import GAP_TOPS, _compiled_decide
+from flappy.games.bird.search import GAP_TOPS, Search, _compiled_decide
 from flappy.games.courses import Courses
 from flappy.models.rounding import tie_margin
 from flappy.policies import Population
@@ -37,6 +37,7 @@ def prove(game, network, genome, budget=10**9):
 def test_proofs_agree_with_play(job, sigma):
     game, birds = config(*job).game, perturbed(champion(*job), 30, sigma)
     birds.genomes[:8] = perturbed(champion(*job), 8, sigma / 20).genomes
+    birds.genomes[0] = champion(*job).genomes[0]
     fused, tensor = (make_engine(game, birds, name, "cpu") for name in ("fused", "tensor"))
     dies = ~fused.play(birds, Courses.test(200), 5000).survived.all(1)
     proofs = [prove(game, birds.network, genome) for genome in birds.genomes]
@@ -145,3 +146,23 @@ def test_prove_reports_each_verdict(flappy, train):
 def test_prove_refuses_a_network_with_no_kernel(flappy, train):
     train("run", "model=conv", "model.hidden=[2]", "generations=1")
     flappy("prove", "run").refused("can't be proved", "hidden")
+
+
+@pytest.mark.parametrize("columns", [1, 2, 3, 7, 40])
+@pytest.mark.parametrize("bird_x", [5, 30, 39])
+def test_a_gap_is_never_forgotten_and_then_seen(columns, bird_x):
+    rules = [f"game.frame_columns={columns}", f"game.bird_x={bird_x}", "game.first_pipe_x=60"]
+    game = config("game.observation=frame", *rules).game
+    search, firsts = Search(game, None, 0, 0, None), []
+    for time in range(200):
+        pipes = pipes_at(game.units, time)
+        firsts.append(pipes.score + search._in_play(pipes).start)
+    assert firsts == sorted(firsts)
+
+
+def test_proofs_past_their_budget_are_tried_ever_more_rarely(monkeypatch):
+    settings, calls = config("until_proved=true", "proof_states=10", "generations=40"), []
+    training, real = Training(settings, champion().genomes[0]), bird_proof.prove
+    monkeypatch.setattr(bird_proof, "prove", lambda *a: calls.append(1) or real(*a))
+    *_, last = training.generations()
+    assert len(calls) == 6 and "undecided" in last.note and training.stop_reason() == "generations"

@@ -1,6 +1,7 @@
 """What a search strategy is."""
 
 import functools
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Protocol
@@ -66,7 +67,7 @@ class Algorithm:
 
 def ranking(fitness: Tensor) -> Tensor:
     """Indices from best to worst. Ties keep their order, and NaN comes last."""
-    return (-fitness).sort(stable=True).indices
+    return (-fitness).nan_to_num(nan=math.inf).sort(stable=True).indices
 
 
 class Noise:

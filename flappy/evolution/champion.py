@@ -10,7 +10,7 @@ from flappy.games.courses import Courses
 from flappy.models.network import Network
 from flappy.policies import Population
 
-_FIRST_RUNG = 64  # courses
+FIRST_RUNG = 64  # courses
 _RUNG_GROWTH = 4
 
 
@@ -51,7 +51,7 @@ class Ladder:
         """The best of the genomes [N, D]. They share the first rung, and the best goes on alone."""
         played, totals = 0, [0, 0, 0]
         while True:
-            rung = self.courses[played : max(_FIRST_RUNG, played * _RUNG_GROWTH)]
+            rung = self.courses[played : max(FIRST_RUNG, played * _RUNG_GROWTH)]
             outcome = self.engine.play(Population(self.network, candidates), rung, self.max_steps)
             facts = (outcome.score, outcome.steps, outcome.survived)
             sums = list(zip(*(fact.sum(1).tolist() for fact in facts), strict=True))

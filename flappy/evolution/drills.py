@@ -8,11 +8,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any
 
+import torch
 from torch import Tensor
 
 from flappy.config import Config
 from flappy.engines.base import Engine
-from flappy.games.base import Outcome, StepLimit
+from flappy.games.base import StepLimit
 from flappy.games.courses import Courses
 from flappy.policies import Population
 from flappy.settings import Between, parse_value
@@ -31,13 +32,17 @@ class Drills:
         self._config, self._engine = config, engine
         self._drills: tuple[Drill, ...] = ()
 
-    def play(self, genomes: Tensor, generation: int) -> Outcome | None:
-        if not self._drills:
-            return None
-        courses = Courses.training(len(self._drills), self._config.seed, generation)
-        courses = courses.scripted([drill.draws for drill in self._drills])
-        steps = max(drill.steps for drill in self._drills)
-        return self._engine.play(Population(self._config.network, genomes), courses, steps)
+    def play(self, genomes: Tensor, generation: int) -> tuple[Tensor, int]:
+        """The share of the drills that each genome fails, [P], and the live steps that took."""
+        config = self._config
+        failed, live_steps = genomes.new_zeros(len(genomes), dtype=torch.float64), 0
+        for steps in {drill.steps for drill in self._drills}:
+            scripts = [drill.draws for drill in self._drills if drill.steps == steps]
+            courses = Courses.training(len(scripts), config.seed, generation).scripted(scripts)
+            outcome = self._engine.play(Population(config.network, genomes), courses, steps)
+            failed += (~outcome.survived).sum(1)
+            live_steps += int(outcome.steps.sum())
+        return failed / max(1, len(self._drills)), live_steps
 
     def search(self, genomes: Tensor, tries: int, generation: int) -> Tensor:
         """Play fresh hard courses and keep those that kill. Returns each genome's deaths, [N]."""

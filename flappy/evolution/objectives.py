@@ -11,7 +11,7 @@ from torch import Tensor
 from flappy.config import Config
 from flappy.engines.base import Engine
 from flappy.evolution.base import ranking
-from flappy.evolution.champion import Champion, Ladder
+from flappy.evolution.champion import FIRST_RUNG, Champion, Ladder
 from flappy.evolution.drills import Drill, Drills
 from flappy.evolution.fitness import FITNESS
 from flappy.games.base import Outcome
@@ -22,6 +22,10 @@ from flappy.settings import parse_value
 _CANDIDATES = 4  # genomes validated in a generation
 _REMEMBERED = 256  # checksums of those already tried, since an elite would get the same result
 _TRIES_BEFORE_A_PROOF = 32  # times drills.tries: play finds most deaths far sooner than a proof
+
+
+def _checksum(genome: Tensor) -> int:
+    return zlib.crc32(genome.cpu().numpy().data)
 
 
 class Scored(NamedTuple):
@@ -36,7 +40,7 @@ class Scored(NamedTuple):
         order = ranking(self.fitness)[: 2 * _REMEMBERED]
         rows: dict[int, int] = {}
         for row in order[~self.fitness[order].isnan()].tolist():
-            if (checksum := zlib.crc32(self.genomes[row].cpu().numpy().data)) not in skip:
+            if (checksum := _checksum(self.genomes[row])) not in skip:
                 rows.setdefault(checksum, row)
             if len(rows) == _CANDIDATES:
                 break
@@ -64,15 +68,13 @@ class SelfPlay:
 
         began = time.perf_counter()
         outcome = self._engine.play(Population(config.network, genomes), courses, steps)
-        drilled = self._drills.play(genomes, generation)
-        live_steps = int(outcome.steps.sum()) + (int(drilled.steps.sum()) if drilled else 0)
+        failed, drill_steps = self._drills.play(genomes, generation)
+        live_steps = int(outcome.steps.sum()) + drill_steps
         seconds = time.perf_counter() - began
 
         values = FITNESS[config.fitness](outcome).double()
         fitness = values.cumsum(1)[:, -1] / len(courses)  # in one order, on any number of threads
-        if drilled:  # failing a share of the drills costs that share of the fitness
-            kept = drilled.survived.double().mean(1)
-            fitness *= kept.where(fitness > 0, 2 - kept)
+        fitness *= 1 - failed * fitness.sign()  # failing a share of the drills costs that share
         return Scored(genomes, outcome, fitness, live_steps, seconds)
 
     def challenger(
@@ -89,8 +91,13 @@ class SelfPlay:
 
     def _validate(self, scored: Scored) -> Champion | None:
         new = scored.fittest(skip=self._validated)
-        self._validated = (*new, *self._validated)[:_REMEMBERED]
-        return self._ladder.climb(scored.genomes[list(new.values())]) if new else None
+        if not new:
+            return None
+        best = self._ladder.climb(scored.genomes[list(new.values())])
+        # If it went on alone, the others may have tied with it, and keep their chance.
+        judged = [_checksum(best.genome)] if best.record.courses > FIRST_RUNG else new
+        self._validated = (*judged, *self._validated)[:_REMEMBERED]
+        return best
 
     def revalidate(self, champion: Champion) -> Champion:
         """After the target has changed."""
@@ -112,9 +119,10 @@ class SelfPlay:
 
 
 class ProvedPlay(SelfPlay):
-    """Tries a proof on any bird that play can't kill. The proof's killing course becomes a drill."""
+    """Tries a proof on any bird that play can't kill. A killing course becomes a drill."""
 
     _unproved: tuple[int, ...] = ()
+    _next_proof = 0  # a generation; proofs that pass their budget are tried ever more rarely
 
     def challenger(
         self, scored: Scored, champion: Champion | None, generation: int
@@ -132,7 +140,9 @@ class ProvedPlay(SelfPlay):
         deaths = self._drills.search(scored.genomes[list(candidates.values())], tries, generation)
         checksum, row = list(candidates.items())[int(deaths.argmin())]
         genome = scored.genomes[row, None]
-        if deaths.min() or self._drills.search(genome, _TRIES_BEFORE_A_PROOF * tries, generation):
+        if deaths.min() or generation < self._next_proof:
+            return None
+        if self._drills.search(genome, _TRIES_BEFORE_A_PROOF * tries, generation):
             return None
 
         player = Population(config.network, genome.cpu())
@@ -141,11 +151,14 @@ class ProvedPlay(SelfPlay):
             self.note = f"proved over {proof.states:,} states"
             champion = self._ladder.climb(genome)
             return Champion(champion.genome, replace(champion.record, proved=True))
-        self._unproved = (checksum, *self._unproved)[:_REMEMBERED]
-        if proof.immortal is None:
-            self.note = f"proof undecided: {proof.reason}"
+        if proof.over_budget:
+            self._next_proof = 2 * generation
         else:
-            self.note = f"proof found a death at step {proof.steps:,}"
+            self._unproved = (checksum, *self._unproved)[:_REMEMBERED]
+        if proof.immortal is None:
+            self.note = f"last proof undecided: {proof.reason}"
+        else:
+            self.note = f"last proof found a death at step {proof.steps:,}"
             self._drills.add([Drill(proof.draws, proof.steps)])
         return None
 
@@ -153,8 +166,10 @@ class ProvedPlay(SelfPlay):
         return "proved" if champion.record.proved else None
 
     def state_dict(self) -> dict[str, Any]:
-        return {**super().state_dict(), "unproved": list(self._unproved)}
+        proofs = {"unproved": list(self._unproved), "next_proof": self._next_proof}
+        return {**super().state_dict(), **proofs}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         super().load_state_dict(state)
         self._unproved = parse_value(tuple[int, ...], state.get("unproved", []), "unproved")
+        self._next_proof = parse_value(int, state.get("next_proof", 0), "next_proof")

@@ -80,6 +80,7 @@ class Proof(NamedTuple):
     states: int
     margin: float  # logits this near a tie had both actions followed
     reason: str = ""  # why it is undecided
+    over_budget: bool = False
     draws: tuple[int, ...] = ()  # the script of a killing course
     steps: int = 0  # how long the player lasts on it
 

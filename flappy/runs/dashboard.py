@@ -92,10 +92,8 @@ def _histogram(values: np.ndarray) -> HistogramProto:
 
 
 def _hyperparameters(config: Config) -> dict[str, Any]:
-    """The job first, since the table shows only its first few columns at the start."""
-    flat = flatten(dump(config))
-    first = ("game.name", "model.kind", "algo.name", "population_size", "seed")
+    """TensorBoard takes numbers and text, so lists and null go as text."""
     return {
-        key: flat[key] if isinstance(flat[key], int | float) else ascii(flat[key]).strip("'")
-        for key in (*first, *flat)
+        key: value if isinstance(value, int | float) else ascii(value).strip("'")
+        for key, value in flatten(dump(config)).items()
     }

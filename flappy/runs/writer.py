@@ -1,6 +1,7 @@
 """Keeping a run's folder up to date."""
 
 import json
+import math
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -32,6 +33,7 @@ class RunWriter:
         self._history = History(folder, generations)
         self._dashboard = Dashboard(folder, snapshot.config, generations, kept)
         self.finished = False
+        self._save_seconds = (math.inf, math.inf)
         self._saved: Snapshot | None = None
         self.save()
         text = yaml.safe_dump(dump(snapshot.config), sort_keys=False, allow_unicode=True)
@@ -57,7 +59,9 @@ class RunWriter:
         self._dashboard.log.sync()
         checkpoints.save_last(self.folder / LAST, self.snapshot, self._dashboard.position)
         self._saved = self.snapshot
-        self._next_save = began + max(_SAVE_EVERY, (time.monotonic() - began) / _SAVING_SHARE)
+        # The quicker of two saves sets the pace, so that one stall doesn't cause a long silence.
+        self._save_seconds = (self._save_seconds[-1], time.monotonic() - began)
+        self._next_save = began + max(_SAVE_EVERY, min(self._save_seconds) / _SAVING_SHARE)
 
     def finish(self, engine: Engine, stop: str, test: Mapping[str, Any] | None) -> None:
         self.save()

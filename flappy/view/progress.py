@@ -43,7 +43,7 @@ def training_progress(before: Totals) -> Iterator[Callable[[Report], None]]:
     else:
         yield listen
     if latest and latest is not printed:
-        say(_line(latest, before))
+        say(f"{_generation(latest)}  {_scores(latest)}  {latest.note}".rstrip())
 
 
 def _line(report: Report, before: Totals) -> str:

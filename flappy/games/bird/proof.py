@@ -29,9 +29,9 @@ def prove(
             death = search.find_death(follow_ties=False)
         if death:
             return Proof(False, search.states, margin, draws=death.draws, steps=death.steps)
-        reason = f"it dies only if rounding flips a logit that is within {margin:.2g} of a tie"
     except OverBudget as over:
-        reason = str(over)
+        return Proof(None, search.states, margin, str(over), over_budget=True)
+    reason = f"it dies only if rounding flips a logit that is within {margin:.2g} of a tie"
     return Proof(None, search.states, margin, reason)
 
 
@@ -49,6 +49,7 @@ def _largest_observation(rules: BirdRules) -> Tensor:
     birds = replace(start, y=corners[..., 0], speed=corners[..., 1])
     birds = replace(birds, gap_tops=corners[..., 2:])
     first_score = -((u.score_x - u.first_pipe_x) // u.pipe_speed)
-    views = [rules.observe(replace(birds, time=t)) for t in (0, first_score - 1, first_score)]
-    # The floor of 1 covers pipe positions between those three.
-    return torch.cat(views).abs().amax((0, 1)).clamp(min=1)
+    times = (0, 1, first_score - 1, first_score)
+    views = torch.cat([rules.observe(replace(birds, time=time)) for time in times])
+    # Later pipes come within one step of where the first two were.
+    return views.abs().amax((0, 1)) + (views[1] - views[0]).abs().amax(0)

@@ -109,11 +109,15 @@ class Search:
         raise OverBudget(f"the search passed its limit of {MAX_DEPTH:,} steps from the start")
 
     def _in_play(self, pipes: Pipes) -> range:
-        """The pipes that can be seen now or hit from now on, as offsets from the next one."""
+        """The pipes whose gaps matter to the state, as offsets from the next one."""
         rules, u = self.rules, self.rules.units
         offsets = [uncleared(u, pipes), int(rules.observation == "lookahead")]
         if rules.observation == "frame":
             offsets += frame.visible_pipes(u, rules.grid, pipes, rules.window)
+            # In a coarse frame, a pipe that has scored may be yet to come into view.
+            passed = range(max(rules.window.start, -pipes.score), 0)
+            lefts = {k: frame.left_column(u, rules.grid, pipes.x + k * u.spacing) for k in passed}
+            offsets += [k for k, left in lefts.items() if left >= rules.grid.columns]
         after = move(u, pipes)
         if dangerous(u, after) != NO_PIPE:
             offsets.append(after.score - pipes.score + dangerous(u, after))

@@ -143,6 +143,9 @@ class BirdSettings(Game[S]):
         self._require(
             u.ceiling <= u.bird_x < u.ceiling + u.width, "bird_x", "is off the field (game.width)"
         )
+        for side in ("bird_front", "bird_back"):
+            inside = 0 <= self.bird_x + getattr(self, side) - self.origin <= self.width
+            self._require(inside, side, "puts the bird off the field")
         self._require(u.gravity <= u.height, "gravity", "crosses the field in one step")
         self._require(-u.flap_speed <= u.height, "flap_speed", "crosses the field in one step")
         self._require(u.gap_choices > 0, "gap_top_max", "is less than game.gap_top_min")
@@ -161,9 +164,9 @@ class BirdSettings(Game[S]):
         )
         self._require(u.pipe_speed <= danger, "pipe_speed", "lets pipes jump over the bird")
         self._require(
-            u.spacing >= max(danger, u.pipe_width),
+            u.spacing >= max(danger + u.pipe_speed, u.pipe_width),
             "pipe_spacing",
-            "is too small for game.pipe_width: the bird would be in two pipes at once",
+            "is too small for game.pipe_width: the bird would never be out of a pipe",
         )
         self._require(
             u.width <= MAX_PIPES_IN_FIELD * u.spacing,
