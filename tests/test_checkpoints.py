@@ -136,3 +136,12 @@ def test_a_champion_saved_again_with_edited_weights_plays_with_them(flappy, trai
     data = path.read_bytes()  # with no seal now, zip's own checksums guard the weights
     flip(path, data.index(load(path)["state_dict"]["0.weight"].numpy().tobytes()))
     flappy("evaluate", "run").refused("damaged")
+
+
+def test_a_resume_keeps_a_champion_that_the_user_edited(flappy, train):
+    path = train("run") / "champion.pt"
+    edited(lambda c: c["state_dict"]["2.bias"].add_(1))(path)
+    mine = path.read_bytes()
+    out = flappy("train", "resume=run", "generations=6").out
+    (copy,) = Path("run").glob("champion_edited_*.pt")
+    assert copy.read_bytes() == mine != path.read_bytes() and str(copy) in out

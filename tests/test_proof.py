@@ -138,8 +138,11 @@ def test_prove_reports_each_verdict(flappy, train):
     verdict = json.loads(result.out)
     assert (result.status, verdict["immortal"]) == (1, False)
     assert set(verdict["course"]) <= {4, 5, 6, 7}
-    assert json.loads(Path("good/killing_course.json").read_text())["course"] == verdict["course"]
-    assert "hit the" in flappy("replay", "good/killing_course.json").out
+    assert (
+        json.loads(Path("good/changed_rules_killing_course.json").read_text())["course"]
+        == verdict["course"]
+    )
+    assert "hit the" in flappy("replay", "good/changed_rules_killing_course.json").out
     assert load(run / "champion.pt")["validation"]["proved"]
 
 

@@ -10,8 +10,9 @@ from flappy.cli.hints import announcing_compilation, command
 from flappy.cli.overrides import SWEEP_DIR, SWEEP_SUBDIR, Composer, Setting
 from flappy.errors import BadInput
 from flappy.policies import Population
-from flappy.runs import checkpoints, folder
-from flappy.runs.checkpoints import LAST, EventsPosition
+from flappy.runs import checkpoints, folder, history
+from flappy.runs.checkpoints import CHAMPION, LAST, EventsPosition
+from flappy.runs.report import Snapshot
 from flappy.runs.writer import RunWriter
 from flappy.training import Training, prepare_engine
 from flappy.view import results
@@ -42,17 +43,30 @@ def start(plan: plans.Fresh, place: Path | None) -> None:
 def resume(composer: Composer, settings: Sequence[Setting]) -> None:
     path = folder.find_last(plans.value_of(settings, "resume"))
     place = path.parent
-    plans.resumed(composer, settings, checkpoints.load_last(path)[0], place)  # before any write
+    plans.resumed(composer, settings, _load_last(path)[0], place)  # refusals before any write
+    if path.name != LAST:
+        folder.check_alone(path)
     with folder.locked(place):
-        if path.name != LAST:
-            folder.check_unused(place, f"to resume from {path.name}, put it in a folder of its own")
-        snapshot, events = checkpoints.load_last(path)  # again: its last writer may have moved on
+        snapshot, events = _load_last(path)  # again: its last writer may have moved on
         with announcing_compilation():
             training = Training(plans.resumed(composer, settings, snapshot, place))
         with checkpoints.blaming(path):
             training.restore(snapshot)
         del snapshot
+        if copy := folder.set_aside_edited_champion(place):
+            say(f"{CHAMPION} was edited, and the run goes on with its own; yours is in {copy}")
+        if training.champion and not (place / history.FILE).exists():
+            say(f"{history.FILE} is missing, so a new one begins with the next generation.")
         _run(training, place, events)
+
+
+def _load_last(path: Path) -> tuple[Snapshot, EventsPosition]:
+    try:
+        return checkpoints.load_last(path)
+    except BadInput as error:
+        if path.name != LAST or not path.with_name(CHAMPION).exists():
+            raise
+        raise BadInput(f"{error} (init_from= can still start from {CHAMPION})") from None
 
 
 def sweep_folders(planned: Sequence[plans.Fresh]) -> list[Path]:
@@ -94,6 +108,8 @@ def _train_and_test(training: Training, writer: RunWriter) -> None:
         f"{config.algo.name} with a population of {config.population_size:,}, "
         f"{engine.name} engine on {engine.device.type}"
     )
+    if config.init_from and not before.generations:
+        say(f"Starting from the champion of {config.init_from}, with its network and observation.")
     resuming = f", from generation {before.generations:,}" if before.generations else ""
     say(f"Run folder: {writer.folder}{resuming}")
 

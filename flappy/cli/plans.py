@@ -97,7 +97,7 @@ def _differences(old: Config, new: Config) -> list[str]:
 
 def _unchangeable(key: str, value: object) -> BadInput:
     return BadInput(
-        f"{key} can't be changed on resume (the run has {value}); "
+        f"{key} can't be changed on resume (the run has {'null' if value is None else value}); "
         "init_from= starts a new run from its champion"
     )
 

@@ -23,6 +23,8 @@ def prove(request: Request, max_states: int | None, record: str | None, as_json:
     assert isinstance(champion, Population) and path
     game, budget = config.game, max_states or config.proof_states
     stem = "" if path.name == CHAMPION else f"{path.stem}_"
+    changed = " ".join(change for change in request.changes if change.startswith("game."))
+    stem += "changed_rules_" if changed else ""
     destination = folder.expand(record) if record else path.with_name(f"{stem}killing_course.json")
     if record:
         recordings.check_destination(destination)
@@ -33,7 +35,8 @@ def prove(request: Request, max_states: int | None, record: str | None, as_json:
     except Unsupported as reason:
         raise BadInput(f"{path} can't be proved: {reason}") from None
     if not as_json:
-        say(f"Searching every state that {path} can reach in {game.name}.")
+        with_changes = f" with {changed}" if changed else ""
+        say(f"Searching every state that {path} can reach in {game.name}{with_changes}.")
     with interrupts.raising(), proof_progress(budget) as progress:
         proof = game.prove(champion, budget, progress)
 

@@ -15,7 +15,7 @@ from flappy.view.text import say
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise BadInput(message)
+        raise BadInput(f"{message}; settings are written key=value, such as generations=3")
 
 
 def _parser() -> _Parser:

@@ -56,9 +56,14 @@ def load(path: Path) -> Any:
         raise BadInput("not a flappy checkpoint") from None
 
 
+def is_sealed(data: bytes) -> bool:
+    """Does it end as `save` leaves a file?"""
+    return data[-_ZIP_END_SIZE - _SEAL_SIZE :].startswith(_ZIP_END)
+
+
 def _check_whole(data: bytes) -> None:
     damaged = BadInput("the file is damaged: its checksum doesn't match")
-    if data[-_ZIP_END_SIZE - _SEAL_SIZE :].startswith(_ZIP_END):
+    if is_sealed(data):
         if data[-_SEAL_SIZE:] != _SEAL % zlib.crc32(memoryview(data)[:-_SEAL_SIZE]):
             raise damaged
     elif not (data[-_ZIP_END_SIZE:].startswith(_ZIP_END) and data.endswith(b"\0\0")):

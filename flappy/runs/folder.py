@@ -4,13 +4,14 @@ import fcntl
 import itertools
 import os
 import re
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 
 from flappy.errors import BadInput
-from flappy.runs import dashboard, files, history
+from flappy.runs import archive, dashboard, files, history
 from flappy.runs.checkpoints import CHAMPION, LAST
 
 OUTPUTS = Path("outputs")
@@ -29,7 +30,15 @@ def find_champion(run: str | None) -> Path:
             raise BadInput(f"no run in {OUTPUTS}/ yet: train one first, or name one")
         return max(champions, key=lambda path: path.stat().st_mtime_ns)
     path = expand(run)
-    return path / CHAMPION if path.is_dir() else path
+    if not path.is_dir():
+        return path
+    if not (path / CHAMPION).exists():
+        if (path / LAST).exists():
+            hint = f"if the run has finished a generation, its champion is in {LAST}"
+            raise BadInput(f"{path / CHAMPION}: no such file; {hint}")
+        for inner in sorted(path.glob(f"*/{CHAMPION}")):
+            raise BadInput(f"{path} holds several runs; name one, such as {inner.parent}")
+    return path / CHAMPION
 
 
 def find_last(run: str) -> Path:
@@ -64,13 +73,32 @@ def make(folder: Path) -> None:
         raise BadInput(f"can't make the folder {folder}: {error.strerror}") from None
 
 
-def check_unused(
-    folder: Path, advice: str = "go on with resume=, or choose another folder"
-) -> None:
+def check_unused(folder: Path) -> None:
     """Refuse a folder in which a run would overwrite something."""
+    resume = ", or go on with resume=" if (folder / LAST).exists() else ""
     for pattern in (LAST, CHAMPION, history.FILE, SUMMARY, CONFIG, dashboard.PATTERN):
         for path in folder.glob(pattern):
-            raise BadInput(f"{folder} already holds {path.name}: {advice}")
+            raise BadInput(f"{folder} already holds {path.name}: choose another folder{resume}")
+
+
+def check_alone(checkpoint: Path) -> None:
+    """A renamed checkpoint may make a run of its folder only if that holds nothing else."""
+    for path in checkpoint.parent.iterdir():
+        if path.name != checkpoint.name and not path.name.startswith("."):
+            raise BadInput(
+                f"{checkpoint} is not a run's {LAST}, and its folder already holds {path.name}: "
+                "put it in a folder of its own"
+            )
+
+
+def set_aside_edited_champion(folder: Path) -> Path | None:
+    """A resumed run writes champion.pt again, so one that the user has saved over gets a copy."""
+    path = folder / CHAMPION
+    if not path.is_file() or archive.is_sealed(data := path.read_bytes()):
+        return None
+    copy = folder / f"champion_edited_{zlib.crc32(data):08x}.pt"
+    files.write(copy, data)
+    return copy
 
 
 @contextmanager

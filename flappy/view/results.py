@@ -36,6 +36,8 @@ def forensics(evaluation: Evaluation, max_steps: int) -> Iterator[str]:
             yield ""
             yield f"Deaths by {measure} from the gap before:"
             yield from _bars(deaths)
+            if others := sum(result["deaths"].values()) - sum(deaths.values()):
+                yield f"{'none before':>14} {others:>7,}"
             yield from filter(None, [explanation])
             yield ""
 

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import signal
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -80,5 +81,9 @@ class Screen:
 @contextmanager
 def screen() -> Iterator[Screen]:
     """The alternate screen. Each frame overwrites the last, since clearing would flicker."""
-    with Live(console=Console(), screen=True, auto_refresh=False) as live:
-        yield Screen(live)
+    on_ctrl_z = signal.signal(signal.SIGTSTP, signal.SIG_IGN)  # it would strand the shell here
+    try:
+        with Live(console=Console(), screen=True, auto_refresh=False) as live:
+            yield Screen(live)
+    finally:
+        signal.signal(signal.SIGTSTP, on_ctrl_z)

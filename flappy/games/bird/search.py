@@ -72,6 +72,7 @@ class Search:
         seen: dict[tuple, np.ndarray] = {}
         trail: list[_Branching] = []
         self.states = remembered = 0
+        margin = self.margin if self.margin < 1e38 else math.inf  # as a float32
 
         for time in range(MAX_DEPTH):
             in_play = self._in_play(pipes)
@@ -94,7 +95,7 @@ class Search:
             self._count(layer.shape[1])
 
             logits = self._logits(memory, flock, pipes, layer)
-            if follow_ties and len(ties := np.flatnonzero(~(np.abs(logits) > self.margin))):
+            if follow_ties and len(ties := np.flatnonzero(~(np.abs(logits) > margin))):
                 layer = np.concatenate([layer, layer.take(ties, axis=1)], axis=1)
                 layer[FLIPPED, len(logits) :] = 1
                 logits = np.concatenate([logits, ~(logits[ties] > 0)], dtype=np.float32)
