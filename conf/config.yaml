@@ -9,6 +9,7 @@ fitness: progress  # progress, score, steps or distance: flappy/evolution/fitnes
 
 population_size: 256
 generations: 500            # the most to play, counting those before a resume
+restart_every: null         # generations between fresh populations; the champion is kept
 episodes: 8                 # fresh training courses a generation, the same for everyone
 hard_share: 0.75            # of those, made mostly of the highest and the lowest gap
 validation_episodes: 16384  # courses that a champion must pass to end the run

@@ -47,6 +47,7 @@ class Config:
     fitness: Annotated[str, OneOf(FITNESS)]
     population_size: Annotated[int, Between(1, 10_000_000)]
     generations: Annotated[int, Between(1, 1_000_000_000)]
+    restart_every: Annotated[int, Between(1, 1_000_000_000)] | None
     episodes: Episodes
     hard_share: Share
     drills: DrillSettings

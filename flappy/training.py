@@ -6,12 +6,12 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from flappy import memory
+from flappy import memory, seeds
 from flappy.config import Config
 from flappy.engines import make_engine
 from flappy.engines.base import Engine
 from flappy.errors import BadInput, Unsupported
-from flappy.evolution.base import Search
+from flappy.evolution.base import Search, Strategy
 from flappy.evolution.champion import Champion
 from flappy.evolution.objectives import ProvedPlay, SelfPlay
 from flappy.policies import Population
@@ -37,10 +37,7 @@ class Training:
         """`start` is a genome [D] to begin from."""
         self.config = config
         self.engine = prepare_engine(config)
-        search = Search(
-            config.network, config.population_size, config.seed, self.engine.device, start
-        )
-        self.strategy = config.algo.strategy(search)
+        self.strategy = self._strategy(0, start)
         self.objective = (ProvedPlay if config.until_proved else SelfPlay)(config, self.engine)
         self.champion: Champion | None = None
         self.totals = Totals()
@@ -57,6 +54,10 @@ class Training:
             if self.champion is None:
                 raise BadInput(f"fitness={self.config.fitness} is NaN for every individual")
             self.strategy.tell(scored.fitness)
+            mutation_size = self.strategy.mutation_size
+            attempt, played = self._attempt(generation)
+            if played == 0:
+                self.strategy = self._strategy(attempt)
 
             self.totals = Totals(
                 generations=generation,
@@ -65,7 +66,7 @@ class Training:
                 rollout_seconds=self.totals.rollout_seconds + scored.rollout_seconds,
             )
             yield Report(
-                statistics(scored, self.strategy.mutation_size, self.champion),
+                statistics(scored, mutation_size, self.champion),
                 fitness=scored.fitness.cpu().numpy(),
                 steps_per_second=scored.live_steps / scored.rollout_seconds,
                 new_champion=self.champion is rival,
@@ -90,7 +91,20 @@ class Training:
 
     def restore(self, snapshot: Snapshot) -> None:
         self.totals, self.champion = snapshot.totals, snapshot.champion
-        self.strategy.load_state_dict(snapshot.strategy, self.totals.generations)
+        attempt, played = self._attempt(self.totals.generations)
+        self.strategy = self._strategy(attempt)
+        self.strategy.load_state_dict(snapshot.strategy, played)
         self.objective.load_state_dict(snapshot.objective)
         if self.champion and self.config.target_score != snapshot.config.target_score:
             self.champion = self.objective.revalidate(self.champion)
+
+    def _attempt(self, generations: int) -> tuple[int, int]:
+        """How many restarts these generations hold, and how many came after the last."""
+        every = self.config.restart_every
+        return divmod(generations, every) if every else (0, generations)
+
+    def _strategy(self, attempt: int, start: Tensor | None = None) -> Strategy:
+        config = self.config
+        seed = seeds.derive(config.seed, "restart", attempt) if attempt else config.seed
+        search = Search(config.network, config.population_size, seed, self.engine.device, start)
+        return config.algo.strategy(search)

@@ -207,6 +207,7 @@ def test_the_thread_count_changes_nothing(engine, job):
         f"seed={2**32}",
         "population_size=25",
         "episodes=4",
+        "restart_every=2",
         "hard_share=0",
         "max_steps=45",
         "training_steps=45",

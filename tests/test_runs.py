@@ -77,6 +77,7 @@ JOBS = [
     for engine in ("fused", "tensor")
 ] + [
     ("model=conv",),
+    ("restart_every=2",),
     ("experiment=immortal", "game.gap_top_max=125", "population_size=100", "max_steps=400"),
     ("experiment=ten_birds",),
 ]

@@ -5,5 +5,6 @@ defaults:
 
 until_proved: true
 generations: 5000
-training_steps: 2000        # 26 pipes; the drills find the rare deaths
+restart_every: 120         # a line that has no proof by then seldom gets one soon
+training_steps: 2000       # 26 pipes; the drills find the rare deaths
 validation_episodes: 1024  # the proof is what ends the run
