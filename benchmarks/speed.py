@@ -10,7 +10,7 @@ import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -44,14 +44,19 @@ class Timing(NamedTuple):
         return self.steps.sum() / self.seconds
 
 
-def timed(play: Play, budget: float = 3.0) -> Timing:
-    """The median of as many runs as start within the budget."""
-    seconds: list[float] = []
-    while sum(seconds) < budget:
-        began = time.perf_counter()
-        score, steps = play()
-        seconds.append(time.perf_counter() - began)
-    return Timing(statistics.median(seconds), score, steps)
+def race(players: Sequence[Play], rounds: int, budget: float) -> list[Timing]:
+    """Each player's best time. They take turns, so that a busy moment doesn't fall on just one.
+
+    A player that has used up `budget` seconds sits out the remaining rounds.
+    """
+    timings: list[list[Timing]] = [[] for _ in players]
+    for _ in range(rounds):
+        for play, past in zip(players, timings, strict=True):
+            if sum(timing.seconds for timing in past) < budget:
+                began = time.perf_counter()
+                score, steps = play()
+                past.append(Timing(time.perf_counter() - began, score, steps))
+    return [min(past, key=lambda timing: timing.seconds) for past in timings]
 
 
 def ours(settings: Config, birds: Population, courses: Courses) -> Iterator[tuple[str, Play]]:
@@ -74,7 +79,7 @@ def peers(settings: Config, birds: Population, courses: Courses) -> Iterator[tup
 
     game = settings.game
     assert isinstance(game, BirdRules)
-    trial_steps = 20 if birds.network.is_conv else 200
+    trial_steps = 20 if birds.network.is_conv else 1000
     for label, shared_out in [("JAX, a jit on each core", True), ("JAX, one jit", False)]:
         ways = [
             jax_peer.Way(network, innermost, shared_out)
@@ -82,7 +87,7 @@ def peers(settings: Config, birds: Population, courses: Courses) -> Iterator[tup
             for innermost in (False, True)
         ]
         trials = [jax_peer.rollout(game, way, birds, courses, trial_steps) for way in ways]
-        seconds = [timed(trial, budget=0.7).seconds for trial in trials]
+        seconds = [timing.seconds for timing in race(trials, rounds=5, budget=1.5)]
         best = ways[seconds.index(min(seconds))]
         yield label, jax_peer.rollout(game, best, birds, courses, settings.max_steps)
 
@@ -107,7 +112,8 @@ def measure(model: str, count: int) -> bool:
     players = list(ours(settings, birds, courses))
     if importlib.util.find_spec("jax"):
         players += peers(settings, birds, courses)
-    timings = {name: timed(play) for name, play in players}
+    names, plays = zip(*players, strict=True)
+    timings = dict(zip(names, race(plays, rounds=10, budget=10), strict=True))
 
     fused = timings["flappy fused, cpu"]
     print(
