@@ -96,12 +96,28 @@ def forward(net: DenseLanes, count: int) -> None:
         for group in range(used):
             _linear(net, group * size + gene, row * groups + group, inputs, outputs)
         gene, row = gene + (inputs + 1) * outputs, row + inputs
+        if layer == len(net.widths) - 2 and net.widths[-1] == 1:
+            _activate_into_one_logit(net, gene, row, outputs, used)
+            return
         if layer < len(net.widths) - 1:
             # A pass of its own: short independent chains keep the CPU's pipelines full.
             for unit in range(row, row + outputs):
                 for index in range(unit * groups, unit * groups + used):
                     total = load(net.values, index)
                     store(net.values, index, activate(net.activation, net.tanh_fit, total))
+
+
+@inlined
+def _activate_into_one_logit(net: DenseLanes, gene: int, row: int, units: int, used: int) -> None:
+    """The last activation and the output layer at once, which saves storing what lies between."""
+    groups, size, _ = net.weights.shape
+    for group in range(used):
+        weight, value = group * size + gene, row * groups + group
+        logit = load(net.weights, weight + units)
+        for unit in range(units):
+            hidden = activate(net.activation, net.tanh_fit, load(net.values, value + unit * groups))
+            logit = multiply_add(load(net.weights, weight + unit), hidden, logit)
+        store(net.values, value + units * groups, logit)
 
 
 @inlined
