@@ -5,8 +5,8 @@ default_max_steps: 7575  # 100 pipes
 step_seconds: 0.02
 
 observation: lookahead
-frame_rows: 25
-frame_columns: 20
+frame_rows: 20
+frame_columns: 17
 
 width: 400
 height: 500

@@ -5,7 +5,7 @@ default_max_steps: 9103  # 100 pipes
 step_seconds: 1/60
 
 observation: lookahead
-frame_rows: 30
+frame_rows: 20
 frame_columns: 20
 
 width: 910
