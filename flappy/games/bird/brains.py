@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from flappy.compiled import inlined
-from flappy.compiled.vectors import WIDTH, load, store
+from flappy.compiled.vectors import WIDTH
 from flappy.games.bird.kernel import OBSERVATION_CODES, Flock, observe
 from flappy.games.bird.pipes import Pipes
 from flappy.games.bird.rules import BirdRules
@@ -71,9 +71,8 @@ class DenseBrain(Brain):
         values = memory.net.values
         observe(u, memory.observation, flock, count, pipes, values)
         dense.forward(memory.net, count)
-        last_row = (values.size - len(flock.logit)) // WIDTH
-        for group in range(-(-count // WIDTH)):
-            store(flock.logit, group, load(values, last_row + group))
+        for lane in range(count):
+            flock.logit[lane] = values[len(values) - 1, lane]
 
 
 class ActionsMemory(NamedTuple):
