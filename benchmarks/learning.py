@@ -9,22 +9,25 @@ from collections import Counter
 
 from benchmarks.common import config, machine, trained
 from flappy.analysis.evaluation import evaluate
+from flappy.settings import flatten
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=20, help="seeds 0 to this, less one")
+    parser.add_argument("--first", type=int, default=0, help="added to each seed")
     parser.add_argument("overrides", nargs="*")
     options = parser.parse_args()
     print(machine(), *options.overrides)
 
     stops, rows = [], []
-    for seed in range(options.seeds):
+    for seed in range(options.first, options.first + options.seeds):
         settings = config(*options.overrides, f"seed={seed}")
         training, champion = trained(settings)
         test = evaluate(
             training.engine, champion, settings.test_episodes, settings.max_steps
         ).summary()
+        assert training.champion
         stops.append(training.stop_reason())
         rows.append(
             {
@@ -32,6 +35,7 @@ def main() -> None:
                 "seconds": training.totals.seconds,
                 "test score": test["mean"],
                 "test survival": test["survival"],
+                **flatten(training.objective.findings(training.champion).summary),
             }
         )
         figures = ", ".join(f"{name} {value:.4g}" for name, value in rows[-1].items())

@@ -1,11 +1,11 @@
 defaults:
   - _self_
+  - algo: ga  # first, so that a game may choose another
   - game: flappy
   - model: dense
-  - algo: ga
   - experiment: null
 
-fitness: progress  # progress, score, steps or distance: flappy/evolution/fitness.py
+fitness: progress  # progress, score, steps, distance or neurosnake: flappy/evolution/fitness.py
 
 population_size: 256
 generations: 500            # the most to play, counting those before a resume
@@ -17,6 +17,11 @@ test_episodes: 1000         # courses for the final result
 max_steps: auto             # an episode's limit; auto is the game's own
 training_steps: null        # a shorter limit for the training courses alone
 
+validation:
+  candidates: 4  # genomes tried at a time
+  first: 64      # courses that they all play; the best goes on if it is on target
+  every: 1       # generations between tries, at most
+
 drills:        # short courses that killed the fittest, which everyone then has to pass
   kept: 128    # 0: none
   tries: 1024  # courses a generation in which to look for them
@@ -27,12 +32,20 @@ max_seconds: null   # stop after the generation that passes this much training t
 until_proved: false       # in place of target_score, train until a proof of immortality holds
 proof_states: 1000000000  # past this many, a proof is undecided
 
+gif_seconds: 8          # of best.gif, which TensorBoard plays too; 0: none
+watch: false            # show the flock in the terminal while it trains:
+watch_after: 0          # after this generation,
+watch_every: 1          # every so many,
+watch_only_best: false  # only if there is a new champion,
+watch_seconds: 10       # and for at most this long
+
 seed: 0
 name: null     # ends the run folder's name
 device: auto   # auto, cpu or cuda
 engine: auto   # auto, tensor or fused
 threads: null  # null: every core
 
+data: null       # a CSV of decisions to imitate, in place of playing
 resume: null     # a run to go on with
 init_from: null  # a run whose champion starts this one
 

@@ -11,6 +11,7 @@ from flappy.evolution.base import Algorithm
 from flappy.evolution.fitness import FITNESS
 from flappy.games import GAMES
 from flappy.games.base import Game, StepLimit
+from flappy.games.courses import Courses
 from flappy.models.network import Network
 from flappy.models.settings import MODELS, Dense
 from flappy.settings import Between, ByKind, OneOf, Share, parse, parse_value
@@ -20,7 +21,7 @@ MAX_EPISODES_A_GENERATION = 2_000_000_000
 Episodes = Annotated[int, Between(1, 1_000_000)]
 AnyGame = Annotated[Game, ByKind(GAMES)]
 
-# What a resumed run may change: the budget, the stop, and where it runs.
+# What a resumed run may change: the budget, the stop, where it runs, and what it shows.
 RESUMABLE = (
     "generations",
     "max_seconds",
@@ -30,6 +31,8 @@ RESUMABLE = (
     "device",
     "engine",
     "threads",
+    "gif_seconds",
+    *("watch", "watch_after", "watch_every", "watch_only_best", "watch_seconds"),
 )
 
 
@@ -40,7 +43,16 @@ class DrillSettings:
 
 
 @dataclass(frozen=True)
+class ValidationSettings:
+    candidates: Annotated[int, Between(1, 64)] = 4
+    first: Episodes = 64
+    every: Annotated[int, Between(1, 1_000_000)] = 1
+
+
+@dataclass(frozen=True)
 class Config:
+    """A key that is added needs a default here, for the checkpoints that lack it."""
+
     game: AnyGame
     model: Annotated[Dense, ByKind(MODELS)]
     algo: Annotated[Algorithm, ByKind(ALGORITHMS)]
@@ -65,6 +77,14 @@ class Config:
     engine: Literal["auto", "tensor", "fused"]
     threads: Annotated[int, Between(1, 256)] | None
     init_from: str | None
+    data: str | None = None
+    validation: ValidationSettings = ValidationSettings()
+    gif_seconds: Annotated[float, Between(0, 600)] = 8.0
+    watch: bool = False
+    watch_after: Annotated[int, Between(0, 1_000_000_000)] = 0
+    watch_every: Annotated[int, Between(1, 1_000_000_000)] = 1
+    watch_only_best: bool = False
+    watch_seconds: Annotated[float, Between(0.1, 1_000_000)] = 10.0
 
     @staticmethod
     def parse(data: Any) -> "Config":
@@ -75,8 +95,11 @@ class Config:
 
     def __post_init__(self) -> None:
         self.network  # noqa: B018 - refuses a model that doesn't fit the game
+        self._check_fitness()
         if self.population_size == 1 and self.init_from is None:
             raise BadInput("population_size must be at least 2: selection needs a choice")
+        if self.data and self.until_proved:
+            raise BadInput("until_proved=true is for self-play, and data= asks for imitation")
         if self.until_proved and not self.drills.kept:
             raise BadInput(
                 "until_proved=true keeps killing courses as drills, but drills.kept is 0"
@@ -87,9 +110,20 @@ class Config:
                 f"the limit is {MAX_EPISODES_A_GENERATION:,}"
             )
 
+    def _check_fitness(self) -> None:
+        outcome = self.game.outcome(self.game.reset(Courses.test(1), 1))
+        try:
+            FITNESS[self.fitness](outcome)
+        except KeyError as counter:
+            raise BadInput(
+                f"fitness={self.fitness} needs the counter {counter}, which {self.game.name} "
+                "doesn't keep; try fitness=score"
+            ) from None
+
     @functools.cached_property
     def network(self) -> Network:
-        return Network(self.model, self.game.observation_shape, self.game.logits)
+        game = self.game
+        return Network(self.model, game.observation_shape, game.logits, game.scores_each_action)
 
     @property
     def episodes_a_generation(self) -> int:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+import torch
 from torch import Tensor
 
 from flappy.models.network import Network
@@ -31,6 +33,11 @@ class Actions:
     """Individual p takes `actions[p, t]` at step t, on every course."""
 
     actions: Tensor  # [P, T] uint8; after step T, action 0
+
+    @staticmethod
+    def of(digits: str) -> "Actions":
+        """One individual, from a digit a step."""
+        return Actions(torch.from_numpy(np.frombuffer(digits.encode(), np.uint8) - ord("0"))[None])
 
     def __len__(self) -> int:
         return len(self.actions)

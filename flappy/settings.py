@@ -4,6 +4,7 @@ A field's annotation is its whole specification. Settings from the command line 
 checkpoints both come through here, and nothing in them is imported or interpolated.
 """
 
+import copy
 import dataclasses
 import difflib
 import math
@@ -12,11 +13,17 @@ import reprlib
 import types
 from collections.abc import Mapping
 from fractions import Fraction
+from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from flappy.errors import BadInput
 
 T = TypeVar("T")
+
+GROUPS = ("game", "model", "algo", "experiment")
+_PACKAGE = Path(__file__).resolve().parent
+# A wheel has conf/ inside the package; a checkout has it alongside.
+CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -102,6 +109,20 @@ def flatten(data: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
         nested = isinstance(value, Mapping)
         flat.update(flatten(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": value})
     return flat
+
+
+def changed(data: dict[str, Any], values: dict[str, Any]) -> dict[str, Any]:
+    """A copy of a checkpoint's config with new values at dotted keys. Hydra never sees it."""
+    data, known = copy.deepcopy(data), flatten(data)
+    for key, value in flatten(values).items():
+        if key not in known:
+            raise unknown_key(key, list(known))
+        *sections, leaf = key.split(".")
+        target = data
+        for section in sections:
+            target = target[section]
+        target[leaf] = value
+    return data
 
 
 def unknown_key(key: str, known: list[str]) -> BadInput:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor
@@ -13,7 +14,9 @@ from flappy.engines.base import Engine
 from flappy.errors import BadInput, Unsupported
 from flappy.evolution.base import Search, Strategy
 from flappy.evolution.champion import Champion
-from flappy.evolution.objectives import ProvedPlay, SelfPlay
+from flappy.evolution.imitation import Imitation
+from flappy.evolution.objective import Objective
+from flappy.evolution.self_play import ProvedPlay, SelfPlay
 from flappy.policies import Population
 from flappy.runs.report import Report, Snapshot, Totals, statistics
 
@@ -37,17 +40,19 @@ class Training:
         """`start` is a genome [D] to begin from."""
         self.config = config
         self.engine = prepare_engine(config)
-        self.strategy = self._strategy(0, start)
-        self.objective = (ProvedPlay if config.until_proved else SelfPlay)(config, self.engine)
+        self.strategy = _strategy(config, self.engine.device, 0, start)
+        kind = Imitation if config.data else ProvedPlay if config.until_proved else SelfPlay
+        self.objective: Objective = kind(config, self.engine)
         self.champion: Champion | None = None
         self.totals = Totals()
 
     def generations(self) -> Iterator[Report]:
         """Train until `stop_reason`, reporting each generation."""
-        began = time.perf_counter() - self.totals.seconds
+        self._began = time.perf_counter() - self.totals.seconds
         while self.stop_reason() is None:
             generation = self.totals.generations + 1
             scored = self.objective.score(self.strategy.ask(), generation)
+            scored = scored._replace(favourite=self.strategy.favourite)
             rival = self.objective.challenger(scored, self.champion, generation)
             if rival and (self.champion is None or rival.record.rank > self.champion.record.rank):
                 self.champion = rival
@@ -55,24 +60,31 @@ class Training:
                 raise BadInput(f"fitness={self.config.fitness} is NaN for every individual")
             self.strategy.tell(scored.fitness)
             mutation_size = self.strategy.mutation_size
-            attempt, played = self._attempt(generation)
+            attempt, played = _attempt(self.config, generation)
             if played == 0:
-                self.strategy = self._strategy(attempt)
+                self.strategy = _strategy(self.config, self.engine.device, attempt)
 
             self.totals = Totals(
                 generations=generation,
-                seconds=time.perf_counter() - began,
+                seconds=time.perf_counter() - self._began,
                 live_steps=self.totals.live_steps + scored.live_steps,
                 rollout_seconds=self.totals.rollout_seconds + scored.rollout_seconds,
             )
             yield Report(
                 statistics(scored, mutation_size, self.champion),
+                genomes=scored.genomes,
                 fitness=scored.fitness.cpu().numpy(),
-                steps_per_second=scored.live_steps / scored.rollout_seconds,
+                steps_per_second=scored.live_steps / (scored.rollout_seconds or 1),
                 new_champion=self.champion is rival,
                 note=self.objective.note,
                 snapshot=self.snapshot(),
             )
+
+    @contextmanager
+    def off_the_clock(self) -> Iterator[None]:
+        paused = time.perf_counter()
+        yield
+        self._began += time.perf_counter() - paused
 
     def stop_reason(self) -> str | None:
         if self.champion is None:
@@ -91,20 +103,26 @@ class Training:
 
     def restore(self, snapshot: Snapshot) -> None:
         self.totals, self.champion = snapshot.totals, snapshot.champion
-        attempt, played = self._attempt(self.totals.generations)
-        self.strategy = self._strategy(attempt)
-        self.strategy.load_state_dict(snapshot.strategy, played)
+        self.strategy = stored_strategy(snapshot, self.engine.device)
         self.objective.load_state_dict(snapshot.objective)
         if self.champion and self.config.target_score != snapshot.config.target_score:
             self.champion = self.objective.revalidate(self.champion)
 
-    def _attempt(self, generations: int) -> tuple[int, int]:
-        """How many restarts these generations hold, and how many came after the last."""
-        every = self.config.restart_every
-        return divmod(generations, every) if every else (0, generations)
 
-    def _strategy(self, attempt: int, start: Tensor | None = None) -> Strategy:
-        config = self.config
-        seed = seeds.derive(config.seed, "restart", attempt) if attempt else config.seed
-        search = Search(config.network, config.population_size, seed, self.engine.device, start)
-        return config.algo.strategy(search)
+def stored_strategy(snapshot: Snapshot, device: torch.device) -> Strategy:
+    attempt, played = _attempt(snapshot.config, snapshot.totals.generations)
+    strategy = _strategy(snapshot.config, device, attempt)
+    strategy.load_state_dict(snapshot.strategy, played)
+    return strategy
+
+
+def _attempt(config: Config, generations: int) -> tuple[int, int]:
+    """How many restarts these generations hold, and how many came after the last."""
+    return divmod(generations, config.restart_every) if config.restart_every else (0, generations)
+
+
+def _strategy(
+    config: Config, device: torch.device, attempt: int, start: Tensor | None = None
+) -> Strategy:
+    seed = seeds.derive(config.seed, "restart", attempt) if attempt else config.seed
+    return config.algo.strategy(Search(config.network, config.population_size, seed, device, start))

@@ -2,7 +2,10 @@
 kind: genetic
 name: truncation
 elite_share: 0.25
+min_elites: 1
+survivor_share: 0
 newcomer_share: 0
+parent_rank: null
 crossover:
   style: uniform
   best_pair: 0

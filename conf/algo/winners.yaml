@@ -3,7 +3,10 @@
 kind: genetic
 name: winners
 elite_share: 0.4
+min_elites: 1
+survivor_share: 0
 newcomer_share: 0
+parent_rank: null
 crossover:
   style: biases
   best_pair: 0.1667

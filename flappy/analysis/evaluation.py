@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from flappy.engines.base import Engine
-from flappy.games.base import Game, Outcome
+from flappy.games.base import ALIVE, Game, Measure, Outcome
 from flappy.games.courses import Courses
 from flappy.policies import Policy
 
@@ -16,6 +16,7 @@ _Z_95 = 1.959964
 
 
 class Circumstance(NamedTuple):
+    measure: Measure
     deaths: dict[float, int]  # by the measure's value
     explanation: str
 
@@ -28,9 +29,8 @@ class Evaluation:
 
     def summary(self) -> dict[str, Any]:
         score, episodes = self.outcome.score, len(self.courses)
-        alive, *deaths = (
-            self.outcome.cause[0].bincount(minlength=len(self.game.causes) + 1).tolist()
-        )
+        cause = self.outcome.cause[0].clamp(min=ALIVE)  # a win is no death
+        alive, *deaths = cause.bincount(minlength=len(self.game.causes) + 1).tolist()
         return {
             "episodes": episodes,
             "mean": int(score.sum()) / episodes,
@@ -52,19 +52,19 @@ class Evaluation:
     def circumstances(self) -> dict[str, Circumstance]:
         """Deaths grouped by each of the game's measures."""
 
-        def group(measure: str, values: Tensor) -> Circumstance:
-            values = values[~self.outcome.survived & ~values.isnan()]
+        def group(measure: Measure) -> Circumstance:
+            values = measure.values[~self.outcome.survived & ~measure.values.isnan()]
             kinds, counts = torch.unique(values, return_counts=True)
             deaths = dict(zip(kinds.tolist(), counts.tolist(), strict=True))
-            return Circumstance(deaths, self.game.explain_deaths(measure, values))
+            return Circumstance(measure, deaths, measure.explain(values))
 
         measures = self.game.death_circumstances(self.courses, self.outcome)
-        return {measure: group(measure, values) for measure, values in measures.items()}
+        return {name: group(measure) for name, measure in measures.items()}
 
     def forensics(self) -> dict[str, Any]:
         grouped = {
-            f"deaths_by_{measure}": {f"{value:g}": count for value, count in found.deaths.items()}
-            for measure, found in self.circumstances().items()
+            f"deaths_by_{name}": {measure.label(v).lstrip("+"): n for v, n in deaths.items()}
+            for name, (measure, deaths, _) in self.circumstances().items()
         }
         interval = list(self.survival_interval())
         return {"survival_interval": interval, "worst_seed": self.worst_seed(), **grouped}

@@ -1,33 +1,59 @@
-"""One game, moment by moment, from the actions that an engine really took."""
+"""One course, moment by moment, with the actions that an engine really took."""
 
+import functools
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
-from flappy.engines.base import Stretch
+from flappy.engines.base import TRACE_STEPS, Engine, Stretch
 from flappy.games.base import Game, State
+from flappy.games.courses import Courses
+from flappy.policies import Policy
 
 
 class Moment(NamedTuple):
     state: State
-    action: int | None  # None in the game's final state
+    action: int | None  # the first individual's; None in the final state
 
 
-def moments(game: Game, trace: Iterable[Stretch], last: int | None = None) -> Iterator[Moment]:
-    """Every step of a one-episode trace, or its `last` steps, and then the final state."""
-    first = 0
-    if last is not None:
-        kept: deque[Stretch] = deque()
-        for stretch in trace:
-            kept.append(stretch)
-            first = stretch.start.time + len(stretch.actions) - last
-            while len(kept) > 1 and kept[1].start.time <= first:
-                kept.popleft()
-        trace = kept
-    for stretch in trace:
-        state = stretch.start
-        for action in stretch.actions:
-            if state.time >= first:
-                yield Moment(state, int(action))
-            state = game.step(state, action)
-    yield Moment(state, None)
+@dataclass(frozen=True)
+class Show:
+    engine: Engine
+    policy: Policy
+    course: Courses  # just one
+    max_steps: int
+    title: str = ""
+    last: int | None = None  # show only this many final steps
+
+    @property
+    def game(self) -> Game:
+        return self.engine.game
+
+    def trace(self, every: int = TRACE_STEPS) -> Iterator[Stretch]:
+        return self.engine.trace(self.policy, self.course, self.max_steps, every)
+
+    def moments(self, every: int = 1) -> Iterator[Moment]:
+        """One in every so many steps, and then the final state."""
+        if self.last:
+            yield from self._last_moments[::every]
+        else:
+            for stretch in self.trace(every):
+                yield Moment(stretch.start, int(stretch.actions[0, 0, 0]))
+            self.__dict__["end"] = stretch.end  # no need to play it again
+        yield Moment(self.end, None)
+
+    @functools.cached_property
+    def end(self) -> State:
+        return deque(self.trace(), maxlen=1)[0].end
+
+    @functools.cached_property
+    def _last_moments(self) -> list[Moment]:
+        first, moments = self.end.time - (self.last or 0), []
+        for stretch in self.trace(TRACE_STEPS // 4):
+            state = stretch.start
+            for action in stretch.actions if stretch.end.time > first else ():
+                if state.time >= first:
+                    moments.append(Moment(state, int(action[0, 0])))
+                state = self.game.step(state, action)
+        return moments

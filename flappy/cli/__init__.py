@@ -29,6 +29,10 @@ def run(arguments: Sequence[str]) -> int:
     from flappy.cli.commands import app
 
     try:
+        if not arguments and sys.stdin.isatty() and sys.stdout.isatty():
+            from flappy.cli.menu import menu
+
+            return menu()
         if arguments and arguments[0] == "train":
             from flappy.cli.train import train
 

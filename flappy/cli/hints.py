@@ -1,5 +1,6 @@
-"""Commands for the user to type next, and a word while kernels compile."""
+"""Commands for the user to type next, and a word while kernels compile or an extra is missing."""
 
+import importlib.util
 import os
 import shlex
 import shutil
@@ -8,7 +9,7 @@ import sysconfig
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from flappy.compiled import on_first_compile
+from flappy.errors import BadInput
 from flappy.view.text import say
 
 
@@ -23,9 +24,21 @@ def command(program: str, *arguments: object) -> str:
 
 
 def announcing_compilation(quiet: bool = False) -> AbstractContextManager[None]:
+    from flappy.compiled import on_first_compile  # the menu needs `command` without numba
+
     def announce() -> None:
         if not quiet or sys.stderr.isatty():
             message = "Compiling kernels: a few seconds, the first time only."
             say(message, sys.stderr if quiet else sys.stdout)
 
     return on_first_compile(announce)
+
+
+def windows() -> None:
+    """Make sure that a window can open."""
+    os.environ["PYGAME_HIDE_SUPPORT_PROMPT"] = "1"
+    if not importlib.util.find_spec("pygame"):
+        raise BadInput(f"a window needs pygame-ce: {command('pip', 'install', 'pygame-ce')}")
+    from flappy.view.window import check_display
+
+    check_display()

@@ -9,7 +9,7 @@ import os
 import signal
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 INTERRUPTED = 130
 _IMPATIENCE = 2.0  # seconds in which further signals count as the same one
@@ -60,3 +60,7 @@ def deferred() -> Iterator[None]:
         yield
     if signals:
         _response()
+
+
+def ignored() -> AbstractContextManager[None]:
+    return _responding(lambda: None)

@@ -1,5 +1,6 @@
 """One training job, from its folder to its result."""
 
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -8,15 +9,16 @@ from flappy.analysis.evaluation import evaluate
 from flappy.cli import interrupts, plans
 from flappy.cli.hints import announcing_compilation, command
 from flappy.cli.overrides import SWEEP_DIR, SWEEP_SUBDIR, Composer, Setting
-from flappy.errors import BadInput
+from flappy.errors import BadInput, blaming
 from flappy.policies import Population
 from flappy.runs import checkpoints, folder, history
 from flappy.runs.checkpoints import CHAMPION, LAST, EventsPosition
 from flappy.runs.report import Snapshot
 from flappy.runs.writer import RunWriter
-from flappy.training import Training, prepare_engine
+from flappy.training import Training
 from flappy.view import results
-from flappy.view.progress import training_progress
+from flappy.view.onlookers import Camera, Spectator
+from flappy.view.progress import TrainingProgress
 from flappy.view.text import counted, say
 
 _ENDINGS = {
@@ -33,6 +35,7 @@ def start(plan: plans.Fresh, place: Path | None) -> None:
         folder.check_unused(place)
     with announcing_compilation():
         training = Training(plan.config, plan.start)
+    training.snapshot()  # which reads any file of decisions
     place = place or folder.new_folder(plan.config.label)
     folder.make(place)
     with folder.locked(place):
@@ -50,7 +53,7 @@ def resume(composer: Composer, settings: Sequence[Setting]) -> None:
         snapshot, events = _load_last(path)  # again: its last writer may have moved on
         with announcing_compilation():
             training = Training(plans.resumed(composer, settings, snapshot, place))
-        with checkpoints.blaming(path):
+        with blaming(path):
             training.restore(snapshot)
         del snapshot
         if copy := folder.set_aside_edited_champion(place):
@@ -73,7 +76,7 @@ def sweep_folders(planned: Sequence[plans.Fresh]) -> list[Path]:
     """A folder for each job, after checking that every job can run."""
     with announcing_compilation():
         for plan in planned:
-            prepare_engine(plan.config)
+            Training(plan.config, plan.start).snapshot()
     subdirs = [plan.folders[SWEEP_SUBDIR] for plan in planned]
     if len(set(subdirs)) < len(subdirs):
         raise BadInput(f"{SWEEP_SUBDIR} gives two jobs the same folder")
@@ -113,11 +116,19 @@ def _train_and_test(training: Training, writer: RunWriter) -> None:
     resuming = f", from generation {before.generations:,}" if before.generations else ""
     say(f"Run folder: {writer.folder}{resuming}")
 
-    with training_progress(before) as show:
+    if config.watch and not sys.stdout.isatty():
+        say("watch=true shows nothing here, since this is not a terminal.")
+
+    camera, spectator = Camera(config, engine, writer.add_film), Spectator(config, engine)
+    with TrainingProgress(before) as progress:
         for report in training.generations():
             with interrupts.deferred():
                 writer.add(report)
-            show(report)
+                camera.add(report)
+            progress.add(report)
+            if spectator.due(report) and sys.stdout.isatty():
+                with training.off_the_clock(), progress.hidden():
+                    spectator.watch(report)
     with interrupts.deferred():
         writer.save()
 
@@ -131,8 +142,12 @@ def _train_and_test(training: Training, writer: RunWriter) -> None:
         say(f"To train further, resume with {lift.get(stop, f'a higher {limit}')}.")
     player = Population(config.network, champion.genome[None])
     test = evaluate(engine, player, config.test_episodes, config.max_steps)
+    camera.film(champion)
+    findings = training.objective.findings(champion)
     with interrupts.deferred():
-        writer.finish(engine, stop, test.summary())
+        writer.finish(engine, stop, test.summary(), findings.summary)
+    for line in findings.lines:
+        say(line)
     say(f"Test: {results.headline(test)}")
     say(f"Replay:     {command('flappy', 'replay', writer.folder)}")
     say(f"Dashboard:  {command('tensorboard', '--logdir', writer.folder)}")
@@ -141,7 +156,8 @@ def _train_and_test(training: Training, writer: RunWriter) -> None:
 def _save_interrupted(training: Training, writer: RunWriter) -> None:
     if writer.finished:
         return
-    writer.finish(training.engine, "interrupted", None)
+    writer.finish(training.engine, "interrupted", None, {})
+    Camera(training.config, training.engine, writer.add_film).preview(writer.snapshot.champion)
     with suppress(BrokenPipeError):
         say(
             f"Interrupted. Saved after {counted(writer.snapshot.totals.generations, 'generation')}."

@@ -3,7 +3,6 @@
 This uses the compose API, because `@hydra.main` writes a folder before a config can be refused.
 """
 
-import copy
 import itertools
 import math
 from collections.abc import Iterator, Sequence
@@ -22,17 +21,13 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from flappy.errors import BadInput
-from flappy.settings import flatten, unknown_key
+from flappy.settings import CONF, GROUPS, flatten, unknown_key
 
-GROUPS = ("game", "model", "algo", "experiment")
 RUN_DIR, SWEEP_DIR, SWEEP_SUBDIR = "hydra.run.dir", "hydra.sweep.dir", "hydra.sweep.subdir"
 MAX_JOBS = 1000
 
-_PATH_KEYS = ("resume", "init_from")  # always as typed
+_PATH_KEYS = ("resume", "init_from", "data")  # always as typed
 _TEXT_KEYS = ("name", RUN_DIR, SWEEP_DIR, SWEEP_SUBDIR)  # as typed, but ${...} is interpolated
-_PACKAGE = Path(__file__).resolve().parents[1]
-# A wheel has conf/ inside the package; a checkout has it alongside.
-CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 
 
 class Setting(NamedTuple):
@@ -116,6 +111,11 @@ class Composer:
                 key: str(OmegaConf.select(config, key, throw_on_missing=True))
                 for key in (RUN_DIR, SWEEP_DIR, SWEEP_SUBDIR)
             }
+            for setting in settings:
+                if setting.key in _PATH_KEYS:
+                    config[setting.key] = None
+            if OmegaConf.is_missing(config, "data"):
+                raise BadInput("this experiment needs data=FILE, a CSV of decisions to imitate")
             own = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
             data: Any = OmegaConf.to_container(own, resolve=True, throw_on_missing=True)
         data.update({s.key: s.value for s in settings if s.key in _PATH_KEYS})
@@ -146,17 +146,3 @@ class Composer:
             where = f"{error.full_key}: " if getattr(error, "full_key", None) else ""  # type: ignore[union-attr]
             shown = lines if isinstance(error, yaml.YAMLError) else lines[:1]
             raise BadInput(where + " ".join(line.strip() for line in shown)) from None
-
-
-def changed(data: dict[str, Any], values: dict[str, Any]) -> dict[str, Any]:
-    """A copy of a checkpoint's config with new values at dotted keys. Hydra never sees it."""
-    data, known = copy.deepcopy(data), flatten(data)
-    for key, value in flatten(values).items():
-        if key not in known:
-            raise unknown_key(key, list(known))
-        *sections, leaf = key.split(".")
-        target = data
-        for section in sections:
-            target = target[section]
-        target[leaf] = value
-    return data

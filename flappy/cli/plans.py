@@ -6,14 +6,12 @@ from typing import Any, NamedTuple
 
 from torch import Tensor
 
-from flappy.cli.overrides import GROUPS, RUN_DIR, Composer, Setting, changed
+from flappy.cli.overrides import RUN_DIR, Composer, Setting
 from flappy.config import RESUMABLE, Config
 from flappy.errors import BadInput
 from flappy.runs import checkpoints, folder
 from flappy.runs.report import Snapshot
-from flappy.settings import dump, flatten
-
-_SEEN = ("observation", "frame_rows", "frame_columns")  # what of a game shapes a network's input
+from flappy.settings import GROUPS, changed, dump, flatten
 
 
 class Fresh(NamedTuple):
@@ -34,24 +32,32 @@ def fresh(composer: Composer, settings: Sequence[Setting], job: int) -> Fresh:
 
     stored, champion = checkpoints.load_champion(folder.find_champion(source))
     inherited = [s for s in settings if s.key.startswith(("game.", "model."))]
-    data, folders = composer.compose([s for s in settings if s not in inherited], job)
+    own = [s for s in settings if s not in inherited]
+    names_a_game = value_of(settings, "game") or value_of(settings, "experiment")
+    if not names_a_game and stored.game.name in composer.options("game"):
+        own.append(Setting("game", stored.game.name, f"game={stored.game.name}"))  # its defaults
+    data, folders = composer.compose(own, job)
     data.pop("resume")
     if value_of(settings, "model") and data["model"].get("kind") != stored.model.kind:
         raise BadInput(f"model can't be changed with init_from: {source} is {stored.model.kind}")
     data["model"], game = dump(stored.model), dump(stored.game)
-    if value_of(settings, "game") or value_of(settings, "experiment"):
-        game = {**data["game"], **{key: game[key] for key in _SEEN if key in game}}
+    if names_a_game:
+        if data["game"].get("kind") != stored.game.kind:
+            raise BadInput(f"game can't be changed with init_from: {source} plays {game['name']}")
+        seen = {key: game[key] for key in stored.game.observation_keys if key in game}
+        game = data["game"] | seen
     config = Config.parse(changed({**data, "game": game}, {s.key: s.value for s in inherited}))
     check_same_network(stored, config, f"with init_from: the network comes from {source}")
     return Fresh(config, champion.genomes[0], folders)
 
 
 def check_same_network(stored: Config, config: Config, why: str) -> None:
-    seen = [f"game.{key}" for key in _SEEN]
-    for key in _differences(stored, config):
-        reshapes = key in seen and config.network != stored.network
-        if reshapes or (key.startswith("model.") and not key.startswith("model.init.")):
-            raise BadInput(f"{key} can't be changed {why}")
+    keys = [key for key in _differences(stored, config) if key.startswith(("game.", "model."))]
+    culprits = [key for key in keys if key.startswith("model.") and ".init." not in key]
+    if config.network.input_shape != stored.network.input_shape:
+        culprits += [k for k in keys if k[len("game.") :] in stored.game.observation_keys] or keys
+    if culprits:
+        raise BadInput(f"{culprits[0]} can't be changed {why}")
 
 
 def resumed(composer: Composer, settings: Sequence[Setting], stored: Snapshot, run: Path) -> Config:

@@ -6,15 +6,19 @@ from typing import NamedTuple
 
 import torch
 
+from flappy import presets
 from flappy.cli import overrides, plans
 from flappy.cli.hints import announcing_compilation
 from flappy.config import Config
 from flappy.engines import make_engine
 from flappy.engines.base import Engine
-from flappy.errors import BadInput
-from flappy.policies import Pilot, Policy
+from flappy.errors import BadInput, blaming
+from flappy.policies import Pilot, Policy, Population
 from flappy.runs import checkpoints, folder
-from flappy.settings import dump
+from flappy.runs.checkpoints import LAST
+from flappy.settings import changed, dump
+from flappy.training import stored_strategy
+from flappy.view.onlookers import MOST_IN_A_FLOCK
 
 _PLACES = ("engine", "device", "threads")
 
@@ -49,8 +53,7 @@ class Request:
         if self.pilot is not None:
             if self.run is not None:
                 raise BadInput("give a RUN or --pilot, not both")
-            choice = overrides.read([f"game={self.game or 'flappy'}"])[0]
-            stored = plans.fresh(overrides.Composer(), choice, 0).config
+            stored = presets.configure(game=self.game or "flappy")
             policy: Policy = Pilot(self.pilot)
         else:
             if self.game is not None:
@@ -71,10 +74,24 @@ class Request:
             if not key.startswith("game.") and key not in _PLACES:
                 raise BadInput(f"--set changes game.*, {', '.join(_PLACES)}; not {key}")
             values[key] = value
-        config = Config.parse(overrides.changed(dump(stored), values))
+        config = Config.parse(changed(dump(stored), values))
         if path:
             plans.check_same_network(stored, config, "for a trained network")
         return Player(config, policy, path)
+
+    def flock(self) -> Player:
+        """The population in the run's last.pt."""
+        if self.pilot is not None:
+            raise BadInput("--flock shows a run's population, so it takes no --pilot")
+        config, _, path = self.player()
+        assert path
+        last = folder.find_last(str(path))
+        if not checkpoints.can_resume(last):
+            raise BadInput(f"--flock needs the run's {LAST}, and {path} holds only a champion")
+        snapshot, _ = checkpoints.load_last(last)
+        with blaming(last):
+            genomes = stored_strategy(snapshot, torch.device("cpu")).ask()
+        return Player(config, Population(config.network, genomes[:MOST_IN_A_FLOCK]), path)
 
     def arguments(self, player: Player) -> list[object]:
         """The same request, for another command."""

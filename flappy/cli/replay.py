@@ -1,77 +1,125 @@
 """`flappy replay`"""
 
+import itertools
 import sys
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
-from flappy.analysis.playback import moments
+from flappy import files
+from flappy.analysis.playback import Show
 from flappy.cli import interrupts
-from flappy.cli.hints import announcing_compilation
+from flappy.cli.hints import announcing_compilation, windows
 from flappy.cli.players import Request
 from flappy.engines import make_engine
-from flappy.engines.base import Engine, Stretch
 from flappy.errors import BadInput
 from flappy.games.courses import Courses
-from flappy.policies import Policy
 from flappy.runs import folder, recordings
-from flappy.view import results, terminal
+from flappy.view import gif, results, terminal
 from flappy.view.text import say
 
-
-class Show(NamedTuple):
-    engine: Engine
-    policy: Policy
-    courses: Courses
-    max_steps: int
-
-    def trace(self, game: int) -> Iterator[Stretch]:
-        return self.engine.trace(self.policy, self.courses[game : game + 1], self.max_steps)
+_GIF_SECONDS = 20
 
 
-def replay(
-    request: Request, seed: int | None, games: int, last: int | None, record: str | None
-) -> None:
-    if record is not None:
-        if games > 1 or last:
-            raise BadInput("--record writes one whole game, so it takes no --games or --last")
-        recordings.check_destination(folder.expand(record))
+@dataclass(frozen=True)
+class Options:
+    seed: int | None
+    games: int | None
+    last: int | None
+    speed: float
+    flock: bool
+    window: bool
+    gif: str | None
+    seconds: float | None
+    record: str | None
 
-    if request.run and recordings.is_recording(folder.expand(request.run)):
-        if request != Request(request.run) or seed is not None or games > 1 or record:
-            raise BadInput("a recording is one fixed game, so it takes no option but --last")
-        recording = recordings.load(folder.expand(request.run))
-        with announcing_compilation():
-            engine = make_engine(recording.game, recording.policy())
-        show = Show(engine, recording.policy(), recording.courses(), len(recording.actions))
-    else:
-        player = request.player()
-        courses = Courses.test(games, seed or 0)
-        show = Show(player.engine(), player.policy, courses, player.config.max_steps)
-
-    if record is None:
-        _watch(show, last)
-        return
-    if show.max_steps > recordings.MAX_STEPS:
-        raise BadInput(f"--record takes at most --max-steps {recordings.MAX_STEPS}")
-    recording = recordings.Recording.of(show.engine.game, seed or 0, [], show.trace(0))
-    recordings.save(recording, folder.expand(record))
-    say(f"Recorded {len(recording.actions):,} steps in {record}")
-
-
-def _watch(show: Show, last: int | None) -> None:
-    """In a pipe there is nothing to watch, so only the results are printed."""
-    game, in_terminal = show.engine.game, sys.stdout.isatty()
-    for index, seed in enumerate(show.courses.seeds.tolist()):
-        title = "scripted course" if show.courses.script.numel() else f"seed {seed}"
-        if last or not in_terminal:
-            shown = list(moments(game, show.trace(index), last or 1))
-            final = shown[-1].state
-        if in_terminal:
-            with interrupts.raising(), terminal.screen() as screen:
-                final = screen.play(
-                    game, shown if last else moments(game, show.trace(index)), title
+    def __post_init__(self) -> None:
+        several = (self.games or 1) > 1
+        if self.record is not None:
+            if several or self.last or self.flock:
+                raise BadInput(
+                    "--record writes one player's whole game: no --games, --last or --flock"
                 )
-        if last:
-            for line in results.step_table(game, shown):
-                say(line)
-        say(f"{game.name}, {title}: {results.ending(game, final)}")
+            recordings.check_destination(folder.expand(self.record))
+        if self.gif is not None:
+            if several:
+                raise BadInput("--gif shows one game, so it takes no --games")
+            files.check_destination(folder.expand(self.gif), ".gif")
+        elif self.seconds:
+            raise BadInput("--seconds is the length of a --gif")
+        if self.window and self.writes:
+            raise BadInput("--gif and --record write a file and exit, so they take no --window")
+
+    @property
+    def writes(self) -> bool:
+        return self.gif is not None or self.record is not None
+
+
+def replay(request: Request, options: Options) -> None:
+    if options.window:
+        windows()
+    shows = _shows(request, options)
+    if options.writes:
+        _write(next(shows), options)
+    elif options.window:
+        from flappy.view.theatre import watch
+
+        with interrupts.raising():
+            for show in watch(next(shows), shows, options.speed):
+                _report(show)
+    else:
+        _watch(shows, options.speed)
+
+
+def _shows(request: Request, options: Options) -> Iterator[Show]:
+    if request.run and recordings.is_recording(folder.expand(request.run)):
+        other_games = options.seed is not None or (options.games or 1) > 1 or options.flock
+        if request != Request(request.run) or other_games or options.record:
+            raise BadInput(
+                "a recording is one fixed game: it takes only options for how to show it"
+            )
+        with announcing_compilation():
+            recording = recordings.load(folder.expand(request.run))
+            engine = make_engine(recording.game, recording.policy())
+        title = "scripted course" if recording.course else f"seed {recording.seed}"
+        steps = len(recording.actions)
+        yield Show(engine, recording.policy(), recording.courses(), steps, title, options.last)
+        return
+
+    player = request.flock() if options.flock else request.player()
+    engine, steps = player.engine(), player.config.max_steps
+    games = options.games or (None if options.window else 1)  # a window has a key for the next
+    for seed in itertools.islice(itertools.count(options.seed or 0), games):
+        yield Show(
+            engine, player.policy, Courses.test(1, seed), steps, f"seed {seed}", options.last
+        )
+
+
+def _write(show: Show, options: Options) -> None:
+    if options.record is not None:
+        if show.end.time > recordings.MAX_STEPS:
+            raise BadInput(f"--record takes at most --max-steps {recordings.MAX_STEPS}")
+        recording = recordings.Recording.of(show.game, options.seed or 0, [], show.trace())
+        recordings.save(recording, folder.expand(options.record))
+        say(f"Recorded {len(recording.actions):,} steps in {options.record}")
+    if options.gif is not None:
+        content = gif.film(show, options.seconds or _GIF_SECONDS, options.speed)
+        files.write(folder.expand(options.gif), content)
+        say(f"Wrote {options.gif} ({len(content) / 1000:,.0f} kB)")
+    say(results.ending(show))
+
+
+def _watch(shows: Iterable[Show], speed: float) -> None:
+    """In a pipe there is nothing to watch, so only the results are printed."""
+    for show in shows:
+        if sys.stdout.isatty():
+            with interrupts.raising(), terminal.screen("q quits, space skips") as screen:
+                if screen.play(show, speed) == terminal.QUIT:
+                    return
+        _report(show)
+
+
+def _report(show: Show) -> None:
+    if show.last and len(show.policy) == 1:
+        for line in results.step_table(show.game, show.moments()):
+            say(line)
+    say(results.ending(show))

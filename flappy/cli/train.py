@@ -10,6 +10,7 @@ import yaml
 from flappy.cli import DONE, overrides
 from flappy.cli.overrides import RUN_DIR, SWEEP_DIR, SWEEP_SUBDIR, Composer, Setting
 from flappy.errors import BadInput
+from flappy.settings import CONF, GROUPS, dump
 from flappy.view.text import say
 
 
@@ -19,8 +20,8 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _parser() -> _Parser:
-    groups = (f"  {group}={'|'.join(Composer().options(group))}" for group in overrides.GROUPS)
-    defaults = (overrides.CONF / "config.yaml").read_text(encoding="utf-8")
+    groups = (f"  {group}={'|'.join(Composer().options(group))}" for group in GROUPS)
+    defaults = (CONF / "config.yaml").read_text(encoding="utf-8")
     defaults = defaults[defaults.index("\n\n") + 2 : defaults.index("\nhydra:")]
     parser = _Parser(
         "flappy train",
@@ -57,7 +58,6 @@ def train(arguments: Sequence[str]) -> int:
 
     from flappy.cli import jobs, plans  # only now, as they import torch
     from flappy.runs import folder
-    from flappy.settings import dump
 
     if plans.value_of(requests[0], "resume"):
         if options.cfg:

@@ -25,6 +25,9 @@ def make_engine(
         raise BadInput("device=cuda, but PyTorch finds no CUDA GPU here; use device=cpu")
     if device == "cuda" and engine == "fused":
         raise BadInput("engine=fused runs on the CPU, not on device=cuda; use engine=tensor")
+    if isinstance(policy, Pilot) and policy.name not in game.pilots:
+        known = ", ".join(game.pilots) or "no pilots"
+        raise BadInput(f"unknown pilot {policy.name}; {game.name} has {known}")
     threads = threads or available_cores()
     torch.set_num_threads(threads)
 

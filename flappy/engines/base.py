@@ -14,10 +14,11 @@ TRACE_STEPS = 1024
 
 
 class Stretch(NamedTuple):
-    """Up to TRACE_STEPS steps of play, on the CPU."""
+    """Some steps of play, on the CPU."""
 
     start: State
     actions: Tensor  # [T, P, E] uint8; those after an episode's death mean nothing
+    end: State
 
 
 class Engine(Protocol):
@@ -28,5 +29,7 @@ class Engine(Protocol):
     def play(self, policy: Policy, courses: Courses, max_steps: int) -> Outcome:
         """Every individual on every course, until it dies or has taken `max_steps` steps."""
 
-    def trace(self, policy: Policy, courses: Courses, max_steps: int) -> Iterator[Stretch]:
-        """The same games with the actions really taken, ending with the last live step."""
+    def trace(
+        self, policy: Policy, courses: Courses, max_steps: int, every: int = TRACE_STEPS
+    ) -> Iterator[Stretch]:
+        """The same games with the actions really taken, at most `every` steps to a stretch."""

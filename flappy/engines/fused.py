@@ -16,7 +16,7 @@ from flappy.policies import Policy
 _WORK_PER_CALL = 500_000_000  # multiply-adds: a few hundredths of a second, so Ctrl-C is heard
 _FIRST_SLICE = 128  # steps
 _TILES_PER_THREAD = 4
-_TILE_EPISODES = range(64, 4096)
+_TILE_EPISODES = 4096
 _TILE_INDIVIDUALS = 256  # bounds what a kernel prepares for each individual
 _SIMD_EPISODES = 16  # a step takes as long for fewer
 
@@ -31,29 +31,31 @@ class FusedEngine:
 
     def play(self, policy: Policy, courses: Courses, max_steps: int) -> Outcome:
         rollout = self.game.rollout(policy, courses)
-        tiles = self._tiles(len(policy), len(courses), rollout.step_cost)
+        tiles = self._tiles(len(policy), len(courses), rollout)
         self._workers.each(functools.partial(_play, rollout, max_steps), tiles)
         return self.game.outcome(rollout.state(max_steps))
 
-    def trace(self, policy: Policy, courses: Courses, max_steps: int) -> Iterator[Stretch]:
+    def trace(
+        self, policy: Policy, courses: Courses, max_steps: int, every: int = TRACE_STEPS
+    ) -> Iterator[Stretch]:
         rollout = self.game.rollout(policy, courses)
         episodes = len(policy) * len(courses)
         advance = rollout.player(range(episodes))
         state = rollout.state(0)
         while state.time < max_steps and len(live := np.flatnonzero(rollout.cause == ALIVE)):
-            stop = min(max_steps, state.time + min(TRACE_STEPS, _affordable(rollout, len(live))))
+            stop = min(max_steps, state.time + min(every, _affordable(rollout, len(live))))
             actions = np.zeros((stop - state.time, episodes), np.uint8)
             advance(live, state.time, stop, actions)
-            start, state = state, rollout.state(stop)
-            taken = torch.from_numpy(actions[: int(state.steps.max()) - start.time])
-            yield Stretch(start, taken.view(-1, len(policy), len(courses)))
+            start, state = state, rollout.state(int(rollout.steps.max()))
+            taken = torch.from_numpy(actions[: state.time - start.time])
+            yield Stretch(start, taken.view(-1, len(policy), len(courses)), state)
 
-    def _tiles(self, individuals: int, courses: int, step_cost: int) -> list[range]:
+    def _tiles(self, individuals: int, courses: int, rollout: Rollout) -> list[range]:
         """Ranges of episodes. An episode's result doesn't depend on its tile."""
         episodes = individuals * courses
         size = -(-episodes // (self._workers.count * _TILES_PER_THREAD))
-        size = min(max(size, _TILE_EPISODES.start), _TILE_EPISODES.stop)
-        size = min(size, _TILE_INDIVIDUALS * courses, _WORK_PER_CALL // (4 * step_cost))
+        size = min(max(size, rollout.lanes), _TILE_EPISODES)
+        size = min(size, _TILE_INDIVIDUALS * courses, _WORK_PER_CALL // (4 * rollout.step_cost))
         return [range(first, min(first + size, episodes)) for first in range(0, episodes, size)]
 
 

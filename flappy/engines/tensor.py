@@ -6,7 +6,6 @@ import math
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import fields, replace
 from typing import Any
 
 import torch
@@ -23,6 +22,7 @@ CHUNK_FLOATS = {"cpu": 2**25, "cuda": 2**28}  # a chunk's working memory; fixed,
 _LOOK_EVERY = 16  # steps; each look at who is alive waits for the device
 _REPACK_BELOW = 0.85  # the live share
 _ROW_COST = 2  # a row's own weights cost about as much as this many episodes
+_CPU = torch.device("cpu")
 
 Decide = Callable[[State], Tensor]
 
@@ -60,16 +60,17 @@ class TensorEngine:
                 play_chunk(chunk, threading.Event())
         return result
 
-    def trace(self, policy: Policy, courses: Courses, max_steps: int) -> Iterator[Stretch]:
+    def trace(
+        self, policy: Policy, courses: Courses, max_steps: int, every: int = TRACE_STEPS
+    ) -> Iterator[Stretch]:
         state = self.game.reset(courses.to(self.device), len(policy))
         decide = self._decider(policy, torch.arange(len(policy), device=self.device))
         while state.time < max_steps and (state.cause == ALIVE).any():
             start, actions = state, []
-            for _ in range(min(TRACE_STEPS // 16, max_steps - state.time)):
+            while state.time < min(start.time + every, max_steps) and (state.cause == ALIVE).any():
                 actions.append(decide(state).to(torch.uint8))
                 state = self.game.step(state, actions[-1])
-            taken = torch.stack(actions[: int(state.steps.max()) - start.time])
-            yield Stretch(_on_cpu(start), taken.cpu())
+            yield Stretch(start.to(_CPU), torch.stack(actions).cpu(), state.to(_CPU))
 
     def _play_chunk(
         self,
@@ -164,10 +165,3 @@ def _pack(live: Tensor, owners: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     rank = row_of_owner[:, None] * width + torch.arange(width, device=live.device)
     first, count = (counts.cumsum(0) - counts)[owner, None], counts[owner, None]
     return episodes[first + torch.minimum(rank, count - 1)], individuals[owner], rank < count
-
-
-def _on_cpu(state: State) -> State:
-    movable = [
-        f.name for f in fields(state) if isinstance(getattr(state, f.name), Tensor | Courses)
-    ]
-    return replace(state, **{name: getattr(state, name).to("cpu") for name in movable})

@@ -22,6 +22,10 @@ class Strategy(Protocol):
 
     mutation_size: float  # for the dashboard
 
+    @property
+    def favourite(self) -> int | None:
+        """A row of `ask` that is worth validating whatever its luck in training."""
+
     def ask(self) -> Tensor:
         """This generation's genomes, [P, D]."""
 

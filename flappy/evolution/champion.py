@@ -10,7 +10,6 @@ from flappy.games.courses import Courses
 from flappy.models.network import Network
 from flappy.policies import Population
 
-FIRST_RUNG = 64  # courses
 _RUNG_GROWTH = 4
 
 
@@ -46,12 +45,13 @@ class Ladder:
     courses: Courses
     max_steps: int
     target: float | None  # a mean score; None: no deaths
+    first_rung: int = 64  # courses
 
     def climb(self, candidates: Tensor) -> Champion:
         """The best of the genomes [N, D]. They share the first rung, and the best goes on alone."""
         played, totals = 0, [0, 0, 0]
         while True:
-            rung = self.courses[played : max(FIRST_RUNG, played * _RUNG_GROWTH)]
+            rung = self.courses[played : max(self.first_rung, played * _RUNG_GROWTH)]
             outcome = self.engine.play(Population(self.network, candidates), rung, self.max_steps)
             facts = (outcome.score, outcome.steps, outcome.survived)
             sums = list(zip(*(fact.sum(1).tolist() for fact in facts), strict=True))

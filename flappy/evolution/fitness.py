@@ -20,8 +20,8 @@ def steps(outcome: Outcome) -> Tensor:
 
 
 def progress(outcome: Outcome) -> Tensor:
-    """Steps survived, less how far from the gap it died: that tells first-pipe deaths apart."""
-    return outcome.steps.double() - outcome.counters["miss"] * ~outcome.survived
+    """Steps survived, less how widely it missed: that tells deaths at the same step apart."""
+    return outcome.steps.double() - outcome.counters.get("miss", 0) * ~outcome.survived
 
 
 def distance(outcome: Outcome) -> Tensor:
@@ -29,9 +29,17 @@ def distance(outcome: Outcome) -> Tensor:
     return outcome.counters["distance"] - outcome.counters["gap_distance"]
 
 
+def neurosnake(outcome: Outcome) -> Tensor:
+    """Food eaten, and up to 10 more for having found it quickly."""
+    steps_to_a_food = outcome.counters["fed_at"].double() / outcome.score.clamp(min=1)
+    bonus = (10 - 10 * steps_to_a_food / 150).clamp(min=0)
+    return outcome.score + bonus * (outcome.score > 0)
+
+
 FITNESS: dict[str, Callable[[Outcome], Tensor]] = {
     "progress": progress,
     "score": score,
     "steps": steps,
     "distance": distance,
+    "neurosnake": neurosnake,
 }

@@ -9,8 +9,8 @@ from torch import Generator, Tensor
 
 from flappy.errors import BadInput
 from flappy.evolution.base import Algorithm, Noise, Search, Strategy, ranking
-from flappy.evolution.operators import MUTATIONS, Crossover, Mutation, newborn, pick
-from flappy.settings import ByKind, Share
+from flappy.evolution.operators import MUTATIONS, Crossover, Mutation, newborn, pick, uniform
+from flappy.settings import Between, ByKind, Share
 
 _MUTATION_TRIES = 50  # a mutation may change nothing, and a warm start wants one exact copy
 
@@ -22,21 +22,29 @@ class Genetic(Algorithm):
     crossover: Crossover
     mutation: Annotated[Mutation, ByKind(MUTATIONS)]
     redraw_below: float | None  # draw the population anew until some fitness has reached this
+    min_elites: Annotated[int, Between(1, 10_000_000)] = 1
+    survivor_share: Share = 0.0  # the top share that stays on, open to mutation, and breeds
+    parent_rank: Share | None = None  # the mean, over P, of an exponential draw of parents' ranks
 
     def __post_init__(self) -> None:
-        if self.elite_share + self.newcomer_share > 1:
-            raise BadInput("algo.elite_share and algo.newcomer_share add up to more than 1")
+        for kept in ("elite_share", "survivor_share"):
+            if getattr(self, kept) + self.newcomer_share > 1:
+                raise BadInput(f"algo.{kept} and algo.newcomer_share add up to more than 1")
 
     def strategy(self, search: Search) -> Strategy:
         return GeneticStrategy(self, search)
 
 
 class GeneticStrategy:
+    favourite = None
+
     def __init__(self, settings: Genetic, search: Search) -> None:
         self._settings, self._search, self._noise = settings, search, Noise(search)
         size = search.population_size
-        self._elites = max(1, min(int(settings.elite_share * size + 1e-9), size - 1))
-        self._newcomers = min(int(settings.newcomer_share * size), size - self._elites)
+        elites = max(settings.min_elites, int(settings.elite_share * size + 1e-9))
+        self._elites = max(1, min(elites, size - 1))
+        self._survivors = max(self._elites, int(settings.survivor_share * size + 1e-9))
+        self._newcomers = min(int(settings.newcomer_share * size), size - self._survivors)
         self._generation = 0
         self._redrawing = settings.redraw_below is not None and search.start is None
         self.mutation_size = 0.0
@@ -61,7 +69,8 @@ class GeneticStrategy:
     def tell(self, fitness: Tensor) -> None:
         self._generation += 1
         generator, size = self._search.generator(self._generation), len(fitness)
-        elites = ranking(fitness)[: self._elites]
+        order = ranking(fitness)
+        elites, survivors = order[: self._elites], order[self._elites : self._survivors]
         # The sizes that made the elites show which sizes are paying off.
         self.mutation_size = float(self._birth_sizes[elites].cpu().numpy().mean())
 
@@ -72,9 +81,10 @@ class GeneticStrategy:
         self._redrawing = False
 
         bred = size - self._newcomers
-        parents, mates = self._choose_parents(elites, bred - len(elites), generator)
+        parents, mates = self._choose_parents(order, bred - self._survivors, generator)
         genomes = torch.empty_like(self._genomes)
-        torch.index_select(self._genomes, 0, torch.cat([elites, parents]), out=genomes[:bred])
+        copied = torch.cat([elites, parents, survivors])
+        torch.index_select(self._genomes, 0, copied, out=genomes[:bred])
         genomes[bred:] = self._newborn(self._newcomers, generator)
         children = genomes[len(elites) : bred]
         if len(mates):
@@ -86,18 +96,22 @@ class GeneticStrategy:
         self._genomes = genomes
 
     def _choose_parents(
-        self, elites: Tensor, children: int, generator: Generator
+        self, order: Tensor, children: int, generator: Generator
     ) -> tuple[Tensor, Tensor]:
         """A parent for each child, and a mate for the first few."""
         crossover = self._settings.crossover
         of_best = round(crossover.best_pair * children)
         crossed = round((crossover.best_pair + crossover.elite_pair) * children)
-        parents, mates = (
-            pick(len(elites), children, generator),
-            pick(len(elites), crossed, generator),
-        )
-        parents[:of_best], mates[:of_best] = 0, min(1, len(elites) - 1)
-        return elites[parents], elites[mates]
+        parents, mates = self._ranks(children, generator), self._ranks(crossed, generator)
+        parents[:of_best], mates[:of_best] = 0, min(1, self._survivors - 1)
+        return order[parents], order[mates]
+
+    def _ranks(self, count: int, generator: Generator) -> Tensor:
+        if self._settings.parent_rank is None:
+            return pick(self._survivors, count, generator)
+        size = self._search.population_size
+        exponential = -(1 - uniform(generator, count)).log()
+        return (exponential * (self._settings.parent_rank * size)).long().clamp(max=size - 1)
 
     def _newborn(self, count: int, generator: Generator) -> Tensor:
         return newborn(self._search.network, count, self._noise, generator)

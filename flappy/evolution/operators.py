@@ -32,7 +32,7 @@ def newborn(network: Network, count: int, noise: Noise, generator: Generator) ->
 
 @dataclass(frozen=True)
 class Crossover:
-    style: Literal["uniform", "biases"]
+    style: Literal["uniform", "average", "biases"]
     best_pair: Share  # of the children: those of the best and the second best
     elite_pair: Share  # those of two random elites; the rest are clones of one
 
@@ -44,6 +44,8 @@ class Crossover:
         """A child [N, D] of each pair of parents [N, D]."""
         if self.style == "uniform":
             return torch.where(uniform(generator, *a.shape) < 0.5, a, b)
+        if self.style == "average":
+            return (a + b) / 2
         # One parent's weights; its biases up to a random cut, and the other parent's after it.
         genes = torch.arange(network.size, device=a.device)
         biases = torch.cat([genes[layer.biases] for layer in network.layers])

@@ -26,6 +26,8 @@ class Snes(Algorithm):
 
 
 class SnesStrategy:
+    favourite = 0  # the mean, which has none of its samples' noise
+
     def __init__(self, settings: Snes, search: Search) -> None:
         self._settings, self._search, self._noise = settings, search, Noise(search)
         self._generation = 0

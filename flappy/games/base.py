@@ -1,21 +1,24 @@
 """What a game is: rules as tensor operations, and a few optional extras."""
 
 import dataclasses
+import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Annotated, Any, ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
+import torch
 from torch import Tensor
 
-from flappy.errors import Unsupported
+from flappy.errors import BadInput, Unsupported
 from flappy.games.courses import Courses
+from flappy.games.scenes import Scene
 from flappy.policies import Policy, Population
 from flappy.settings import Between
 
-ALIVE = 0  # any other cause is 1 + an index into Game.causes
+ALIVE, WON = 0, -1  # any other cause is 1 + an index into Game.causes
 
 StepLimit = Annotated[int, Between(1, 1_000_000_000)]
 
@@ -30,12 +33,50 @@ class State:
     steps: Tensor  # the fatal one included
     cause: Tensor
 
+    @classmethod
+    def start(cls, courses: Courses, population_size: int, **values: Any) -> Self:
+        """Everyone alive at time 0. Each value is a whole number or a tensor [E, ...]."""
+        course = torch.arange(len(courses), device=courses.seeds.device)
+
+        def for_everyone(value: int | Tensor) -> Tensor:
+            if not isinstance(value, Tensor):
+                value = torch.full_like(course, value, dtype=torch.int32)
+            return value.expand(population_size, *value.shape).contiguous()
+
+        values = {"course": course, "steps": 0, "cause": ALIVE, **values}
+        return cls(time=0, courses=courses, **{k: for_everyone(v) for k, v in values.items()})
+
+    def advanced(self, **values: Any) -> Self:
+        """One step later. The living take these values, and the dead stay as they were."""
+        alive = self.cause == ALIVE
+        for name, new in values.items():
+            old = getattr(self, name)
+            living = alive.view(*alive.shape, *[1] * (old.dim() - 2))
+            values[name] = torch.where(living, new.to(old.dtype), old)
+        return dataclasses.replace(self, time=self.time + 1, steps=self.steps + alive, **values)
+
+    def to(self, device: torch.device) -> Self:
+        fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        moved = {name: value.to(device) for name, value in fields.items() if hasattr(value, "to")}
+        return dataclasses.replace(self, **moved)
+
     def select(self, episodes: Tensor) -> Self:
         """The episodes at these flat indices [P', E']."""
         fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
         tensors = {name: value for name, value in fields.items() if isinstance(value, Tensor)}
         selected: dict[str, Any] = {k: v.flatten(0, 1)[episodes] for k, v in tensors.items()}
         return dataclasses.replace(self, **selected)
+
+
+@functools.cache
+def constant(values: tuple, device: torch.device) -> Tensor:
+    """A table on the device, copied there only once."""
+    return torch.tensor(values, device=device)
+
+
+def maybe_any(mask: Tensor) -> bool:
+    """For skipping work. A GPU does the work regardless, since asking would make the host wait."""
+    return not mask.is_cpu or bool(mask.any())
 
 
 @dataclass(frozen=True)
@@ -49,7 +90,8 @@ class Outcome:
 
     @property
     def survived(self) -> Tensor:
-        return self.cause == ALIVE
+        """Reached the step limit, or won."""
+        return self.cause <= ALIVE
 
     def tensors(self) -> list[Tensor]:
         return [self.score, self.steps, self.cause, *self.counters.values()]
@@ -59,20 +101,13 @@ class Outcome:
         return Outcome(change(self.score), change(self.steps), change(self.cause), counters)
 
 
-class Box(NamedTuple):
-    left: float
-    top: float
-    right: float
-    bottom: float
-    colour: str
+class Measure(NamedTuple):
+    """Something to group deaths by."""
 
-
-class Scene(NamedTuple):
-    """A picture: boxes on a field, later ones in front."""
-
-    width: float
-    height: float
-    boxes: list[Box]
+    title: str  # follows "Deaths by"
+    values: Tensor  # [P, E]; NaN where it doesn't apply
+    label: Callable[[float], str] = "{:g}".format
+    explain: Callable[[Tensor], str] = lambda values: ""  # what its values at the deaths say
 
 
 class Proof(NamedTuple):
@@ -92,7 +127,9 @@ class Rollout(Protocol):
     """A policy's P x E episodes, numbered p * E + e, in a game's compiled kernel."""
 
     step_cost: int  # about how many multiply-adds a step takes
-    cause: np.ndarray  # [P * E]
+    lanes: int  # how many episodes it takes to keep a core busy
+    steps: np.ndarray  # [P * E]
+    cause: np.ndarray
 
     def player(self, episodes: range) -> Advance:
         """For one thread: `advance(live episodes, start, stop, actions [T, P * E] or None)`."""
@@ -114,11 +151,24 @@ class Game(ABC, Generic[S]):
 
     causes: ClassVar[tuple[str, ...]]
     actions: ClassVar[tuple[str, ...]]
-    logits: ClassVar[int]
+    pilots: ClassVar[tuple[str, ...]] = ()  # hand-written players, the best one last
+    # Settings that change what a network sees, and not the game.
+    observation_keys: ClassVar[tuple[str, ...]] = ("observation",)
+    shares_a_field: ClassVar[bool] = False  # its scene draws every individual, not just the first
+    controls: ClassVar[str] = "hold space, or a digit from 1"
 
     @property
     @abstractmethod
     def observation_shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def logits(self) -> int:
+        return 1 if len(self.actions) == 2 else len(self.actions)
+
+    @property
+    def scores_each_action(self) -> bool:
+        """Is the observation [actions, values], for one shared network to score row by row?"""
+        return False
 
     @property
     def state_bytes(self) -> int:
@@ -133,9 +183,9 @@ class Game(ABC, Generic[S]):
     def observe(self, state: S) -> Tensor:
         """[P, E, *observation_shape] float32"""
 
-    @abstractmethod
     def act(self, state: S, logits: Tensor) -> Tensor:
-        """[P, E, logits] -> [P, E] indices into `actions`"""
+        """[P, E, logits] -> [P, E] indices into `actions`. The first wins a tie."""
+        return logits[..., 0] > 0 if self.logits == 1 else logits.argmax(-1)
 
     @abstractmethod
     def step(self, state: S, action: Tensor) -> S: ...
@@ -146,12 +196,45 @@ class Game(ABC, Generic[S]):
     # The rest is optional.
 
     def scene(self, state: S) -> Scene:
-        """A picture of the first episode."""
+        """A picture of the first course."""
         raise Unsupported(f"{self.name} can't be drawn")
+
+    @property
+    def observation_names(self) -> tuple[str, ...]:
+        """Of the values along the observation's last axis; none for a picture."""
+        return ()
+
+    @property
+    def observation_units(self) -> tuple[float, ...]:
+        """What an observed 1 is in the game's own units, which files of decisions use."""
+        return (1.0,) * len(self.observation_names)
+
+    def choosing(self, state: S) -> Tensor:
+        """[P, E]: false where the network has no say in this step."""
+        return state.cause == ALIVE
+
+    def fate(self, cause: int) -> str:
+        """How an episode ended, or ALIVE for one that reached the step limit."""
+        if cause <= ALIVE:
+            return "won" if cause == WON else "still alive"
+        return f"hit the {self.causes[cause - 1].replace('_', ' ')}"
+
+    def survival(self, max_steps: int) -> str:
+        """What the survivors did."""
+        return f"lasted {max_steps:,} step{'s' * (max_steps > 1)}"
 
     def describe(self, state: S) -> dict[str, float]:
         """The first episode's state, for a table."""
         return {}
+
+    def steer(self, state: S, tapped: str | None, held: Collection[str]) -> int:
+        """A person's action, from a key that has just gone down and from those that are down."""
+        keys = {"space": 1} | {str(action + 1): action for action in range(len(self.actions))}
+        return next((keys[key] for key in (tapped, *held) if key in keys), 0)
+
+    def advise(self, pilot: str, state: S) -> int:
+        """What one of `pilots` would do in the first episode's place."""
+        raise Unsupported(f"{self.name} has no pilots")
 
     def rollout(self, policy: Policy, courses: Courses) -> Rollout:
         """A compiled rollout that plays exactly these rules."""
@@ -174,13 +257,8 @@ class Game(ABC, Generic[S]):
         """How long a course must be for a rare death to show."""
         return self.default_max_steps
 
-    def death_circumstances(self, courses: Courses, outcome: Outcome) -> dict[str, Tensor]:
-        """Measures [P, E] to group deaths by; NaN where one doesn't apply."""
+    def death_circumstances(self, courses: Courses, outcome: Outcome) -> dict[str, Measure]:
         return {}
-
-    def explain_deaths(self, measure: str, values: Tensor) -> str:
-        """What a circumstance's values at the deaths say, in a sentence."""
-        return ""
 
     def course_values(self, draws: Sequence[int]) -> list[float]:
         """A script in the game's own terms."""
@@ -188,4 +266,6 @@ class Game(ABC, Generic[S]):
 
     def course_draws(self, values: Sequence[float]) -> list[int]:
         """The inverse of `course_values`."""
+        if not all(0 <= value < 2**24 and value % 1 == 0 for value in values):
+            raise BadInput("course must hold whole numbers, from 0 up")
         return [int(value) for value in values]

@@ -23,6 +23,8 @@ _TRAINING_SEEDS = 4 * 2**60
 UNSCRIPTED = -1
 _LOW_BITS = 2**32 - 1
 
+Whole = int | Tensor
+
 
 @inlined
 def _mix(x: Any) -> Any:
@@ -33,7 +35,7 @@ def _mix(x: Any) -> Any:
 
 
 @inlined
-def _random_draw(seed: Any, counter: Any, choices: int) -> Any:
+def _random_draw(seed: Any, counter: Any, choices: Any) -> Any:
     """Uniform in range(choices). The same lines run on int64 tensors and in kernels."""
     bits = _mix(_mix(_mix(counter) ^ (seed & _LOW_BITS)) ^ (seed >> 32))
     return bits * choices >> 32
@@ -47,10 +49,16 @@ class CourseArrays(NamedTuple):
 
 
 @inlined
-def draw_one(courses: CourseArrays, course: int, counter: int, choices: int) -> int:
-    if counter < courses.script.shape[1] and courses.script[course, counter] != UNSCRIPTED:
-        return courses.script[course, counter] % choices
-    return _random_draw(courses.seeds[course], counter, choices)
+def scripted_one(courses: CourseArrays, course: int, counter: int) -> int:
+    return courses.script[course, counter] if counter < courses.script.shape[1] else UNSCRIPTED
+
+
+@inlined
+def draw_one(courses: CourseArrays, course: int, counter: int, choices: int, low: int = 0) -> int:
+    scripted = scripted_one(courses, course, counter)
+    if scripted != UNSCRIPTED:
+        return low + (scripted - low) % choices
+    return low + _random_draw(courses.seeds[course], counter, choices)
 
 
 @dataclass(frozen=True)
@@ -94,11 +102,15 @@ class Courses:
     def arrays(self) -> CourseArrays:
         return CourseArrays(self.seeds.numpy(), self.script.contiguous().numpy())
 
-    def draw(self, course: Tensor, counter: Tensor, choices: int) -> Tensor:
-        """Draw number `counter` of course number `course`; the two broadcast."""
-        drawn = _random_draw(self.seeds[course], counter, choices)
-        length = self.script.shape[1]
-        if length == 0:
-            return drawn
-        scripted = self.script[course, counter.clamp(max=length - 1)]
-        return torch.where((counter < length) & (scripted != UNSCRIPTED), scripted % choices, drawn)
+    def draw(self, course: Tensor, counter: Tensor, choices: Whole, low: Whole = 0) -> Tensor:
+        """Draw number `counter` of course number `course`, from `low` up. All four broadcast."""
+        drawn = _random_draw(self.seeds[course], counter.long(), choices)
+        if self.script.shape[1]:
+            scripted = self.scripted_draw(course, counter)
+            drawn = torch.where(scripted == UNSCRIPTED, drawn, (scripted - low) % choices)
+        return low + drawn
+
+    def scripted_draw(self, course: Tensor, counter: Tensor) -> Tensor:
+        """What the script holds there, or UNSCRIPTED."""
+        script = torch.nn.functional.pad(self.script, (0, 1), value=UNSCRIPTED)
+        return script[course, counter.clamp(max=self.script.shape[1])]

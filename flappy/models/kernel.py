@@ -17,6 +17,8 @@ from flappy.compiled.vectors import (
 )
 from flappy.models.network import Network
 
+_L1_FLOATS = 8192
+
 TANH, RELU, SIGMOID = range(3)
 ACTIVATION_CODES = {"tanh": TANH, "relu": RELU, "sigmoid": SIGMOID}
 
@@ -65,6 +67,11 @@ class DenseLanes(NamedTuple):
     tanh_fit: np.ndarray
     weights: np.ndarray  # [lanes / WIDTH, D, WIDTH]: the genome of each lane's individual
     values: np.ndarray  # [sum of widths, lanes]: the input's rows first, the logits last
+
+
+def fitting_lanes(network: Network, most: int) -> int:
+    """As many lanes as keep their weights in the L1 cache."""
+    return min(max(WIDTH, _L1_FLOATS // network.size // WIDTH * WIDTH), most)
 
 
 def dense_lanes(network: Network, genomes: np.ndarray, lanes: int) -> DenseLanes:

@@ -49,6 +49,7 @@ class Network:
     model: Dense
     input_shape: tuple[int, ...]
     outputs: int
+    shared: bool = False  # the input has a row for each output, and one network scores them all
 
     def __post_init__(self) -> None:
         if isinstance(self.model, Conv) and len(self.input_shape) != 3:
@@ -72,15 +73,26 @@ class Network:
                     )
                 layers.append(Layer(start, (filters, channels, k, k), shape[1] * shape[2]))
                 start = layers[-1].biases.stop
-        inputs = math.prod(shape)
-        for width in (*self.model.hidden, self.outputs):
+        inputs = math.prod(shape) // self.rows
+        for width in (*self.model.hidden, self.outputs // self.rows):
             layers.append(Layer(start, (width, inputs)))
             start, inputs = layers[-1].biases.stop, width
         return tuple(layers)
 
     @property
+    def rows(self) -> int:
+        """How many times the layers run for one decision."""
+        return self.outputs if self.shared else 1
+
+    @property
     def is_conv(self) -> bool:
         return self.layers[0].is_conv
+
+    @property
+    def architecture(self) -> str:
+        """Such as 5-8-1, or conv4-1."""
+        widths = [f"{'conv' * layer.is_conv}{layer.outputs}" for layer in self.layers]
+        return "-".join(widths if self.is_conv else [str(self.layers[0].inputs), *widths])
 
     @property
     def size(self) -> int:
@@ -90,7 +102,8 @@ class Network:
     @property
     def working_floats(self) -> int:
         """About how many floats one decision keeps in memory."""
-        return max((layer.inputs + 2 * layer.outputs) * layer.positions for layer in self.layers)
+        widest = max((layer.inputs + 2 * layer.outputs) * layer.positions for layer in self.layers)
+        return self.rows * widest
 
     def first_weights(self, draws: Tensor) -> Tensor:
         """Turn draws [N, D] from N(0, 1) or U(-1, 1) into genomes, in place."""
@@ -107,7 +120,20 @@ class Network:
         def build(layer: Layer) -> nn.Module:
             return (BatchedConv2d if layer.is_conv else BatchedDense)(*layer.views(genomes))
 
-        return nn.Sequential(*(m for m in self._modules(build) if not isinstance(m, nn.Flatten)))
+        modules = [m for m in self._modules(build) if not isinstance(m, nn.Flatten)]
+        if self.shared:  # each row goes through as an episode of its own
+            modules = [nn.Flatten(1, 2), *modules, nn.Unflatten(1, (-1, self.rows)), nn.Flatten(2)]
+        return nn.Sequential(*modules)
+
+    def on_rows(self, genomes: Tensor, rows: Tensor) -> Tensor:
+        """Everyone's logits [P, outputs, N] for the same rows [N, inputs], in one dense pass."""
+        values = rows.T.contiguous().expand(len(genomes), -1, -1)  # long rows suit the CPU
+        for layer in self.layers:
+            weight, bias = layer.views(genomes)
+            values = torch.baddbmm(bias[..., None], weight, values)
+            if layer is not self.layers[-1]:
+                values = ACTIVATIONS[self.model.activation]()(values)
+        return values
 
     def plain(self, genome: Tensor) -> nn.Sequential:
         """One individual [D] in torch's own layers: observations [N, ...] -> logits."""

@@ -1,7 +1,7 @@
 """champion.pt and last.pt. docs/runs.md describes the format."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,9 +9,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from flappy import presets
 from flappy.config import Config
-from flappy.errors import BadInput
+from flappy.errors import BadInput, blaming
 from flappy.evolution.champion import Champion, Record
+from flappy.games.snake import neurosnake
 from flappy.policies import Population
 from flappy.runs import archive
 from flappy.runs.report import Count, Snapshot, Totals
@@ -63,6 +65,11 @@ def load_champion(path: Path) -> tuple[Config, Population]:
         return config, Population(config.network, _genome(content, config)[None])
 
 
+def can_resume(path: Path) -> bool:
+    with blaming(path):
+        return "strategy" in _load(path)[0]
+
+
 def load_last(path: Path) -> tuple[Snapshot, EventsPosition]:
     with blaming(path):
         content, config = _load(path)
@@ -78,21 +85,17 @@ def load_last(path: Path) -> tuple[Snapshot, EventsPosition]:
         strategy, objective = _section(content, "strategy"), _section(content, "objective")
         for name, value in strategy.items():
             _check_tensor(name, value, config.population_size * config.network.size)
+        for name, value in objective.items():
+            _check_tensor(name, value, sys.maxsize)
         events = parse(EventsPosition, content.get("events"), "events")
         return Snapshot(config, totals, champion, strategy, objective), events
 
 
-@contextmanager
-def blaming(path: Path) -> Iterator[None]:
-    """Put the file's name in front of any refusal."""
-    try:
-        yield
-    except BadInput as error:
-        raise BadInput(f"{path}: {error}") from None
-
-
 def _load(path: Path) -> tuple[Mapping[str, Any], Config]:
     content = archive.load(path)
+    if neurosnake.is_brain(content):
+        brain = {"state_dict": neurosnake.read_brain(content)}
+        return brain, presets.configure(experiment="neurosnake")
     version = content.get("format") if isinstance(content, Mapping) else None
     if type(version) is int and version > FORMAT:
         raise BadInput(

@@ -5,6 +5,7 @@ it to keep and a full disk is an error here and now.
 """
 
 import os
+import struct
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,8 +17,8 @@ from tensorboard.compat.proto.summary_pb2 import HistogramProto, Summary
 from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
 
+from flappy import files
 from flappy.config import Config
-from flappy.runs import files
 from flappy.runs.checkpoints import EventsPosition
 from flappy.runs.report import Report
 from flappy.settings import dump, flatten
@@ -65,8 +66,17 @@ class Dashboard:
             summary.value.add(tag="fitness/histogram", histo=_histogram(fitness))
         self._write(report.generation, summary=summary)
 
-    def add_test(self, generation: int, test: Mapping[str, Any]) -> None:
+    def add_film(self, generation: int, gif: bytes) -> None:
+        """As an image, which the browser plays; `add_video` needs moviepy."""
+        width, height = struct.unpack_from("<HH", gif, 6)
+        image = Summary.Image(width=width, height=height, colorspace=3, encoded_image_string=gif)
+        self._write(generation, summary=Summary(value=[Summary.Value(tag="champion", image=image)]))
+
+    def add_results(
+        self, generation: int, test: Mapping[str, Any], findings: Mapping[str, Any]
+    ) -> None:
         scalars = {f"test/{name}": test[name] for name in ("mean", "min", "survival")}
+        scalars |= {key.replace(".", "/"): value for key, value in flatten(findings).items()}
         self._write(generation, summary=_scalars(scalars))
 
     def _write(self, step: int, **content: Any) -> None:

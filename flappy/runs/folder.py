@@ -10,12 +10,14 @@ from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 
+from flappy import files
 from flappy.errors import BadInput
-from flappy.runs import archive, dashboard, files, history
+from flappy.games.snake import neurosnake
+from flappy.runs import archive, dashboard, history
 from flappy.runs.checkpoints import CHAMPION, LAST
 
 OUTPUTS = Path("outputs")
-SUMMARY, CONFIG = "summary.json", "config.yaml"
+SUMMARY, CONFIG, GIF = "summary.json", "config.yaml", "best.gif"
 
 
 def expand(path: str) -> Path:
@@ -33,6 +35,8 @@ def find_champion(run: str | None) -> Path:
     if not path.is_dir():
         return path
     if not (path / CHAMPION).exists():
+        if (path / neurosnake.BRAIN).exists():
+            return path / neurosnake.BRAIN
         if (path / LAST).exists():
             hint = f"if the run has finished a generation, its champion is in {LAST}"
             raise BadInput(f"{path / CHAMPION}: no such file; {hint}")
@@ -76,7 +80,7 @@ def make(folder: Path) -> None:
 def check_unused(folder: Path) -> None:
     """Refuse a folder in which a run would overwrite something."""
     resume = ", or go on with resume=" if (folder / LAST).exists() else ""
-    for pattern in (LAST, CHAMPION, history.FILE, SUMMARY, CONFIG, dashboard.PATTERN):
+    for pattern in (LAST, CHAMPION, history.FILE, SUMMARY, CONFIG, GIF, dashboard.PATTERN):
         for path in folder.glob(pattern):
             raise BadInput(f"{folder} already holds {path.name}: choose another folder{resume}")
 

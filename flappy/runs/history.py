@@ -4,8 +4,10 @@ import csv
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+
+from flappy import files
 from flappy.errors import BadInput
-from flappy.runs import files
 from flappy.runs.report import Report, Statistics
 
 FILE = "history.csv"
@@ -27,13 +29,23 @@ class History:
         self.log.write(_line([str(report.generation), *values]))
 
 
+def read(folder: Path, *columns: str) -> np.ndarray:
+    """[generations, columns]; no rows if there is no file."""
+    rows = _rows_up_to(folder / FILE, None) if (folder / FILE).exists() else ()
+    indices = [COLUMNS.index(name) for name in columns]
+    values = np.array([[float(row[i]) for i in indices] for row in rows]).reshape(-1, len(columns))
+    if not np.isfinite(values).all():
+        raise BadInput(f"{folder / FILE} holds a score that is not a number")
+    return values
+
+
 def _line(cells: list[str]) -> bytes:
     return (",".join(cells) + "\n").encode()
 
 
-def _rows_up_to(path: Path, last: int) -> Iterator[list[str]]:
+def _rows_up_to(path: Path, last: int | None) -> Iterator[list[str]]:
     def changed(problem: str) -> BadInput:
-        return BadInput(f"{path} {problem}; move it away to go on with a new history")
+        return BadInput(f"{path} {problem}; move it away to go on without it")
 
     with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
         reader = csv.reader(file)
@@ -45,7 +57,8 @@ def _rows_up_to(path: Path, last: int) -> Iterator[list[str]]:
             for row in rows:
                 if not row[0].isdecimal() or previous not in (None, int(row[0]) - 1):
                     raise changed(f"has a generation out of order in line {reader.line_num}")
-                if (previous := int(row[0])) > last:
+                previous = int(row[0])
+                if last is not None and previous > last:
                     return
                 if len([float(cell) for cell in row]) != len(COLUMNS):
                     raise ValueError
@@ -54,5 +67,5 @@ def _rows_up_to(path: Path, last: int) -> Iterator[list[str]]:
                     return
         except (ValueError, csv.Error):
             raise changed(f"needs {len(COLUMNS)} plain numbers in line {reader.line_num}") from None
-    if previous is not None:
+    if previous is not None and last is not None:
         raise changed(f"ends at generation {previous}, and the checkpoint is at {last}")

@@ -6,17 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-import numpy as np
-import torch
-
+from flappy import files
 from flappy.config import AnyGame
 from flappy.engines.base import Stretch
-from flappy.errors import BadInput
+from flappy.errors import BadInput, blaming
 from flappy.games.base import Game
 from flappy.games.courses import MAX_TEST_SEED, Courses
+from flappy.games.snake import neurosnake
 from flappy.policies import Actions
-from flappy.runs import files
-from flappy.runs.checkpoints import blaming
 from flappy.settings import Between, dump, parse
 
 FORMAT = 1
@@ -45,8 +42,7 @@ class Recording:
         return Courses.test(1, self.seed).scripted([self.game.course_draws(self.course)])
 
     def policy(self) -> Actions:
-        digits = np.frombuffer(self.actions.encode(), np.uint8)
-        return Actions(torch.from_numpy(digits - ord("0"))[None])
+        return Actions.of(self.actions)
 
 
 def is_recording(path: str | Path) -> bool:
@@ -55,8 +51,7 @@ def is_recording(path: str | Path) -> bool:
 
 def check_destination(path: Path) -> None:
     """A recording replaces only another recording."""
-    if not is_recording(path):
-        raise BadInput(f"{path}: a recording's name must end in .json")
+    files.check_destination(path, ".json")
     if path.exists():
         try:
             load(path)
@@ -66,7 +61,11 @@ def check_destination(path: Path) -> None:
 
 def save(recording: Recording, path: Path) -> None:
     check_destination(path)
-    files.write(path, (json.dumps({"format": FORMAT, **dump(recording)}, indent=2) + "\n").encode())
+    if neurosnake.can_write_game(recording.game):
+        content = neurosnake.write_game(recording.game, recording.courses(), recording.actions)
+    else:
+        content = {"format": FORMAT, **dump(recording)}
+    files.write(path, (json.dumps(content, indent=2) + "\n").encode())
 
 
 def load(path: Path) -> Recording:
@@ -78,7 +77,10 @@ def load(path: Path) -> Recording:
         try:
             content = json.loads(path.read_bytes())
         except (ValueError, RecursionError) as error:
-            raise BadInput(f"not valid JSON: {error}") from None
+            raise BadInput(f"cut short, or not valid JSON: {error}") from None
+        if neurosnake.is_game(content):
+            game, cells, digits = neurosnake.read_game(content)
+            return Recording(game, 0, tuple(cells), digits)
         version = content.pop("format", None) if isinstance(content, dict) else None
         if type(version) is int and version > FORMAT:
             raise BadInput(f"it has the newer format {version}, and this flappy reads {FORMAT}")

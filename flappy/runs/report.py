@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
+from torch import Tensor
 
 from flappy.config import Config
 from flappy.evolution.champion import Champion
-from flappy.evolution.objectives import Scored
+from flappy.evolution.objective import Scored
 from flappy.settings import Between
 
 _DIVERSITY_SAMPLE = 32  # individuals
@@ -54,6 +55,7 @@ class Statistics(NamedTuple):
 @dataclass(frozen=True)
 class Report:
     statistics: Statistics
+    genomes: Tensor  # [P, D], as they played
     fitness: np.ndarray  # [P]
     steps_per_second: float
     new_champion: bool
@@ -67,8 +69,8 @@ class Report:
 
 def statistics(scored: Scored, mutation_size: float, champion: Champion) -> Statistics:
     """In numpy, whose sums don't depend on the thread count."""
-    genomes, outcome, fitness = scored.genomes, scored.outcome, scored.fitness
-    scores = outcome.score.cpu().numpy().mean(1)
+    genomes, fitness = scored.genomes, scored.fitness
+    scores = scored.scores.cpu().numpy().mean(1)
     values = fitness[fitness.isfinite()].cpu().numpy()
     sample = genomes[:: -(-len(genomes) // _DIVERSITY_SAMPLE)].cpu().numpy()
     return Statistics(
@@ -77,7 +79,7 @@ def statistics(scored: Scored, mutation_size: float, champion: Champion) -> Stat
         worst=float(scores.min()),
         best_fitness=float(values.max()) if len(values) else np.nan,
         mean_fitness=float(values.mean()) if len(values) else np.nan,
-        survival=float(outcome.survived.cpu().numpy().mean()),
+        survival=float(scored.survived.cpu().numpy().mean()),
         mutation_size=mutation_size,
         diversity=float(sample.std(0).mean()),
         live_steps=scored.live_steps,

@@ -9,11 +9,12 @@ from typing import Any
 
 import yaml
 
+from flappy import files
 from flappy.engines.base import Engine
-from flappy.runs import checkpoints, files
+from flappy.runs import checkpoints
 from flappy.runs.checkpoints import CHAMPION, LAST, EventsPosition
 from flappy.runs.dashboard import Dashboard
-from flappy.runs.folder import CONFIG, SUMMARY
+from flappy.runs.folder import CONFIG, GIF, SUMMARY
 from flappy.runs.history import History
 from flappy.runs.report import Report, Snapshot
 from flappy.settings import dump
@@ -49,6 +50,10 @@ class RunWriter:
         if time.monotonic() >= self._next_save:
             self.save()
 
+    def add_film(self, gif: bytes) -> None:
+        files.write(self.folder / GIF, gif)
+        self._dashboard.add_film(self.snapshot.totals.generations, gif)
+
     def save(self) -> None:
         """Write last.pt for the last finished generation."""
         if self._saved is self.snapshot:
@@ -63,12 +68,14 @@ class RunWriter:
         self._save_seconds = (self._save_seconds[-1], time.monotonic() - began)
         self._next_save = began + max(_SAVE_EVERY, min(self._save_seconds) / _SAVING_SHARE)
 
-    def finish(self, engine: Engine, stop: str, test: Mapping[str, Any] | None) -> None:
+    def finish(
+        self, engine: Engine, stop: str, test: Mapping[str, Any] | None, findings: Mapping[str, Any]
+    ) -> None:
         self.save()
         config, totals = self.snapshot.config, self.snapshot.totals
         if test:
             checkpoints.save_champion(self.folder / CHAMPION, self.snapshot)
-            self._dashboard.add_test(totals.generations, test)
+            self._dashboard.add_results(totals.generations, test, findings)
         summary = {
             "game": config.game.name,
             "model": config.model.kind,
@@ -79,6 +86,7 @@ class RunWriter:
             "stop": stop,
             **dump(totals),
             "test": test,
+            **findings,
         }
         files.write(self.folder / SUMMARY, (json.dumps(summary, indent=2) + "\n").encode())
         self.finished = True

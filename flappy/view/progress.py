@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from typing import Self
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
@@ -16,34 +17,51 @@ from flappy.runs.report import Report, Totals
 from flappy.view.text import say
 
 _LINE_EVERY = 2.0  # seconds
+_EVERY_CHAMPION_UNTIL = 20  # generations
 
 
 def _live(console: Console, render: Callable[[], RenderableType]) -> Live:
     return Live(console=console, get_renderable=render, refresh_per_second=8, transient=True)
 
 
-@contextmanager
-def training_progress(before: Totals) -> Iterator[Callable[[Report], None]]:
-    """Yields a listener. `before` is what a resumed run had already done."""
-    latest: Report | None = None
-    printed: Report | None = None
-    next_line = 0.0
-    in_terminal = sys.stdout.isatty()
+class TrainingProgress:
+    """A listener. `before` is what a resumed run had already done."""
 
-    def listen(report: Report) -> None:
-        nonlocal latest, printed, next_line
-        latest = report
-        if not in_terminal and (report.new_champion or time.monotonic() >= next_line):
-            say(_line(report, before))
-            printed, next_line = report, time.monotonic() + _LINE_EVERY
+    def __init__(self, before: Totals) -> None:
+        self._before, self._next_line = before, 0.0
+        self._latest: Report | None = None
+        self._printed: Report | None = None
+        self._live = _live(Console(), self._render) if sys.stdout.isatty() else None
 
-    if in_terminal:
-        with _live(Console(), lambda: _bar(latest, before) if latest else Text("Playing...")):
-            yield listen
-    else:
-        yield listen
-    if latest and latest is not printed:
-        say(f"{_generation(latest)}  {_scores(latest)}  {latest.note}".rstrip())
+    def __enter__(self) -> Self:
+        if self._live:
+            self._live.start()
+        return self
+
+    def __exit__(self, error: type | None, *_: object) -> None:
+        if self._live:
+            self._live.stop()
+        if not error and (latest := self._latest) and latest is not self._printed:
+            say(f"{_generation(latest)}  {_scores(latest)}  {latest.note}".rstrip())
+
+    def add(self, report: Report) -> None:
+        self._latest = report
+        news = report.new_champion and report.generation <= _EVERY_CHAMPION_UNTIL
+        if not self._live and (news or time.monotonic() >= self._next_line):
+            say(_line(report, self._before))
+            self._printed, self._next_line = report, time.monotonic() + _LINE_EVERY
+
+    @contextmanager
+    def hidden(self) -> Iterator[None]:
+        """While something else has the terminal."""
+        if self._live:
+            self._live.stop()
+        yield
+        self._live = self._live and _live(Console(), self._render)
+        self.__enter__()
+
+    def _render(self) -> RenderableType:
+        return _bar(self._latest, self._before) if self._latest else Text("Playing...")
 
 
 def _line(report: Report, before: Totals) -> str:
@@ -66,7 +84,8 @@ def _generation(report: Report) -> str:
 def _scores(report: Report) -> str:
     s = report.statistics
     scores = {"best": s.best, "mean": s.mean, "worst": s.worst, "champion": s.champion_score}
-    return "  ".join(f"{name} {score:.1f}" for name, score in scores.items())
+    decimals = 1 if s.champion_courses else 4  # with no courses, scores are shares of decisions
+    return "  ".join(f"{name} {score:.{decimals}f}" for name, score in scores.items())
 
 
 def _pace(report: Report, before: Totals) -> str:
@@ -76,7 +95,8 @@ def _pace(report: Report, before: Totals) -> str:
     if config.max_seconds:
         left = min(left, max(0, config.max_seconds - totals.seconds))
     clock = timedelta(seconds=round(min(left, 1e12)))
-    return f"{report.steps_per_second / 1e6:.3g}M steps/s  up to {clock} left"
+    speed = f"{report.steps_per_second / 1e6:.3g}M steps/s  " if report.steps_per_second else ""
+    return f"{speed}up to {clock} left"
 
 
 @contextmanager

@@ -2,11 +2,11 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from flappy.analysis.evaluation import Evaluation
-from flappy.analysis.playback import Moment
-from flappy.games.base import ALIVE, Game, State
+from flappy.analysis.playback import Moment, Show
+from flappy.games.base import Game
 from flappy.view.text import counted, number, percent
 
 _MOST_BARS = 12
@@ -26,23 +26,22 @@ def forensics(evaluation: Evaluation, max_steps: int) -> Iterator[str]:
     low, high = evaluation.survival_interval()
     yield f"Score:     mean {number(result['mean'])}, min {result['min']:,}, max {result['max']:,}"
     yield (
-        f"Survival:  {percent(result['survival'])} lasted {counted(max_steps, 'step')} "
+        f"Survival:  {percent(result['survival'])} {evaluation.game.survival(max_steps)} "
         f"(95% interval {percent(low)} to {percent(high)})"
     )
     causes = (f"{_words(cause)} {count:,}" for cause, count in result["deaths"].items())
     yield f"Deaths:    {', '.join(causes)}"
-    for measure, (deaths, explanation) in evaluation.circumstances().items():
+    for measure, deaths, explanation in evaluation.circumstances().values():
         if deaths:
             yield ""
-            yield f"Deaths by {measure} from the gap before:"
-            yield from _bars(deaths)
+            yield f"Deaths by {measure.title}:"
+            yield from _bars(deaths, measure.label)
             if others := sum(result["deaths"].values()) - sum(deaths.values()):
-                yield f"{'none before':>14} {others:>7,}"
+                yield f"{'none':>18} {others:>7,}"
             yield from filter(None, [explanation])
-            yield ""
 
 
-def _bars(counts: dict[float, int]) -> Iterator[str]:
+def _bars(counts: dict[float, int], name: Callable[[float], str]) -> Iterator[str]:
     low, high = min(counts), max(counts)
     groups = defaultdict(list)
     for index, value in enumerate(counts):
@@ -51,15 +50,18 @@ def _bars(counts: dict[float, int]) -> Iterator[str]:
         groups[place].append(value)
     totals = [sum(counts[value] for value in values) for values in groups.values()]
     for values, total in zip(groups.values(), totals, strict=True):
-        label = f"{values[0]:+g}" + (f" to {values[-1]:+g}" if len(values) > 1 else "")
-        yield f"{label:>14} {total:>7,} {'#' * math.ceil(_BAR_WIDTH * total / max(totals))}"
+        label = name(values[0]) + (f" to {name(values[-1])}" if len(values) > 1 else "")
+        yield f"{label:>18} {total:>7,} {'#' * math.ceil(_BAR_WIDTH * total / max(totals))}"
 
 
-def ending(game: Game, state: State) -> str:
-    outcome = game.outcome(state)
-    cause, steps = int(outcome.cause), int(outcome.steps)
-    fate = "still alive" if cause == ALIVE else f"hit the {_words(game.causes[cause - 1])}"
-    return f"score {int(outcome.score):,} after {counted(steps, 'step')}, {fate}"
+def ending(show: Show) -> str:
+    game, outcome = show.game, show.game.outcome(show.end)
+    start = f"{game.name}, {show.title}:"
+    score, steps = int(outcome.score.max()), counted(int(outcome.steps.max()), "step")
+    if len(outcome.cause) == 1:
+        return f"{start} score {score:,} after {steps}, {game.fate(int(outcome.cause))}"
+    survivors = f"{int(outcome.survived.sum()):,} of {len(outcome.cause):,}"
+    return f"{start} best score {score:,}; {survivors} {game.survival(show.max_steps)}"
 
 
 def step_table(game: Game, moments: Iterable[Moment]) -> Iterator[str]:

@@ -2,10 +2,15 @@
 
 import itertools
 import math
+import os
+import select
 import signal
+import sys
+import termios
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import tty
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
 import numpy as np
 from rich.console import Console, Group
@@ -13,27 +18,32 @@ from rich.live import Live
 from rich.panel import Panel
 from rich.text import Text
 
-from flappy.analysis.playback import Moment
-from flappy.games.base import Game, Scene, State
+from flappy.analysis.playback import Show
+from flappy.games.base import State
+from flappy.games.scenes import Scene
+from flappy.view.canvas import CLEAR, Canvas, fitting_scale
+from flappy.view.stage import Stage
 
+QUIT = "q"
 _SHORTEST_FRAME = 1 / 70  # seconds
 _FINAL_PAUSE = 1.0
+_BOARD_PIXELS = 21
 
 
 def picture(scene: Scene, columns: int, rows: int) -> Text:
     """The scene in half blocks, two square pixels to a character, as large as fits."""
-    scale = min(columns / scene.width, 2 * rows / scene.height)
-    scale = math.floor(scale) if scale >= 1 else scale  # cells keep one size
-    width, height = max(1, round(scene.width * scale)), max(1, round(scene.height * scale))
-    pixels = np.full((height + height % 2, width), "", dtype=object)
-    for box in scene.boxes:
-        across, down = _span(box.left, box.right, scale), _span(box.top, box.bottom, scale)
-        pixels[:height][down, across] = box.colour
+    canvas = Canvas()
+    pixels = canvas.draw(scene, fitting_scale(scene, columns, 2 * rows), plain=True)
+    pixels = np.pad(pixels, ((0, len(pixels) % 2), (0, 0)), constant_values=CLEAR).tolist()
+
+    def colour(index: int) -> str:
+        return "" if index == CLEAR else "#" + canvas.palette[index].tobytes().hex()
 
     text = Text(no_wrap=True)
     for row in range(0, len(pixels), 2):
         text.append("\n" if row else "")
-        for (top, bottom), run in itertools.groupby(zip(pixels[row], pixels[row + 1], strict=True)):
+        for pair, run in itertools.groupby(zip(pixels[row], pixels[row + 1], strict=True)):
+            top, bottom = map(colour, pair)
             if top == bottom:
                 glyph, style = ("█" if top else " "), top
             elif top:
@@ -44,46 +54,66 @@ def picture(scene: Scene, columns: int, rows: int) -> Text:
     return text
 
 
-def _span(low: float, high: float, scale: float) -> slice:
-    """A box keeps its size as it moves, and is never less than a pixel."""
-    first = math.floor(low * scale + 0.5)
-    size = max(1, math.floor((high - low) * scale + 0.5)) if high > low else 0
-    return slice(max(first, 0), max(first + size, 0))
-
-
 class Screen:
-    def __init__(self, live: Live) -> None:
-        self._live = live
+    def __init__(self, live: Live, hint: str) -> None:
+        self._live, self._hint = live, hint
 
-    def play(self, game: Game, moments: Iterable[Moment], title: str) -> State:
-        """Show a game at its own pace, dropping frames if need be. Returns its final state."""
-        began, drawn = None, -math.inf
-        for index, (state, action) in enumerate(moments):
-            began = began or time.monotonic()
-            due = began + index * float(game.step_seconds)
-            time.sleep(max(0, due - time.monotonic()))
+    def play(self, show: Show, speed: float = 1, seconds: float = math.inf) -> str:
+        """Show a game at its pace, dropping frames if need be. Returns any key that ended it."""
+        step_seconds = float(show.game.step_seconds) / speed
+        columns, rows = self._room()
+        stage = Stage(
+            show.game, *(min(max(1, (n + 1) // _BOARD_PIXELS), 4) for n in (columns, 2 * rows))
+        )
+        began, drawn, first = 0.0, -math.inf, 0
+        for state, action in show.moments(max(1, int(_SHORTEST_FRAME / step_seconds))):
+            if not began:
+                began, first = time.monotonic(), state.time
+            due = began + (state.time - first) * step_seconds
+            if (
+                key := _wait_for_a_key(due - time.monotonic())
+            ) or time.monotonic() > began + seconds:
+                return key
             late = time.monotonic() - due > 4 * _SHORTEST_FRAME
             if action is None or time.monotonic() - drawn >= _SHORTEST_FRAME * (8 if late else 1):
                 drawn = time.monotonic()
-                self._draw(game, state, title)
-        time.sleep(_FINAL_PAUSE)
-        return state
+                self._draw(stage, state, show.title)
+        return _wait_for_a_key(_FINAL_PAUSE)
 
-    def _draw(self, game: Game, state: State, title: str) -> None:
+    def _room(self) -> tuple[int, int]:
         columns, rows = self._live.console.size
-        field = picture(game.scene(state), max(1, columns - 2), max(1, rows - 3))
-        score = int(game.outcome(state).score)
-        status = Text(f"score {score}  step {state.time}  {title}  Ctrl-C quits", no_wrap=True)
+        return max(1, columns - 2), max(1, rows - 3)
+
+    def _draw(self, stage: Stage, state: State, title: str) -> None:
+        field = picture(stage.scene(state), *self._room())
+        status = Text(f"{stage.caption(state)}  step {state.time}  {title}  ", no_wrap=True)
         frame = Panel(field, expand=False, padding=0, border_style="dim")
-        self._live.update(Group(frame, status), refresh=True)
+        self._live.update(Group(frame, status.append(self._hint, "dim")), refresh=True)
+
+
+def _wait_for_a_key(seconds: float) -> str:
+    keyboard = [sys.stdin] if _has_keyboard() else []
+    ready, _, _ = select.select(keyboard, [], [], max(0, seconds))
+    return os.read(sys.stdin.fileno(), 64).decode(errors="replace").lower() if ready else ""
+
+
+def _has_keyboard() -> bool:
+    """A job in the background would be stopped if it touched the keyboard."""
+    try:
+        return os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
+    except OSError:
+        return False
 
 
 @contextmanager
-def screen() -> Iterator[Screen]:
+def screen(hint: str) -> Iterator[Screen]:
     """The alternate screen. Each frame overwrites the last, since clearing would flicker."""
-    on_ctrl_z = signal.signal(signal.SIGTSTP, signal.SIG_IGN)  # it would strand the shell here
-    try:
+    with ExitStack() as restore:
+        on_ctrl_z = signal.signal(signal.SIGTSTP, signal.SIG_IGN)  # it would strand the shell here
+        restore.callback(signal.signal, signal.SIGTSTP, on_ctrl_z)
+        if _has_keyboard():
+            mode = termios.tcgetattr(sys.stdin)
+            restore.callback(termios.tcsetattr, sys.stdin, termios.TCSAFLUSH, mode)
+            tty.setcbreak(sys.stdin)
         with Live(console=Console(), screen=True, auto_refresh=False) as live:
-            yield Screen(live)
-    finally:
-        signal.signal(signal.SIGTSTP, on_ctrl_z)
+            yield Screen(live, hint)

@@ -10,8 +10,11 @@ _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff
 
 def say(line: str = "", file: TextIO | None = None) -> None:
     """Print one line as it is: no markup, no wrapping, and nothing that a terminal would obey."""
-    safe = _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], line)
-    print(safe, file=file or sys.stdout, flush=True)
+    print(harmless(line), file=file or sys.stdout, flush=True)
+
+
+def harmless(text: str) -> str:
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def counted(count: int, noun: str) -> str:

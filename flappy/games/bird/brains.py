@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from flappy.compiled import inlined
-from flappy.compiled.vectors import WIDTH
 from flappy.games.bird.kernel import OBSERVATION_CODES, Flock, observe
 from flappy.games.bird.pipes import Pipes
 from flappy.games.bird.rules import BirdRules
@@ -15,7 +14,6 @@ from flappy.models import kernel as dense
 from flappy.policies import Actions, Population
 
 MAX_LANES = 128
-_L1_FLOATS = 8192
 
 
 class Brain(ABC):
@@ -47,9 +45,7 @@ class DenseBrain(Brain):
     def __init__(self, rules: BirdRules, population: Population) -> None:
         self.window = rules.window
         self.step_cost = 50 + population.network.size
-        # As many lanes as keep their weights in the L1 cache.
-        fitting = _L1_FLOATS // population.network.size // WIDTH * WIDTH
-        self.lanes = min(max(WIDTH, fitting), MAX_LANES)
+        self.lanes = dense.fitting_lanes(population.network, MAX_LANES)
         self._network = population.network
         self._genomes = population.genomes.contiguous().numpy()
         self._observation = OBSERVATION_CODES[rules.observation]

@@ -1,21 +1,23 @@
 """The rules together with everything optional that Flappy Bird offers."""
 
-from collections.abc import Callable, Sequence
+import functools
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor
 
 from flappy.errors import BadInput, Unsupported
-from flappy.games.base import Outcome, Proof, Rollout, Scene
+from flappy.games.base import Measure, Outcome, Proof, Rollout
 from flappy.games.bird import forensics, proof, scene
 from flappy.games.bird.brains import ActionsBrain, Brain, DenseBrain
 from flappy.games.bird.conv_brain import ConvBrain
-from flappy.games.bird.pilots import PilotBrain
+from flappy.games.bird.pilots import PILOTS, PilotBrain
 from flappy.games.bird.pipes import score_after
 from flappy.games.bird.rollout import BirdRollout
 from flappy.games.bird.rules import BirdRules, BirdState
 from flappy.games.courses import UNSCRIPTED, Courses
+from flappy.games.rollout import next_action
+from flappy.games.scenes import Scene
 from flappy.policies import Actions, Pilot, Policy, Population
 
 _DRILL_PIPES = 7
@@ -24,11 +26,23 @@ _HARD_PIPES = 128  # after these, a hard course goes on as a random one
 
 @dataclass(frozen=True)
 class FlappyBird(BirdRules):
+    pilots = PILOTS
+    shares_a_field = True
+    controls = "space flaps"
+
     def scene(self, state: BirdState) -> Scene:
         return scene.scene(self, state)
 
     def describe(self, state: BirdState) -> dict[str, float]:
         return scene.describe(self, state)
+
+    def steer(self, state: BirdState, tapped: str | None, held: Collection[str]) -> int:
+        return int(tapped in ("space", "up"))
+
+    def advise(self, pilot: str, state: BirdState) -> int:
+        rollout = BirdRollout(self, PilotBrain(self, pilot), 1, state.courses)
+        rollout.birds.y[0], rollout.birds.speed[0] = state.y[0, 0], state.speed[0, 0]
+        return next_action(rollout, state.time)
 
     def rollout(self, policy: Policy, courses: Courses) -> Rollout:
         return BirdRollout(self, self._brain(policy), len(policy), courses)
@@ -54,11 +68,10 @@ class FlappyBird(BirdRules):
         u = self.units
         return (u.first_pipe_x + (_DRILL_PIPES - 1) * u.spacing - u.danger_min) // u.pipe_speed + 1
 
-    def death_circumstances(self, courses: Courses, outcome: Outcome) -> dict[str, Tensor]:
-        return {"drop": forensics.drops(self, courses, outcome)}
-
-    def explain_deaths(self, measure: str, values: Tensor) -> str:
-        return forensics.explain_drops(self, values)
+    def death_circumstances(self, courses: Courses, outcome: Outcome) -> dict[str, Measure]:
+        drops = forensics.drops(self, courses, outcome)
+        explain = functools.partial(forensics.explain_drops, self)
+        return {"drop": Measure("drop from the gap before", drops, "{:+g}".format, explain)}
 
     def course_values(self, draws: Sequence[int]) -> list[float]:
         """Gap tops."""

@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 from flappy.compiled import inlined
-from flappy.errors import BadInput
 from flappy.games.base import ALIVE
 from flappy.games.bird.brains import Brain
 from flappy.games.bird.kernel import Flock, step
@@ -70,8 +69,6 @@ def _planner(u: Units, rise: int, flock: Flock, lane: int, pipes: Pipes) -> bool
 
 class PilotBrain(Brain):
     def __init__(self, rules: BirdRules, name: str) -> None:
-        if name not in PILOTS:
-            raise BadInput(f"unknown pilot {name}; {rules.name} has {', '.join(PILOTS)}")
         u = rules.units
         self._memory = PilotMemory(PILOTS.index(name), -sum(range(u.flap_speed, 0, u.gravity)))
         self.window = range(-1, PLANNER_HORIZON * u.pipe_speed // u.spacing + 2)

@@ -15,8 +15,7 @@ from flappy.games.bird.pipes import dangerous, move, pipes_at, score_after
 from flappy.games.bird.rules import BirdRules, BirdState
 from flappy.games.bird.settings import Units
 from flappy.games.courses import CourseArrays, Courses, draw_one
-
-_NO_ACTIONS = np.zeros((0, 0), np.uint8)
+from flappy.games.rollout import NO_ACTIONS
 
 
 class Birds(NamedTuple):
@@ -130,31 +129,33 @@ def _compiled_loop(brain: type[Brain]) -> Callable[..., None]:
 
 
 class BirdRollout:
+    lanes = 64
+
     def __init__(self, rules: BirdRules, brain: Brain, individuals: int, courses: Courses) -> None:
         self._rules, self._brain, self._courses = rules, brain, courses
         self._loop = _compiled_loop(type(brain))
         u = rules.units
         starts = np.array([0, ALIVE, u.start_y, 0], np.int32)
         course = np.tile(np.arange(len(courses)), individuals)
-        self._birds = Birds(course, *starts[:, None].repeat(len(course), axis=1))
+        self.birds = Birds(course, *starts[:, None].repeat(len(course), axis=1))
         self.step_cost = brain.step_cost
-        self.cause = self._birds.cause
+        self.steps, self.cause = self.birds.steps, self.birds.cause
 
     def player(self, episodes: range) -> Advance:
         first, last = episodes[0] // len(self._courses), episodes[-1] // len(self._courses)
         flock = Flock.empty(self._brain.lanes, self._brain.window)
         memory = self._brain.memory(slice(first, last + 1))
-        fixed = (self._rules.units, self._courses.arrays(), self._birds, flock, memory, first)
+        fixed = (self._rules.units, self._courses.arrays(), self.birds, flock, memory, first)
 
         def advance(live: np.ndarray, start: int, stop: int, actions: np.ndarray | None) -> None:
-            self._loop(*fixed, live, start, stop, _NO_ACTIONS if actions is None else actions)
+            self._loop(*fixed, live, start, stop, NO_ACTIONS if actions is None else actions)
 
         return advance
 
     def state(self, time: int) -> BirdState:
         shape = (-1, len(self._courses))
         birds = {
-            k: torch.from_numpy(v.reshape(shape).copy()) for k, v in self._birds._asdict().items()
+            k: torch.from_numpy(v.reshape(shape).copy()) for k, v in self.birds._asdict().items()
         }
         gap_tops = self._rules.window_gap_tops(self._courses, score_after(self._rules.units, time))
         gap_tops = gap_tops.expand(len(birds["y"]), -1, -1)

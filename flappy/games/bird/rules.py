@@ -4,7 +4,7 @@ y points down, and every length is a whole number of `units`.
 """
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -16,7 +16,12 @@ from flappy.games.bird.settings import BirdSettings
 from flappy.games.courses import Courses
 
 FLOOR, CEILING, UPPER_PIPE, LOWER_PIPE = 1, 2, 3, 4
-OBSERVATION_SIZES = {"features": 5, "lookahead": 6, "offsets": 2}
+OBSERVATIONS = {
+    "features": ("y", "speed", "distance", "gap_top", "gap_bottom"),
+    "lookahead": ("offset", "speed", "distance", "next_drop", "y", "in_pipe"),
+    "offsets": ("across", "down"),
+    "frame": (),
+}
 
 
 @dataclass(frozen=True)
@@ -30,24 +35,11 @@ class BirdState(State):
 class BirdRules(BirdSettings[BirdState]):
     causes = ("floor", "ceiling", "upper_pipe", "lower_pipe")
     actions = ("fall", "flap")
-    logits = 1
+    observation_keys = ("observation", "frame_rows", "frame_columns")
 
     def reset(self, courses: Courses, population_size: int) -> BirdState:
-        course = torch.arange(len(courses), device=courses.seeds.device).repeat(population_size, 1)
-        zeros = torch.zeros_like(course, dtype=torch.int32)
-        return BirdState(
-            time=0,
-            courses=courses,
-            course=course,
-            steps=zeros,
-            cause=zeros + ALIVE,
-            y=zeros + self.units.start_y,
-            speed=zeros,
-            gap_tops=self.window_gap_tops(courses, 0)[course],
-        )
-
-    def act(self, state: BirdState, logits: Tensor) -> Tensor:
-        return logits[..., 0] > 0
+        y, gap_tops = self.units.start_y, self.window_gap_tops(courses, 0)
+        return BirdState.start(courses, population_size, y=y, speed=0, gap_tops=gap_tops)
 
     def step(self, state: BirdState, action: Tensor) -> BirdState:
         u = self.units
@@ -71,17 +63,7 @@ class BirdRules(BirdSettings[BirdState]):
             cause.masked_fill_(in_field & (depth < u.safe_min), UPPER_PIPE)
             cause.masked_fill_(in_field & (depth > u.safe_max), LOWER_PIPE)
 
-        alive = state.cause == ALIVE
-        return BirdState(
-            time=state.time + 1,
-            courses=state.courses,
-            course=state.course,
-            steps=state.steps + alive,
-            cause=torch.where(alive, cause, state.cause),
-            y=torch.where(alive, y, state.y),
-            speed=torch.where(alive, speed, state.speed),
-            gap_tops=gap_tops,
-        )
+        return replace(state.advanced(cause=cause, y=y, speed=speed), gap_tops=gap_tops)
 
     def observe(self, state: BirdState) -> Tensor:
         u, y, speed = self.units, state.y, state.speed
@@ -164,4 +146,8 @@ class BirdRules(BirdSettings[BirdState]):
     def observation_shape(self) -> tuple[int, ...]:
         if self.observation == "frame":
             return (1, self.frame_rows, self.frame_columns)
-        return (OBSERVATION_SIZES[self.observation],)
+        return (len(self.observation_names),)
+
+    @property
+    def observation_names(self) -> tuple[str, ...]:
+        return OBSERVATIONS[self.observation]

@@ -1,62 +1,38 @@
-"""Objectives: which courses a generation plays, who is champion, and when the goal is reached."""
+"""Self-play: which courses a generation plays, who is champion, and when the goal is reached."""
 
 import time
-import zlib
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from torch import Tensor
 
 from flappy.config import Config
 from flappy.engines.base import Engine
-from flappy.evolution.base import ranking
-from flappy.evolution.champion import FIRST_RUNG, Champion, Ladder
+from flappy.evolution.champion import Champion, Ladder
 from flappy.evolution.drills import Drill, Drills
 from flappy.evolution.fitness import FITNESS
-from flappy.games.base import Outcome
+from flappy.evolution.objective import Findings, Scored, checksum
 from flappy.games.courses import Courses
 from flappy.policies import Population
 from flappy.settings import parse_value
 
-_CANDIDATES = 4  # genomes validated in a generation
 _REMEMBERED = 256  # checksums of those already tried, since an elite would get the same result
 _TRIES_BEFORE_A_PROOF = 32  # times drills.tries: play finds most deaths far sooner than a proof
-
-
-def _checksum(genome: Tensor) -> int:
-    return zlib.crc32(genome.cpu().numpy().data)
-
-
-class Scored(NamedTuple):
-    genomes: Tensor  # [P, D]
-    outcome: Outcome  # on the training courses
-    fitness: Tensor  # [P]
-    live_steps: int  # with the drills
-    rollout_seconds: float
-
-    def fittest(self, skip: Collection[int] = ()) -> dict[int, int]:
-        """The rows of the best few distinct genomes, by checksum. NaN never counts as good."""
-        order = ranking(self.fitness)[: 2 * _REMEMBERED]
-        rows: dict[int, int] = {}
-        for row in order[~self.fitness[order].isnan()].tolist():
-            if (checksum := _checksum(self.genomes[row])) not in skip:
-                rows.setdefault(checksum, row)
-            if len(rows) == _CANDIDATES:
-                break
-        return rows
 
 
 class SelfPlay:
     """Fresh courses each generation, until a champion meets the target on validation courses."""
 
-    note = ""  # news for the progress display
+    note = ""
 
     def __init__(self, config: Config, engine: Engine) -> None:
         self._config, self._engine = config, engine
         target = config.target_score if isinstance(config.target_score, float) else None
         courses = Courses.validation(config.validation_episodes, config.seed)
-        self._ladder = Ladder(engine, config.network, courses, config.max_steps, target)
+        first = config.validation.first
+        self._ladder = Ladder(engine, config.network, courses, config.max_steps, target, first)
+        self._candidates = config.validation.candidates
         self._drills = Drills(config, engine)
         self._validated: tuple[int, ...] = ()
 
@@ -75,40 +51,45 @@ class SelfPlay:
         values = FITNESS[config.fitness](outcome).double()
         fitness = values.cumsum(1)[:, -1] / len(courses)  # in one order, on any number of threads
         fitness *= 1 - failed * fitness.sign()  # failing a share of the drills costs that share
-        return Scored(genomes, outcome, fitness, live_steps, seconds)
+        return Scored(genomes, outcome.score, outcome.survived, fitness, live_steps, seconds)
 
     def challenger(
         self, scored: Scored, champion: Champion | None, generation: int
     ) -> Champion | None:
         if champion and self._ladder.unbeatable(champion.record):
             return None
-        rival = self._validate(scored)
-        rows = list(scored.fittest().values())
+        rival = self._validate(scored, champion, generation)
+        rows = list(scored.fittest(self._candidates).values())
         done = rival and self._ladder.unbeatable(rival.record)
-        if self._config.drills.kept and scored.outcome.survived[rows].all(1).any() and not done:
+        if self._config.drills.kept and scored.survived[rows].all(1).any() and not done:
             self._drills.search(scored.genomes[rows], self._config.drills.tries, generation)
         return rival
 
-    def _validate(self, scored: Scored) -> Champion | None:
-        new = scored.fittest(skip=self._validated)
-        if not new:
+    def _validate(
+        self, scored: Scored, champion: Champion | None, generation: int
+    ) -> Champion | None:
+        # Often at first, so that a short run loses at most a tenth of its generations.
+        every = min(self._config.validation.every, 1 + generation // 10)
+        new = scored.fittest(self._candidates, skip=self._validated)
+        if not new or (champion and generation % every):
             return None
         best = self._ladder.climb(scored.genomes[list(new.values())])
         # If it went on alone, the others may have tied with it, and keep their chance.
-        judged = [_checksum(best.genome)] if best.record.courses > FIRST_RUNG else new
+        judged = [checksum(best.genome)] if best.record.courses > self._ladder.first_rung else new
         self._validated = (*judged, *self._validated)[:_REMEMBERED]
         return best
 
     def revalidate(self, champion: Champion) -> Champion:
-        """After the target has changed."""
         self._validated = ()
         record = self._ladder.climb(champion.genome[None]).record
         return Champion(champion.genome, replace(record, proved=champion.record.proved))
 
     def reached(self, champion: Champion) -> str | None:
-        """The reason to stop, if this champion is one."""
         wanted = self._config.target_score is not None
         return "solved" if wanted and self._ladder.passed(champion.record) else None
+
+    def findings(self, champion: Champion) -> Findings:
+        return Findings()
 
     def state_dict(self) -> dict[str, Any]:
         return {"validated": list(self._validated), "drills": self._drills.state()}
@@ -130,15 +111,15 @@ class ProvedPlay(SelfPlay):
         if proved := self._try_a_proof(scored, generation):
             return proved
         settled = champion and self._ladder.unbeatable(champion.record)
-        return None if settled else self._validate(scored)
+        return None if settled else self._validate(scored, champion, generation)
 
     def _try_a_proof(self, scored: Scored, generation: int) -> Champion | None:
-        config, candidates = self._config, scored.fittest(skip=self._unproved)
-        if not scored.outcome.survived[list(candidates.values())].all(1).any():
+        config, candidates = self._config, scored.fittest(self._candidates, skip=self._unproved)
+        if not scored.survived[list(candidates.values())].all(1).any():
             return None
         tries = config.drills.tries
         deaths = self._drills.search(scored.genomes[list(candidates.values())], tries, generation)
-        checksum, row = list(candidates.items())[int(deaths.argmin())]
+        key, row = list(candidates.items())[int(deaths.argmin())]
         genome = scored.genomes[row, None]
         if deaths.min() or generation < self._next_proof:
             return None
@@ -154,7 +135,7 @@ class ProvedPlay(SelfPlay):
         if proof.over_budget:
             self._next_proof = 2 * generation
         else:
-            self._unproved = (checksum, *self._unproved)[:_REMEMBERED]
+            self._unproved = (key, *self._unproved)[:_REMEMBERED]
         if proof.immortal is None:
             self.note = f"last proof undecided: {proof.reason}"
         else:

@@ -35,6 +35,14 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
                 partial.unlink()
 
 
+def check_destination(path: Path, *suffixes: str) -> None:
+    """Before long work. The suffix keeps a slip of the hand from replacing some other file."""
+    if path.suffix.lower() not in suffixes:
+        raise BadInput(f"{path}: the name must end in {' or '.join(suffixes)}")
+    if not path.parent.is_dir():
+        raise BadInput(f"can't write {path}: there is no folder {path.parent}")
+
+
 def write(path: Path, data: bytes) -> None:
     with replacing(path) as file:
         file.write(data)

@@ -1,0 +1,17 @@
+# @package _global_
+# Chrome's offline game at 60 frames a second, and the training settings that suit it.
+game:
+  kind: trex
+  name: trex
+  default_max_steps: 18000  # five minutes
+  step_seconds: 1/60
+
+  observation: classic  # classic: jump or not; lookahead: run, jump or duck, at every frame
+  start_speed: 6        # pixels a frame; each frame adds 0.001
+  top_speed: 13.001
+
+episodes: 4
+validation_episodes: 4096
+generations: 150
+hard_share: 0
+drills: {kept: 0}

@@ -1,0 +1,144 @@
+"""`flappy` alone, in a terminal: a menu that builds a command, shows it, and runs it."""
+
+import json
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import yaml
+
+from flappy.cli import DONE, interrupts
+from flappy.cli.hints import command
+from flappy.settings import CONF
+from flappy.view.text import harmless, number, say
+
+_OUTPUTS = Path("outputs")
+_LISTED = 8
+
+
+def menu() -> int:
+    choices: dict[str, Callable[[], list[str]]] = {
+        "train a dense network": lambda: _train("dense"),
+        "train a conv network": lambda: _train("conv"),
+        "watch a run": _watch,
+        "compare the runs": lambda: ["compare"],
+        "play": lambda: ["play", _choose("Game", _games())],
+    }
+    with interrupts.raising(), suppress(EOFError):
+        while True:
+            runs = _runs()
+            say(f"Past runs ({len(runs)}), newest first:" if runs else "No runs in outputs/ yet.")
+            for run in runs[: max(1, min(_LISTED, shutil.get_terminal_size().lines - 12))]:
+                say(f"  {_describe(run)}")
+            say()
+            if (choice := _choose("What next", [*choices, "quit"])) == "quit":
+                return DONE
+            if arguments := choices[choice]():
+                say(f"$ {command('flappy', *arguments)}")
+                with interrupts.ignored():  # Ctrl-C ends the command, and not the menu
+                    subprocess.run([sys.executable, "-m", "flappy", *arguments], check=False)
+                input("\nEnter goes back to the menu. ")
+            say()
+    say()
+    return DONE
+
+
+def _train(model: str) -> list[str]:
+    """T-Rex has no picture for a conv network to look at."""
+    game = _choose("Game", [game for game in _games() if (game, model) != ("trex", "conv")])
+    defaults = _yaml("config") | _yaml(f"game/{game}")
+    questions = [
+        ("name", "Name", _name),
+        ("population_size", "Population", _whole(2, 10_000_000)),
+        ("generations", "Generations", _whole(1, 1_000_000_000)),
+        ("target_score", "Target score (auto: no deaths; null: none)", _target),
+        ("test_episodes", "Test episodes", _whole(1, 1_000_000)),
+    ]
+    arguments = ["train", f"game={game}", f"model={model}"]
+    for key, question, check in questions:
+        default = str(defaults[key] or f"{game}-{model}")
+        if (answer := _ask(question, default, check)) != default:
+            arguments.append(f"{key}={answer}")
+    return arguments
+
+
+def _watch() -> list[str]:
+    if not (runs := _runs()):
+        say("Train one first.")
+        return []
+    names = [_describe(run) for run in runs]
+    run = runs[names.index(_choose("Run", names))]
+    flock = _choose("Show", ["the champion", "the flock"]) == "the flock"
+    return ["replay", str(run), *["--flock"] * flock]
+
+
+def _ask(question: str, default: str, check: Callable[[str], str]) -> str:
+    """`check` returns the answer in its proper form, or raises ValueError to say what it takes."""
+    while True:
+        try:
+            return check(input(f"{question} [{default}]: ").strip() or default)
+        except ValueError as expected:
+            say(f"Please give {expected}.")
+
+
+def _choose(question: str, options: Sequence[str]) -> str:
+    for index, option in enumerate(options, 1):
+        say(f"  {index}. {option}")
+
+    def check(answer: str) -> str:
+        numbered = {str(index): option for index, option in enumerate(options, 1)}
+        begun = [option for option in options if option.startswith(answer.lower())]
+        if answer in numbered or answer.lower() in options or len(begun) == 1:
+            return numbered.get(answer) or min(begun, key=len)
+        raise ValueError(f"a number from 1 to {len(options)}")
+
+    return _ask(question, "1", check)
+
+
+def _whole(low: int, high: int) -> Callable[[str], str]:
+    def check(answer: str) -> str:
+        if not (answer.isdecimal() and len(answer) < 20 and low <= int(answer) <= high):
+            raise ValueError(f"a whole number from {low} to {high}")
+        return str(int(answer))
+
+    return check
+
+
+def _target(answer: str) -> str:
+    if answer.lower() in ("auto", "null"):
+        return answer.lower()
+    with suppress(ValueError):
+        if 0.001 <= float(answer) <= 1e9:
+            return str(float(answer)).removesuffix(".0")
+    raise ValueError("a score above 0, auto or null")
+
+
+def _name(answer: str) -> str:
+    if len(answer) > 200 or "${" in answer or harmless(answer) != answer:
+        raise ValueError("plain text, of at most 200 letters")
+    return answer
+
+
+def _yaml(name: str) -> dict:
+    return yaml.safe_load((CONF / f"{name}.yaml").read_text(encoding="utf-8"))
+
+
+def _games() -> list[str]:
+    return sorted(path.stem for path in CONF.glob("game/*.yaml"))
+
+
+def _runs() -> list[Path]:
+    champions = [path for path in _OUTPUTS.rglob("champion.pt") if path.is_file()]
+    champions.sort(key=lambda path: path.stat().st_mtime_ns, reverse=True)
+    return [path.parent for path in champions]
+
+
+def _describe(run: Path) -> str:
+    result = "unfinished"
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        summary = json.loads((run / "summary.json").read_bytes())
+        result = f"{summary['game']}, {summary['model']}, score {number(summary['test']['mean'])}"
+    return f"{run.relative_to(_OUTPUTS)}  ({result})"

@@ -1,0 +1,201 @@
+"""A compiled rollout for any game that can observe and step one episode.
+
+Episodes take turns in the lanes of the network's vectors, each at its own pace. When one ends, the
+next takes its place.
+"""
+
+import functools
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from flappy.compiled import inlined, kernel
+from flappy.errors import Unsupported
+from flappy.games.base import ALIVE, Advance, Rollout
+from flappy.games.courses import Courses
+from flappy.models import kernel as dense
+from flappy.policies import Actions, Policy, Population
+
+ASK = -1  # in place of an action: the network decides
+NO_ACTIONS = np.zeros((0, 0), np.uint8)
+_MOST_LANES = 32
+
+
+def episode_record(*whole_numbers: str, **arrays: tuple[int, ...]) -> np.dtype:
+    """One episode's state in a kernel, with the same names as in the game's State."""
+    fields = [(name, np.int32) for name in ("course", "steps", "cause", *whole_numbers)]
+    return np.dtype([*fields, *((name, np.int32, shape) for name, shape in arrays.items())])
+
+
+def next_action(rollout: Rollout, time: int) -> int:
+    """Of the first episode, which has reached `time`."""
+    actions = np.zeros((1, len(rollout.cause)), np.uint8)
+    rollout.player(range(1))(np.zeros(1, np.int64), time, time + 1, actions)
+    return int(actions[0, 0])
+
+
+class EpisodeRollout(ABC):
+    """A game fills in the four static methods, which take the `world` that it makes."""
+
+    game_cost: ClassVar[int]  # of a step without the network, in multiply-adds
+
+    def __init__(self, policy: Policy, courses: Courses, record: np.dtype) -> None:
+        self._policy, self._courses = policy, courses
+        self.episodes = np.zeros(len(policy) * len(courses), record)
+        self.episodes["course"] = np.tile(np.arange(len(courses)), len(policy))
+        self.steps, self.cause = self.episodes["steps"], self.episodes["cause"]
+        self.step_cost, self.lanes = self.game_cost, 1
+        if isinstance(policy, Population):
+            network = policy.network
+            if len(network.input_shape) == 3:
+                raise Unsupported("there is no kernel for game.observation=frame")
+            self.step_cost += network.rows * network.size
+            self.lanes = dense.fitting_lanes(network, _MOST_LANES) // network.rows
+
+    @abstractmethod
+    def world(self) -> Any:
+        """For one thread: a NamedTuple of the rules, `episodes`, and whatever else it needs."""
+
+    @staticmethod
+    @abstractmethod
+    def observe(world: Any, episode: int, out: np.ndarray, lane: int) -> None:
+        """Write `out[value, lane]`; or for a shared network, `out[value, lane + action]`."""
+
+    @staticmethod
+    @abstractmethod
+    def step(world: Any, episode: int, action: int) -> None:
+        """`steps` is counted afterwards, by the loop."""
+
+    @staticmethod
+    @inlined
+    def forced(world: Any, episode: int) -> int:
+        """The action, if a network has no say in it; else ASK."""
+        return ASK
+
+    @staticmethod
+    @inlined
+    def pilot(world: Any, episode: int) -> int:
+        return 0
+
+    def player(self, episodes: range) -> Advance:
+        policy, courses = self._policy, len(self._courses)
+        if isinstance(policy, Population):
+            network, loop = policy.network, _network_loop(type(self))
+            lanes = dense.fitting_lanes(network, _MOST_LANES)
+            net = dense.dense_lanes(network, policy.genomes.contiguous().numpy(), lanes)
+            player: tuple = (net, network.rows, np.zeros(self.lanes, np.int64))
+        else:
+            loop = _listed_loop(type(self))
+            listed = isinstance(policy, Actions)
+            player = (policy.actions.contiguous().numpy() if listed else NO_ACTIONS,)  # type: ignore[union-attr]
+        fixed = (self.world(), courses, *player)
+
+        def advance(live: np.ndarray, start: int, stop: int, actions: np.ndarray | None) -> None:
+            loop(*fixed, live, start, stop, NO_ACTIONS if actions is None else actions)
+
+        return advance
+
+    def tensors(self) -> dict[str, Tensor]:
+        """The records' fields, each [P, E, ...]."""
+        episodes = self.episodes.reshape(-1, len(self._courses))
+        fields = {k: torch.from_numpy(episodes[k].copy()) for k in episodes.dtype.names or ()}
+        return {**fields, "course": fields["course"].long()}
+
+
+@inlined
+def _choice(net: dense.DenseLanes, lane: int, rows: int) -> int:
+    """As `Game.act`. The logits are the last rows of `values`, or one row's next few lanes."""
+    logits, last = net.widths[-1], len(net.values) - 1
+    if logits * rows == 1:
+        return int(net.values[last, lane] > 0)
+    first, choice = last - logits + 1, 0
+    best = net.values[first, lane]
+    for action in range(1, logits * rows):
+        logit = net.values[last, lane + action] if rows > 1 else net.values[first + action, lane]
+        choice, best = (action, logit) if logit > best else (choice, best)
+    return choice
+
+
+@functools.cache
+def _network_loop(game: type[EpisodeRollout]) -> Callable[..., None]:
+    observe, step, forced = game.observe, game.step, game.forced
+
+    def loop(
+        world: Any,
+        courses: int,
+        net: dense.DenseLanes,
+        rows: int,
+        seated: np.ndarray,
+        live: np.ndarray,
+        start: int,
+        stop: int,
+        actions: np.ndarray,
+    ) -> None:
+        count = waiting = min(len(seated), len(live))
+        for seat in range(count):
+            seated[seat] = live[seat]
+            for row in range(rows):
+                dense.seat(net, seat * rows + row, live[seat] // courses)
+
+        while count:
+            for seat in range(count):
+                observe(world, seated[seat], net.values, seat * rows)
+            dense.forward(net, count * rows)
+
+            for seat in range(count - 1, -1, -1):
+                episode = seated[seat]
+                record, action = world.episodes[episode], forced(world, episode)
+                if action == ASK:
+                    action = _choice(net, seat * rows, rows)
+                playing = True
+                while playing and action != ASK:
+                    if len(actions):
+                        actions[record.steps - start, episode] = action
+                    step(world, episode, action)
+                    record.steps += 1
+                    playing = record.cause == ALIVE and record.steps < stop
+                    action = forced(world, episode)
+                if playing:
+                    continue
+
+                if waiting < len(live):
+                    seated[seat], waiting = live[waiting], waiting + 1
+                else:
+                    seated[seat], count = seated[count - 1], count - 1
+                for row in range(rows):
+                    dense.seat(net, seat * rows + row, seated[seat] // courses)
+
+    loop.__qualname__ = f"{game.__name__}_network_loop"  # a cache entry for each game
+    return kernel(loop)
+
+
+@functools.cache
+def _listed_loop(game: type[EpisodeRollout]) -> Callable[..., None]:
+    step, pilot = game.step, game.pilot
+
+    def loop(
+        world: Any,
+        courses: int,
+        listed: np.ndarray,  # [P, T], or none for the game's pilot
+        live: np.ndarray,
+        start: int,
+        stop: int,
+        actions: np.ndarray,
+    ) -> None:
+        for episode in live:
+            record = world.episodes[episode]
+            while record.cause == ALIVE and record.steps < stop:
+                action = 0 if len(listed) else pilot(world, episode)
+                if record.steps < listed.shape[1]:
+                    action = listed[episode // courses, record.steps]
+                if len(actions):
+                    actions[record.steps - start, episode] = action
+                step(world, episode, action)
+                record.steps += 1
+
+    loop.__qualname__ = f"{game.__name__}_listed_loop"
+    return kernel(loop)

@@ -1,0 +1,65 @@
+"""What a game looks like. The terminal, the GIF and the window all draw this one description."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from torch import Tensor
+
+DEAD = "#f0402f"
+# Player 0 has its game's own colour, and the others take these in turn.
+FLOCK = ("#ff8fa3", "#7cc4ff", "#b69cff", "#ffab5e", "#5fe0c0", "#f5f1e6", "#ff7bdc")
+MOST_PLAYERS = 256  # drawn on one field
+
+
+@dataclass(frozen=True, eq=False)
+class Art:
+    """Pixel art, a letter to a pixel: `.` is clear, and `#` takes the colour of its box."""
+
+    pixels: str
+    colours: Mapping[str, str] = field(default_factory=dict)
+    size: tuple[float, float] = (1, 1)  # as multiples of its box's, about the same centre
+
+
+class Box(NamedTuple):
+    left: float
+    top: float
+    right: float
+    bottom: float
+    colour: str  # as #rrggbb
+    art: Art | None = None  # in place of a plain box, where there are pixels enough
+    turn: int = 0  # degrees clockwise, of the art
+    ornament: bool = False  # not part of the game, so the terminal leaves it out
+
+
+class Scene(NamedTuple):
+    """Boxes on a field, later ones in front. y points down."""
+
+    width: float
+    height: float
+    boxes: list[Box]
+    background: str = "#14181f"
+
+
+def players(steps: Tensor, dead: Tensor, time: int, own: str) -> Iterator[tuple[int, str]]:
+    """Who to draw on a shared field, back to front, and in which colour. The dead drop out."""
+    shown = (steps[:, 0] == time).nonzero()[:MOST_PLAYERS, 0]
+    for player, died in zip(shown.tolist()[::-1], dead[shown, 0].tolist()[::-1], strict=True):
+        yield player, DEAD if died else FLOCK[(player - 1) % len(FLOCK)] if player else own
+
+
+def ornament(
+    left: float, top: float, width: float, height: float, colour: str, art: Art | None = None
+) -> Box:
+    return Box(left, top, left + width, top + height, colour, art, ornament=True)
+
+
+CLOUD = Art("""
+    ..........#####...........
+    ........#########.........
+    .......###########.####...
+    ...###.#################..
+    ..#######################.
+    ##########################
+    .########################.
+""")

@@ -1,0 +1,1 @@
+"""Snake, by neurosnake's rules."""

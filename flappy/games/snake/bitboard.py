@@ -1,0 +1,74 @@
+"""Sets of cells as a few 64-bit words, so that a flood fill takes a whole ring of cells at a time.
+
+With W words, word i holds rows i, i + W, i + 2W and so on, a zero bit apart. The rows above and
+below are then the same bits of the words before and after.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+from numpy import uint64
+
+from flappy.compiled import inlined
+from flappy.games.snake.settings import SnakeSettings
+
+
+class Layout(NamedTuple):
+    word: np.ndarray  # by cell
+    bit: np.ndarray  # by cell; 0 for a wall
+    whole: np.ndarray  # the set of all the board's cells
+    row_bits: uint64
+
+    @staticmethod
+    def of(rules: SnakeSettings) -> "Layout":
+        size, row_bits = rules.board_size, rules.board_size + 1
+        words = -(-size // (64 // row_bits))
+        y, x = np.indices((size, size), uint64)
+        word, bit = y % uint64(words), uint64(1) << y // uint64(words) * uint64(row_bits) + x
+        whole = np.array([np.bitwise_or.reduce(bit[word == i]) for i in range(words)])
+        return Layout(np.pad(word, 1).ravel(), np.pad(bit, 1).ravel(), whole, uint64(row_bits))
+
+
+@intrinsic
+def _popcount(_: Any, word: Any) -> Any:
+    return types.int64(types.uint64), lambda context, builder, _, args: builder.ctpop(args[0])
+
+
+@inlined
+def has(layout: Layout, cells: np.ndarray, cell: int) -> bool:
+    return cells[layout.word[uint64(cell)]] & layout.bit[uint64(cell)] != 0
+
+
+@inlined
+def flip(layout: Layout, cells: np.ndarray, cell: int) -> None:
+    cells[layout.word[uint64(cell)]] ^= layout.bit[uint64(cell)]
+
+
+@inlined
+def only(layout: Layout, cells: np.ndarray, cell: int) -> None:
+    word, bit = layout.word[uint64(cell)], layout.bit[uint64(cell)]
+    for i in range(len(cells)):
+        cells[i] = bit if uint64(i) == word else uint64(0)
+
+
+@inlined
+def count(cells: np.ndarray) -> int:
+    total = 0
+    for i in range(len(cells)):
+        total += _popcount(cells[i])
+    return total
+
+
+@inlined
+def grow(layout: Layout, cells: np.ndarray, within: np.ndarray) -> bool:
+    """Add the neighbours that are `within`. Were there any?"""
+    last, one, added = len(cells) - 1, uint64(1), uint64(0)
+    above, word, after_last = cells[last] << layout.row_bits, cells[0], cells[0] >> layout.row_bits
+    for i in range(last + 1):
+        below = cells[i + 1] if i < last else after_last
+        new = (word << one | word >> one | above | below) & within[i] & ~word
+        cells[i], added = word | new, added | new
+        above, word = word, below
+    return bool(added != 0)

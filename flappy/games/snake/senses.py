@@ -1,0 +1,129 @@
+"""What a snake observes, as tensor operations. docs/snake.md defines each value."""
+
+import torch
+from torch import Tensor, where
+
+from flappy.games.base import constant, maybe_any
+from flappy.games.snake.rules import FOREVER, SnakeRules, SnakeState, at
+from flappy.games.snake.settings import FATAL, HEADINGS, LEFT, RIGHT, STRAIGHT, TURNS
+
+_CLASSIC_ORDER = (TURNS[STRAIGHT], TURNS[LEFT], TURNS[RIGHT])
+
+
+def observe(rules: SnakeRules, state: SnakeState) -> Tensor:
+    return {"classic": classic, "lookahead": lookahead, "frame": frame}[rules.observation](
+        rules, state
+    )
+
+
+def classic(rules: SnakeRules, state: SnakeState) -> Tensor:
+    _, cells = _moves(rules, state, _CLASSIC_ORDER)
+    regions, _ = _flood(rules, state, cells)
+    length = state.length[..., None]
+    tail = (state.taken == 1).byte().argmax(-1)
+    values = [
+        _sides(rules, state, state.food),
+        at(state.taken, cells) > 0,
+        _sides(rules, state, tail),
+        regions.sum(-1).clamp(max=length) / length,
+    ]
+    return torch.cat(values, dim=-1)
+
+
+def lookahead(rules: SnakeRules, state: SnakeState) -> Tensor:
+    headings, cells = _moves(rules, state, TURNS)
+    head, food, length = state.head[..., None], state.food[..., None], state.length[..., None]
+    strides, pitch = constant(rules.strides, cells.device), rules.pitch
+
+    # Three floods from the moves, and a fourth from the food.
+    regions, distances = _flood(rules, state, torch.cat([cells, food], dim=-1))
+    waits = where(_grown(regions, pitch), state.taken[:, :, None], 0)
+    waits = waits.masked_fill(waits == 0, FOREVER).amin(-1).clamp(max=length)
+    room, wait, food_wait = regions[:, :, :3].sum(-1), waits[..., :3], waits[..., 3:]
+    reaches = at(regions[:, :, 3], cells)
+    path = where(reaches, at(distances[:, :, 3], cells), FOREVER)
+
+    def taken(ahead: int, left: int) -> Tensor:
+        near = cells + ahead * strides[headings] + left * strides[(headings + 1) % 4]
+        return at(state.taken, near.clamp(0, pitch**2 - 1))
+
+    def to_food(cell: Tensor) -> Tensor:
+        return (cell % pitch - food % pitch).abs() + (cell // pitch - food // pitch).abs()
+
+    around = taken(1, 0), taken(0, 1), taken(0, -1)
+    ahead, left, right = (cell > 0 for cell in around)
+    ahead_left, ahead_right = taken(1, 1) > 0, taken(1, -1) > 0
+    splits = where(ahead, ~left & ~right, (ahead_left & ~left) | (ahead_right & ~right))
+    line = where(headings % 2 == 0, head // pitch + 1, head % pitch)
+    action = torch.arange(3, device=cells.device)
+    values = [
+        torch.zeros_like(room),
+        action == STRAIGHT,
+        action == LEFT,
+        line % 2 == headings // 2,
+        to_food(cells) < to_food(head),
+        reaches,
+        reaches & (path == path.amin(-1, keepdim=True)),
+        reaches * (path * (1 / (2 * rules.board_size))).clamp(max=2),
+        ~reaches * (food_wait * (2 / rules.hunger_limit)),
+        room / (rules.area - length).clamp(min=1),
+        room == room.amax(-1, keepdim=True),
+        wait == 1,
+        wait < room,
+        wait / length,
+        *(ahead, left, right, ahead_left, ahead_right, splits),
+        *(cell * (cell < FOREVER) / length for cell in around),
+        length * (2 / rules.area),
+        state.hunger[..., None] * (2 / rules.hunger_limit),
+    ]
+    seen = torch.stack([value.float().expand_as(room) for value in values], dim=-1)
+    fatal = FATAL * (torch.arange(len(values), device=cells.device) == 0)
+    return where(at(state.taken, cells)[..., None] > 0, fatal, seen)
+
+
+def frame(rules: SnakeRules, state: SnakeState) -> Tensor:
+    """[P, E, 3, pitch, pitch]: walls and body, the head, and the food, turned to face right."""
+    cell = torch.arange(rules.pitch**2, device=state.head.device)
+    body = (state.taken / state.length[..., None]).clamp(max=1)
+    layers = torch.stack([body, cell == state.head[..., None], cell == state.food[..., None]], 2)
+    board = cell.view(rules.pitch, rules.pitch)
+    turned = torch.stack([board.rot90(heading).flatten() for heading in range(4)])[state.heading]
+    return layers.gather(3, turned[:, :, None].expand_as(layers)).unflatten(3, board.shape)
+
+
+def _moves(rules: SnakeRules, state: SnakeState, turns: tuple[int, ...]) -> tuple[Tensor, Tensor]:
+    """The heading and the head's cell after each turn, [P, E, 3]."""
+    headings = (state.heading[..., None] + constant(turns, state.head.device)) % 4
+    return headings, state.head[..., None] + constant(rules.strides, state.head.device)[headings]
+
+
+def _sides(rules: SnakeRules, state: SnakeState, cell: Tensor) -> Tensor:
+    """[P, E, 3]: is the cell mostly ahead, to the left, or to the right?"""
+    dx, dy = constant(HEADINGS, cell.device)[state.heading].unbind(-1)
+    x = cell % rules.pitch - state.head % rules.pitch
+    y = cell // rules.pitch - state.head // rules.pitch
+    forward, left = x * dx + y * dy, y * dx - x * dy
+    return torch.stack([forward > left.abs(), left > forward.abs(), -left > forward.abs()], dim=-1)
+
+
+def _flood(rules: SnakeRules, state: SnakeState, starts: Tensor) -> tuple[Tensor, Tensor]:
+    """From each of N cells: the free cells reached [P, E, N, cells], and their distances."""
+    free = (state.taken == 0)[:, :, None]
+    reached = free & (torch.arange(free.shape[-1], device=free.device) == starts[..., None])
+    distances, edge = torch.zeros_like(reached, dtype=torch.int16), reached
+    for _ in range(rules.area):
+        if not maybe_any(edge):
+            break
+        distances += ~reached
+        edge = _grown(edge, rules.pitch) & free & ~reached
+        reached = reached | edge
+    return reached, distances
+
+
+def _grown(cells: Tensor, pitch: int) -> Tensor:
+    """These cells and their neighbours."""
+    grown = cells.clone()
+    for stride in (1, pitch):
+        grown[..., stride:] |= cells[..., :-stride]
+        grown[..., :-stride] |= cells[..., stride:]
+    return grown

@@ -1,0 +1,102 @@
+"""The `game` section of the config, and the board's numbering."""
+
+import functools
+from dataclasses import dataclass
+from typing import Annotated, Literal, TypeVar
+
+from flappy.errors import BadInput
+from flappy.games.base import Game, State
+from flappy.settings import Between
+
+S = TypeVar("S", bound=State)
+
+WALL, SELF, STARVED = 1, 2, 3
+HEADINGS = ((1, 0), (0, 1), (-1, 0), (0, -1))  # a left turn leads to the next
+LEFT, RIGHT, STRAIGHT = range(3)
+TURNS = (1, 3, 0)  # by action
+
+_CLASSIC_SIDES = ("straight", "left", "right")
+OBSERVATIONS = {
+    "classic": tuple(
+        f"{what}_{side}" for what in ("food", "blocked", "tail", "room") for side in _CLASSIC_SIDES
+    ),
+    # For each move. docs/snake.md defines them.
+    "lookahead": (
+        *("fatal", "straight", "left", "in_lane", "nears_food"),
+        *("reaches_food", "shortest_path", "path_length", "food_wait"),
+        *("room", "most_room", "reaches_tail", "opens_in_time", "wait"),
+        *("blocked_ahead", "blocked_left", "blocked_right"),
+        *("blocked_ahead_left", "blocked_ahead_right", "splits"),
+        *("body_ahead", "body_left", "body_right", "length", "hunger"),
+    ),
+    "frame": (),
+}
+FATAL = 3.0  # a move that kills has this value first, and zeros after it
+
+Pair = Annotated[tuple[int, ...], Between(2, 2)]
+
+
+@dataclass(frozen=True)
+class SnakeSettings(Game[S]):
+    """conf/game/snake.yaml explains each value.
+
+    The board has a border of wall cells, and (x, y) is cell number (y + 1) * pitch + x + 1.
+    """
+
+    observation: Literal["lookahead", "classic", "frame"]
+    board_size: Annotated[int, Between(2, 60)]
+    hunger_limit: Annotated[int, Between(1, 100_000)]
+    start: Pair | None
+    heading: Pair
+
+    def __post_init__(self) -> None:
+        if self.start and not self.on_board(*self.start):
+            raise BadInput(f"game.start={list(self.start)} is off the board (game.board_size)")
+        if self.heading not in HEADINGS:
+            known = ", ".join(str(list(heading)) for heading in HEADINGS)
+            raise BadInput(f"game.heading must be one of {known}")
+
+    def on_board(self, x: int, y: int) -> bool:
+        return 0 <= x < self.board_size and 0 <= y < self.board_size
+
+    def cell(self, x: int, y: int) -> int:
+        return (y + 1) * self.pitch + x + 1
+
+    def position(self, cell: int) -> tuple[int, int]:
+        return cell % self.pitch - 1, cell // self.pitch - 1
+
+    @property
+    def pitch(self) -> int:
+        return self.board_size + 2
+
+    @property
+    def area(self) -> int:
+        return self.board_size**2
+
+    @property
+    def start_cell(self) -> int:
+        return self.cell(*(self.start or [self.board_size // 2] * 2))
+
+    @functools.cached_property
+    def strides(self) -> tuple[int, ...]:
+        """From a cell to its neighbour, by heading."""
+        return tuple(dx + dy * self.pitch for dx, dy in HEADINGS)
+
+    @property
+    def scores_each_action(self) -> bool:
+        return self.observation == "lookahead"
+
+    @property
+    def observation_names(self) -> tuple[str, ...]:
+        return OBSERVATIONS[self.observation]
+
+    @property
+    def observation_shape(self) -> tuple[int, ...]:
+        if self.observation == "frame":
+            return (3, self.pitch, self.pitch)
+        values = len(self.observation_names)
+        return (len(TURNS), values) if self.scores_each_action else (values,)
+
+    @property
+    def state_bytes(self) -> int:
+        return 32 * self.pitch**2

@@ -1,0 +1,1 @@
+"""Chrome's offline T-Rex game."""

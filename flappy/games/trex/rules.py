@@ -1,0 +1,226 @@
+"""T-Rex as tensor operations: Chromium's engine at exactly 60 frames a second, in integers.
+
+y points down, and a position is a top left corner. The action is the key held during the frame.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, where
+
+from flappy.games.base import ALIVE, Outcome, State, constant, maybe_any
+from flappy.games.courses import Courses
+from flappy.games.trex import settings as c
+from flappy.games.trex import shapes
+from flappy.games.trex.settings import COUNT, DUCK, HEIGHT, JUMP, KIND, OFFSET, WIDTH, X, Y
+from flappy.games.trex.shapes import BIRD, DINO_X, GROUND_Y, LARGE_CACTUS, REACH
+
+
+@dataclass(frozen=True)
+class TrexState(State):
+    y: Tensor  # all int32
+    velocity: Tensor
+    pace: Tensor
+    jumping: Tensor
+    ducking: Tensor
+    dropping: Tensor  # the fast drop
+    risen: Tensor  # high enough for a release to cut the jump short
+    previous: Tensor  # the last frame's action
+    obstacles: Tensor  # [P, E, SLOTS, COLUMNS]
+    spawned: Tensor
+    gap: Tensor  # after the newest obstacle
+    last_kind: Tensor
+    banned_kind: Tensor  # no kind comes three times in a row
+
+
+@dataclass(frozen=True)
+class TrexRules(c.TrexSettings[TrexState]):
+    causes = ("small_cactus", "large_cactus", "bird")
+    actions = ("run", "jump", "duck")
+
+    def reset(self, courses: Courses, population_size: int) -> TrexState:
+        zeros = (
+            "velocity",
+            "jumping",
+            "ducking",
+            "dropping",
+            "risen",
+            "previous",
+            "spawned",
+            "gap",
+        )
+        return TrexState.start(
+            courses,
+            population_size,
+            y=GROUND_Y,
+            pace=c.FULL_PACE,
+            obstacles=courses.seeds.new_zeros(len(courses), c.SLOTS, c.COLUMNS, dtype=torch.int32),
+            last_kind=c.NO_KIND,
+            banned_kind=c.NO_KIND,
+            **dict.fromkeys(zeros, 0),
+        )
+
+    def speed(self, time: int) -> int:
+        first, top = self.speeds
+        return min(first + time, top)
+
+    def act(self, state: TrexState, logits: Tensor) -> Tensor:
+        """A `classic` network's jump key is held until the dino lands."""
+        return where(self.choosing(state), super().act(state, logits).long(), JUMP)
+
+    def choosing(self, state: TrexState) -> Tensor:
+        return (state.cause == ALIVE) & ((state.jumping == 0) | (self.observation != "classic"))
+
+    def step(self, state: TrexState, action: Tensor) -> TrexState:
+        speed = self.speed(state.time)
+        dino = _move_dino(state, action, speed)
+        if state.time + 1 < c.FIRST_OBSTACLE_FRAME:
+            return state.advanced(**dino)
+
+        course = _move_obstacles(state, speed)
+        oldest = course["obstacles"][..., 0, :]
+        across = (oldest[..., X] - DINO_X).clamp(-REACH, REACH) + REACH
+        down = (oldest[..., Y] - dino["y"]).clamp(-REACH, REACH) + REACH
+        place = (dino["ducking"].int(), oldest[..., KIND], oldest[..., COUNT] - 1, across, down)
+        cause = shapes.hits(action.device)[place] * (oldest[..., KIND] + 1)
+        return state.advanced(cause=cause, **dino, **course)
+
+    def observe(self, state: TrexState) -> Tensor:
+        x, width = state.obstacles[..., X], state.obstacles[..., WIDTH]
+        classic = self.observation == "classic"
+        passed = ((width > 0) & (x + (0 if classic else width) <= DINO_X)).sum(-1)
+        nearest, following = (_row(state.obstacles, passed + k) for k in (0, 1))
+
+        seen = nearest[..., WIDTH] > 0
+        sizes = (nearest[..., X] - DINO_X, nearest[..., WIDTH], nearest[..., HEIGHT])
+        clearance = (c.HORIZON - nearest[..., Y] - nearest[..., HEIGHT]) * seen
+        values = [
+            torch.full_like(state.y, self.speed(state.time)) * (1 / 1000),
+            *(where(seen, *pair) for pair in zip(sizes, c.NOTHING_AHEAD, strict=True)),
+        ]
+        if classic:
+            values.append(clearance > 40)
+        else:
+            values += [
+                clearance,
+                nearest[..., OFFSET] * (1 / 1000),
+                where(following[..., WIDTH] > 0, following[..., X] - DINO_X, c.NOTHING_AHEAD[0]),
+                GROUND_Y - state.y,
+                state.velocity * (1 / 10_000),
+                state.jumping,
+            ]
+        # Products, as in the kernel: devices differ in how they divide by a constant.
+        scaled = zip(values, self.observation_units, strict=True)
+        return torch.stack([value * (1 / unit) for value, unit in scaled], dim=-1)
+
+    def outcome(self, state: TrexState) -> Outcome:
+        steps = state.steps.long()
+        distance = self.distance(steps - (state.cause != ALIVE).long())  # a crash stops the dino
+        score = (-(-distance // 1000) + 20) // 40
+        hit = state.obstacles[..., 0, :]
+        counters = {"obstacle_count": hit[..., COUNT], "obstacle_y": hit[..., Y]}
+        return Outcome(score, steps, state.cause, counters)
+
+    def distance(self, frames: Tensor) -> Tensor:
+        """In 1/1000 pixel."""
+        first, top = self.speeds
+        rising = frames.clamp(max=top - first)
+        return rising * first + rising * (rising - 1) // 2 + (frames - rising) * top
+
+
+def _move_dino(state: TrexState, action: Tensor, speed: int) -> dict[str, Tensor]:
+    y, velocity, pace = state.y, state.velocity, state.pace
+    jumping, ducking = state.jumping > 0, state.ducking > 0
+    dropping, risen = state.dropping > 0, state.risen > 0
+
+    # Letting go of a key.
+    cut = (state.previous == JUMP) & (action != JUMP) & risen
+    velocity = where(cut, velocity.clamp(min=c.CUT_VELOCITY), velocity)
+    rising = (state.previous == DUCK) & (action != DUCK)
+    pace = where(rising & jumping & ducking, 3, pace)
+    dropping, ducking = dropping & ~rising, ducking & ~rising
+
+    # Pressing one.
+    leap = (action == JUMP) & ~jumping
+    drop = (action == DUCK) & jumping & (state.previous != DUCK)
+    ducking |= (action == DUCK) & ~jumping
+    jumping, risen, dropping = jumping | leap, risen & ~leap, dropping | drop
+    velocity = where(leap, c.JUMP_VELOCITY - speed + (speed >= c.ROUNDS_DOWN_FROM), velocity)
+    velocity, pace = where(drop, c.DROP_VELOCITY, velocity), where(leap, c.FULL_PACE, pace)
+
+    # Flying.
+    y = y + jumping * ((velocity * where(dropping, 3, 1) * pace + 75_000) // 150_000)
+    velocity = velocity + jumping * c.GRAVITY * pace
+    risen |= y < c.RISEN_Y
+    velocity = where(y < c.TOP_Y, velocity.clamp(min=c.CUT_VELOCITY), velocity)
+
+    # Landing. A fast drop that ends exactly on the ground ducks there, but is still a jump.
+    landed, grazed = y > GROUND_Y, jumping & dropping & (y == GROUND_Y)
+    return {
+        "y": y.clamp(max=GROUND_Y),
+        "velocity": velocity * ~landed,
+        "pace": where(grazed, 2, pace),
+        "jumping": jumping & ~landed,
+        "ducking": where(landed, dropping, ducking | grazed),
+        "dropping": dropping & ~landed & ~grazed,
+        "risen": risen,
+        "previous": action,
+    }
+
+
+def _move_obstacles(state: TrexState, speed: int) -> dict[str, Tensor]:
+    low = int(speed >= c.ROUNDS_DOWN_FROM)
+    obstacles = state.obstacles.clone()
+    obstacles[..., X] -= (obstacles[..., WIDTH] > 0) * (
+        (speed - low + obstacles[..., OFFSET]) // 1000
+    )
+    gone = obstacles[..., 0, X] + obstacles[..., 0, WIDTH] <= 0
+    shifted = torch.nn.functional.pad(obstacles[..., 1:, :], (0, 0, 0, 1))
+    obstacles = where(gone[..., None, None], shifted, obstacles)
+
+    live = (obstacles[..., WIDTH] > 0).sum(-1)
+    newest = _row(obstacles, (live - 1).clamp(min=0))
+    due = (live == 0) | (newest[..., X] + newest[..., WIDTH] + state.gap < c.FIELD_WIDTH)
+    if not maybe_any(due):
+        return {"obstacles": obstacles}
+
+    obstacle, gap = _next_obstacle(state, speed, low)
+    slot = due[..., None] & (torch.arange(c.SLOTS, device=due.device) == live[..., None])
+    kind = obstacle[..., KIND]
+    return {
+        "obstacles": where(slot[..., None], obstacle[..., None, :], obstacles),
+        "spawned": state.spawned + due,
+        "gap": where(due, gap, state.gap),
+        "last_kind": where(due, kind, state.last_kind),
+        "banned_kind": where(due, where(kind == state.last_kind, kind, -1), state.banned_kind),
+    }
+
+
+def _next_obstacle(state: TrexState, speed: int, low: int) -> tuple[Tensor, Tensor]:
+    """Its row [P, E, COLUMNS], and the gap after it."""
+
+    def draw(number: int, choices: Tensor | int, least: Tensor | int = 0) -> Tensor:
+        return state.courses.draw(state.course, c.DRAWS * state.spawned + number, choices, least)
+
+    def look_up(table: tuple[int, ...], index: Tensor) -> Tensor:
+        return constant(table, index.device)[index]
+
+    banning = state.banned_kind != c.NO_KIND
+    kind = draw(0, 2 + (speed >= c.BIRDS_FROM) - banning.long())
+    kind += banning & (kind >= state.banned_kind)
+    bird = kind == BIRD
+    alone = bird | ((kind == LARGE_CACTUS) & (speed < c.LARGE_GROUPS_FROM))
+    count = draw(1, where(alone, 1, 3), 1)
+    y = look_up(shapes.CACTUS_YS + shapes.BIRD_YS, kind + bird * draw(2, 3))
+    offset = bird * (2 * draw(3, 2) - 1) * c.BIRD_OFFSET
+
+    unit, height = look_up(shapes.UNIT_WIDTHS, kind), look_up(shapes.HEIGHTS, kind)
+    least = (count * unit * speed + 500 - low) // 1000 + look_up(shapes.BASE_GAPS, kind)
+    gap = draw(4, (least + 1) // 2 + 1, least)
+    row = [c.FIELD_WIDTH + unit, y, count * unit, height, kind, count, offset]
+    return torch.stack(row, dim=-1).int(), gap
+
+
+def _row(obstacles: Tensor, slot: Tensor) -> Tensor:
+    index = slot[..., None, None].expand(-1, -1, 1, c.COLUMNS)
+    return obstacles.gather(2, index)[:, :, 0]

@@ -1,0 +1,89 @@
+"""The `game` section of the config, and the numbers that the tensor game and the kernel share."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Annotated, Literal, TypeVar
+
+from flappy.errors import BadInput
+from flappy.games.base import Game, State
+from flappy.settings import Between
+
+Speed = Annotated[Fraction, Between(6, 30)]
+S = TypeVar("S", bound=State)
+
+RUN, JUMP, DUCK = range(3)
+FIELD_WIDTH, FIELD_HEIGHT = 600, 150
+FIRST_OBSTACLE_FRAME = 181
+
+# Speeds are in 1/1000 pixel a frame, and the dino's velocity in 1/10000.
+LARGE_GROUPS_FROM, BIRDS_FROM = 7000, 8500
+ROUNDS_DOWN_FROM = 9201  # Chromium's float speed is a hair too high before this, and low after
+BIRD_OFFSET = 800
+JUMP_VELOCITY, CUT_VELOCITY, DROP_VELOCITY, GRAVITY = -100_001, -50_000, 10_000, 400
+FULL_PACE = 15  # the jump's clock, which two of Chromium's quirks slow down
+RISEN_Y, TOP_Y = 63, 30  # above the first a jump can be cut short, and above the second it is
+
+# The obstacles in the field are a queue of rows, oldest first. Empty rows have no width.
+SLOTS, COLUMNS = 4, 7
+X, Y, WIDTH, HEIGHT, KIND, COUNT, OFFSET = range(COLUMNS)
+NO_KIND = -1
+DRAWS = 5  # for each obstacle: kind, count, y, offset, gap
+
+NOTHING_AHEAD = (600, 30, 40)  # the distance, width and height that are then observed
+HORIZON = 140
+
+# Each observed value, and what a 1 stands for.
+_OBSTACLE = {"speed": 13, "distance": 600, "width": 75, "height": 50}
+OBSERVATIONS = {
+    "classic": {**_OBSTACLE, "altitude": 1},
+    "lookahead": {
+        **_OBSTACLE,
+        "clearance": 50,
+        "offset": BIRD_OFFSET / 1000,
+        "next_distance": 600,
+        "dino_height": 100,
+        "velocity": 10,
+        "jumping": 1,
+    },
+}
+
+
+@dataclass(frozen=True)
+class TrexSettings(Game[S]):
+    """conf/game/trex.yaml explains each value."""
+
+    observation: Literal["classic", "lookahead"]
+    start_speed: Speed
+    top_speed: Speed
+
+    def __post_init__(self) -> None:
+        for key in ("start_speed", "top_speed"):
+            if getattr(self, key) * 1000 % 1:
+                raise BadInput(f"game.{key} takes at most three decimals")
+        if self.start_speed > self.top_speed:
+            raise BadInput("game.start_speed is more than game.top_speed")
+
+    @property
+    def speeds(self) -> tuple[int, int]:
+        """The first and the top speed. Each frame adds 1."""
+        return int(1000 * self.start_speed), int(1000 * self.top_speed)
+
+    @property
+    def logits(self) -> int:
+        return 1 if self.observation == "classic" else 3
+
+    @property
+    def observation_names(self) -> tuple[str, ...]:
+        return tuple(OBSERVATIONS[self.observation])
+
+    @property
+    def observation_units(self) -> tuple[float, ...]:
+        return tuple(OBSERVATIONS[self.observation].values())
+
+    @property
+    def observation_shape(self) -> tuple[int, ...]:
+        return (len(self.observation_names),)
+
+    @property
+    def state_bytes(self) -> int:
+        return 1024

@@ -1,0 +1,73 @@
+"""Listeners that show a run as it trains: the champion as a GIF, and the flock in the terminal."""
+
+import time
+from collections.abc import Callable
+
+from flappy.analysis.playback import Show
+from flappy.config import Config
+from flappy.engines.base import Engine
+from flappy.errors import Unsupported
+from flappy.evolution.champion import Champion
+from flappy.games.courses import Courses
+from flappy.policies import Population
+from flappy.runs.report import Report
+from flappy.view import gif, terminal
+
+MOST_IN_A_FLOCK = 1000
+
+_FILMING_SHARE = 0.04  # of the run's time
+_LONGEST_PREVIEW = 0.5  # seconds of work
+
+
+class Camera:
+    """Films each new champion on test course 0, as often as its share of the time allows."""
+
+    def __init__(self, config: Config, engine: Engine, publish: Callable[[bytes], None]) -> None:
+        self._config, self._engine, self._publish = config, engine, publish
+        self._filmed: Champion | None = None
+        self._next = time.monotonic() + 0.1 / _FILMING_SHARE  # a guess at the first one's cost
+
+    def add(self, report: Report) -> None:
+        if (began := time.monotonic()) >= self._next:
+            self.preview(report.snapshot.champion)
+            self._next = began + (time.monotonic() - began) / _FILMING_SHARE
+
+    def preview(self, champion: Champion | None) -> None:
+        if champion is not self._filmed:
+            self.film(champion, time.monotonic() + _LONGEST_PREVIEW)
+
+    def film(self, champion: Champion | None, deadline: float | None = None) -> None:
+        config, self._filmed = self._config, champion
+        if champion is None or not config.gif_seconds:
+            return
+        player = Population(config.network, champion.genome[None])
+        show = Show(self._engine, player, Courses.test(1), config.max_steps)
+        try:
+            content = gif.film(show, config.gif_seconds, size=gif.SMALL, deadline=deadline)
+        except Unsupported:  # a game with no scene
+            return
+        self._publish(content)
+
+
+class Spectator:
+    """`watch=true`: a generation plays its first training course, without the hard gaps."""
+
+    def __init__(self, config: Config, engine: Engine) -> None:
+        self._config, self._engine, self._watching = config, engine, config.watch
+        self._unseen_best = False
+
+    def due(self, report: Report) -> bool:
+        config, generation = self._config, report.generation
+        self._unseen_best |= report.new_champion
+        in_turn = generation > config.watch_after and generation % config.watch_every == 0
+        return self._watching and in_turn and (self._unseen_best or not config.watch_only_best)
+
+    def watch(self, report: Report) -> None:
+        config, self._unseen_best = self._config, False
+        flock = Population(config.network, report.genomes[:MOST_IN_A_FLOCK])
+        course = Courses.training(1, config.seed, report.generation)
+        show = Show(
+            self._engine, flock, course, config.max_steps, f"generation {report.generation}"
+        )
+        with terminal.screen("space skips, q stops watching") as screen:
+            self._watching = screen.play(show, seconds=config.watch_seconds) != terminal.QUIT

@@ -1,0 +1,64 @@
+"""Replays in the window."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+
+from flappy.analysis.playback import Show
+from flappy.view import panel
+from flappy.view.stage import Stage
+from flappy.view.window import QUIT_KEYS, Pace, Window, opened
+
+_KEYS = (
+    "space: pause     right: one step     up, down: speed     n: next game     r: again     q: quit"
+)
+_SPEEDS = (1 / 16, 64)
+
+
+class Theatre:
+    def __init__(self, window: Window, speed: float) -> None:
+        self._window, self._speed, self._paused = window, speed, False
+
+    def play(self, show: Show) -> str:
+        """Returns the key that ended it. A game that is over stays on the screen."""
+        window, stage, pace, moments = self._window, Stage(show.game), Pace(), show.moments()
+        moment = next(moments)
+        while True:
+            steps = pace.due(0 if self._paused else self._speed / show.game.step_seconds)
+            window.listen()
+            while window.tapped:
+                if (key := window.tapped.popleft()) in ("n", "r", *QUIT_KEYS):
+                    return key
+                steps += self._obey(key)
+            for _ in range(steps):
+                moment = next(moments, moment)
+
+            state, words = moment.state, [show.title, f"speed {self._speed:g}x"]
+            if moment.action is None:
+                words.append(
+                    show.game.fate(int(state.cause.min())) if len(show.policy) == 1 else "the end"
+                )
+            elif self._paused:
+                words.append("paused")
+            caption = "     ".join([stage.caption(state), f"step {state.time:,}", *words])
+            room = window.draw(stage.scene(state), caption, _KEYS, panel=True)
+            panel.draw(window, room, show.game, show.policy, state)
+            window.flip()
+
+    def _obey(self, key: str) -> int:
+        """Returns how many single steps it asks for."""
+        self._paused = key == "right" or self._paused != (key == "space")
+        factor = {"up": 2, "down": 0.5}.get(key, 1)
+        self._speed = min(max(self._speed * factor, _SPEEDS[0]), _SPEEDS[1])
+        return key == "right"
+
+
+def watch(first: Show, others: Iterable[Show], speed: float) -> Iterator[Show]:
+    """Yields each show once it has been seen."""
+    with opened(f"flappy: {first.game.name}") as window:
+        theatre = Theatre(window, speed)
+        for show in itertools.chain([first], others):
+            while (key := theatre.play(show)) == "r":
+                pass
+            yield show
+            if key in QUIT_KEYS:
+                return
