@@ -98,6 +98,8 @@ class Config:
         self._check_fitness()
         if self.population_size == 1 and self.init_from is None:
             raise BadInput("population_size must be at least 2: selection needs a choice")
+        if self.data == "":
+            raise BadInput("this experiment needs data=FILE, a CSV of decisions to imitate")
         if self.data and self.until_proved:
             raise BadInput("until_proved=true is for self-play, and data= asks for imitation")
         if self.until_proved and not self.drills.kept:

@@ -1,19 +1,25 @@
+import dataclasses
 import functools
+import math
 import os
 import subprocess
 import sys
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pytest
 import torch
 
 from flappy import cli
 from flappy.cli import overrides, plans
+from flappy.compiled import kernel
+from flappy.engines import make_engine
 from flappy.policies import Population
 from flappy.training import Training
 
 ROOT = Path(__file__).parents[1]
+DATA = ROOT / "tests/data"
 GAMES = ["flappy", "flappy_pixel", "flappy_trees"]
 # A job that takes a few milliseconds a generation, and doesn't stop early.
 SMALL = [
@@ -23,6 +29,7 @@ SMALL = [
     "validation_episodes=80",
     "test_episodes=20",
     "target_score=null",
+    "gif_seconds=0",
 ]
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
@@ -104,3 +111,58 @@ def train(flappy, tmp_path):
         return tmp_path / name
 
     return run
+
+
+def play(game, policy, engine, courses, max_steps, **where):
+    where.setdefault("device", "cpu")
+    outcome = make_engine(game, policy, engine, **where).play(policy, courses, max_steps)
+    return outcome.map(torch.Tensor.cpu)
+
+
+def agreement(a, b):
+    return ((a.score == b.score) & (a.steps == b.steps) & (a.cause == b.cause)).double().mean()
+
+
+def assert_equal(a, b):
+    for x, y in zip(a.tensors(), b.tensors(), strict=True):
+        assert torch.equal(x, y)
+
+
+def assert_same_state(a, b):
+    for field in dataclasses.fields(a):
+        if torch.is_tensor(value := getattr(a, field.name)):
+            assert torch.equal(value, getattr(b, field.name)), (a.time, field.name)
+
+
+@functools.cache
+def _observer(rollout_type):
+    observe = rollout_type.observe
+
+    def every_episode(world, out, rows):
+        for episode in range(len(world.episodes)):
+            observe(world, episode, out, episode * rows)
+
+    every_episode.__qualname__ = f"observe_{rollout_type.__name__}"  # a cache entry for each
+    return kernel(every_episode)
+
+
+def kernel_observation(game, rollout):
+    """What the compiled kernel sees, [P * E, *observation_shape]."""
+    *rows, values = game.observation_shape
+    out = np.zeros((values, len(rollout.cause) * math.prod(rows)), np.float32)
+    _observer(type(rollout))(rollout.world(), out, math.prod(rows))
+    return torch.from_numpy(out.T).reshape(-1, *game.observation_shape)
+
+
+def in_lockstep(game, policy, courses, steps):
+    """The kernel's rollout and the tensor game's state after each of the same actions."""
+    rollout, state = game.rollout(policy, courses), game.reset(courses, len(policy))
+    advance = rollout.player(range(len(rollout.cause)))
+    for time in range(steps):
+        yield rollout, state
+        if not (rollout.cause == 0).any():
+            return
+        actions = np.zeros((1, len(rollout.cause)), np.uint8)
+        advance(np.flatnonzero(rollout.cause == 0), time, time + 1, actions)
+        state = game.step(state, torch.from_numpy(actions).view(len(policy), -1))
+    yield rollout, state

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shlex
 from pathlib import Path
 
@@ -8,14 +9,29 @@ import torch
 import yaml
 from conftest import SMALL, config, load
 
+from flappy import presets
 from flappy.cli import overrides
 from flappy.config import Config
-from flappy.settings import dump, flatten
+from flappy.errors import BadInput
+from flappy.settings import GROUPS, changed, dump, flatten
 
-CHOICES = [f"{g}={name}" for g in overrides.GROUPS for name in overrides.Composer().options(g)]
+CHOICES = [f"{g}={name}" for g in GROUPS for name in overrides.Composer().options(g)]
 
 
 @pytest.mark.parametrize("choice", CHOICES)
+@pytest.mark.parametrize("beside", ["seed=0", "game=snake", "algo=winners"])
+def test_presets_compose_as_hydra_does(choice, beside):
+    arguments = {"data": "x.csv"} | dict(word.split("=") for word in (beside, choice))
+    try:
+        expected = config(*map("=".join, arguments.items()))
+    except BadInput as refusal:
+        with pytest.raises(BadInput, match=re.escape(str(refusal))):
+            presets.configure(**arguments | {"seed": 0})
+    else:
+        assert presets.configure(**arguments | {"seed": 0}) == expected
+
+
+@pytest.mark.parametrize("choice", [choice for choice in CHOICES if "imitation" not in choice])
 def test_every_config_builds_and_trains(choice, train):
     settings = config(choice)
     assert Config.parse(dump(settings)) == settings
@@ -83,6 +99,15 @@ def test_terminal_conv_is_the_terminal_recipe_with_the_conv_network():
         ("game.pipe_spacing=2", "game.pipe_spacing"),
         ("game=flappy_pixel game.pipe_spacing=74", "game.pipe_spacing"),
         ("game.bird_back=-900 game.bird_front=-899 game.scores_when=cleared", "game.bird_front"),
+        ("game=snake fitness=distance", "fitness=distance"),
+        ("fitness=neurosnake", "fitness=neurosnake"),
+        ("game=snake until_proved=true drills.kept=1", "no proof"),
+        ("game=snake game.board_size=1", "game.board_size"),
+        ("game=snake game.start=[3,20]", "game.start"),
+        ("game=snake game.heading=[1,1]", "game.heading"),
+        ("game=snake model=conv engine=fused", "engine=fused"),
+        ("game=trex model=conv", "model=conv"),
+        ("game=trex game.start_speed=14", "game.top_speed"),
         ("until_proved=true drills.kept=0", "drills.kept"),
         ("game.pipe_speed=9", "game.pipe_speed"),
         ("hydra.job.chdir=true", "hydra.job.chdir"),
@@ -99,15 +124,15 @@ def test_bad_input_is_refused_before_any_work(flappy, arguments, named):
     assert os.listdir() == []
 
 
-@pytest.mark.parametrize("choice", ["algo=es", "model=conv"])
+@pytest.mark.parametrize("choice", ["algo=es", "model=conv", "game=snake", "game=trex"])
 def test_no_number_may_be_nan_or_absurd(choice):
     data = dump(config(choice))
     keys = [key for key, value in flatten(data).items() if type(value) in (int, float)]
-    assert len(keys) > 30
+    assert len(keys) > 25
     for key in keys:
         for value in (float("nan"), float("inf"), 1e200, -(10**400), "many", [[]]):
-            with pytest.raises(overrides.BadInput, match=key):
-                Config.parse(overrides.changed(data, {key: value}))
+            with pytest.raises(BadInput, match=key):
+                Config.parse(changed(data, {key: value}))
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no GPU")
@@ -117,7 +142,7 @@ def test_cuda_with_no_gpu_is_refused(flappy):
 
 
 @pytest.mark.parametrize("size", [2, 3])
-@pytest.mark.parametrize("algo", ["ga", "truncation", "winners", "es"])
+@pytest.mark.parametrize("algo", ["ga", "truncation", "winners", "rank", "halving", "es"])
 def test_tiny_populations_run(train, algo, size):
     run = train("run", f"algo={algo}", f"population_size={size}")
     assert len((run / "history.csv").read_text().splitlines()) == 5

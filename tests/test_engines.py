@@ -2,28 +2,23 @@ import random
 
 import pytest
 import torch
-from conftest import GAMES, champion, config, needs_cuda, perturbed, random_population
+from conftest import (
+    GAMES,
+    agreement,
+    assert_equal,
+    champion,
+    config,
+    needs_cuda,
+    perturbed,
+    play,
+    random_population,
+)
 
-from flappy.analysis.playback import moments
+from flappy.analysis.playback import Show
 from flappy.engines import make_engine, tensor
 from flappy.errors import BadInput
 from flappy.games.courses import Courses
 from flappy.policies import Actions, Pilot, Population
-
-
-def play(game, policy, engine, courses, max_steps, **where):
-    where.setdefault("device", "cpu")
-    outcome = make_engine(game, policy, engine, **where).play(policy, courses, max_steps)
-    return outcome.map(torch.Tensor.cpu)
-
-
-def agreement(a, b):
-    return ((a.score == b.score) & (a.steps == b.steps) & (a.cause == b.cause)).double().mean()
-
-
-def assert_equal(a, b):
-    for x, y in zip(a.tensors(), b.tensors(), strict=True):
-        assert torch.equal(x, y)
 
 
 def slipping_planner(game, count, steps):
@@ -150,7 +145,7 @@ def test_a_trace_replays_to_the_same_end(engine):
         player = make_engine(game, bird, engine, "cpu")
         outcome = player.play(bird, course, 1100)
         for last in (None, 1, 100):
-            shown = list(moments(game, player.trace(bird, course, 1100), last))
+            shown = list(Show(player, bird, course, 1100, last=last).moments())
             assert len(shown) == 1 + min(last or 1100, int(outcome.steps))
             assert_equal(game.outcome(shown[-1].state), outcome)
 

@@ -14,7 +14,7 @@ from flappy.evolution.champion import Ladder
 from flappy.games.courses import Courses
 from flappy.training import Training
 
-ALGORITHMS = ["ga", "truncation", "winners", "es"]
+ALGORITHMS = ["ga", "truncation", "winners", "rank", "halving", "es"]
 
 
 def strategy(*arguments, size, start=None):
@@ -105,6 +105,33 @@ def test_winners_follows_its_recipe():
 
     search.tell(-1 - torch.arange(10.0))
     assert torch.equal(search.ask()[:4], birds[:4])  # once reached, never drawn anew
+
+
+def test_rank_follows_its_recipe():
+    search = strategy("experiment=neurosnake", "algo.mutation.gene_rate=0", size=1000)
+    parents = search.ask()
+    assert 0.99 < parents.abs().max() <= 1
+    search.tell(-torch.arange(1000.0))
+    assert torch.equal(search.ask()[:10], parents[:10])
+    shares = torch.stack([(child == parents).float().mean(1) for child in search.ask()[10:]])
+    assert (shares > 0.3).sum(1).float().mean() == pytest.approx(2, abs=0.05)
+    assert (shares @ torch.arange(1000.0)).mean() == pytest.approx(1000 / 25 - 0.5, rel=0.07)
+
+    change = strategy("algo=rank", size=1000, start=torch.zeros(57)).ask()[1:]
+    assert (change != 0).float().mean() == pytest.approx(0.15, abs=0.01)
+    assert change[change != 0].std() == pytest.approx(0.1, rel=0.05)
+
+
+def test_halving_follows_its_recipe():
+    search = strategy("algo=halving", "algo.mutation.child_rate=0", size=40)
+    half = search.ask()[:20]
+    search.tell(-torch.arange(40.0))
+    best, children, survivors = search.ask().split([1, 20, 19])
+    assert torch.equal(torch.cat([best, survivors]), half)
+    averages = ((half[:, None] + half) / 2).flatten(0, 1)
+    assert all((child == averages).all(1).any() for child in children)
+    assert all((child == half).all(1).any() for child in children[16:])
+    assert sum((child == half).all(1).any() for child in children[:16]) < 4
 
 
 def test_winners_scales_a_fifth_of_the_genes():
@@ -223,6 +250,16 @@ def test_the_thread_count_changes_nothing(engine, job):
         "model.init.zero_biases=false",
         "algo.elite_share=0.5",
         "algo.newcomer_share=0",
+        "algo.min_elites=5",
+        "algo.survivor_share=0.5",
+        "algo.parent_rank=0.3",
+        "validation.first=10",
+        "game=snake validation.candidates=4",
+        "game=snake generations=30 validation.every=1",
+        "game=snake game.hunger_limit=20",
+        "game=snake game.board_size=9",
+        "game=trex max_steps=400 game.start_speed=9",
+        "game=trex max_steps=400 game.top_speed=6",
         "algo.crossover.elite_pair=0.5",
         "algo.crossover.best_pair=0.5",
         "algo.mutation.child_rate=0.5",

@@ -16,5 +16,5 @@ mutation:
   child_rate: 0.5
   gene_rate: 0.2
   sigma_min: 0.03
-  sigma_max: 3.0
+  sigma_max: 10.0
 redraw_below: null

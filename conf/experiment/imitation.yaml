@@ -1,5 +1,5 @@
 # @package _global_
 # Copy the decisions in data=FILE, for any game with one key: add game=flappy_pixel, say.
-data: ???
+data: ""  # to be named on the command line
 population_size: 1000
-generations: 300
+generations: 1000

@@ -36,6 +36,8 @@ class Transcript:
         mistakes = int(_SECONDS_BEFORE_A_DEATH / game.step_seconds)
         last = (end.steps - mistakes * (end.cause > ALIVE))[0].numpy()
         rows = rows[rows[:, 1] < last[rows[:, 0].astype(int)]]
+        # Once each, or the common moments would drown those that every game passes only once.
+        rows = rows[np.sort(np.unique(rows[:, 2:], axis=0, return_index=True)[1])]
         rows = rows[_thinned(rows[:, 2] > 0)]
         games = np.unique(rows[:, 0], return_inverse=True)[1]
         return Decisions(rows[:, 3:] * game.observation_units, rows[:, 2] > 0, games)
@@ -50,10 +52,6 @@ def transcribe(game: Game, trace: Iterable[Stretch]) -> Decisions:
 
 
 def _thinned(pressed: np.ndarray) -> np.ndarray:
-    """Every press, and evenly spaced idle rows, counted back from the one just before a press."""
-    presses, index = np.flatnonzero(pressed), np.arange(len(pressed))
-    if len(presses) == 0:
-        return ~pressed
-    spacing = max(1, round((len(pressed) - len(presses)) / (_IDLE_ROWS_TO_A_PRESS * len(presses))))
-    next_press = np.append(presses, len(pressed))[presses.searchsorted(index)]
-    return pressed | ((next_press - 1 - index) % spacing == 0)
+    """Every press, and evenly spaced idle rows."""
+    share = min(1, _IDLE_ROWS_TO_A_PRESS * max(1, pressed.sum()) / max(1, (~pressed).sum()))
+    return pressed | (np.diff((share * (~pressed).cumsum()).astype(int), prepend=0) > 0)

@@ -111,11 +111,6 @@ class Composer:
                 key: str(OmegaConf.select(config, key, throw_on_missing=True))
                 for key in (RUN_DIR, SWEEP_DIR, SWEEP_SUBDIR)
             }
-            for setting in settings:
-                if setting.key in _PATH_KEYS:
-                    config[setting.key] = None
-            if OmegaConf.is_missing(config, "data"):
-                raise BadInput("this experiment needs data=FILE, a CSV of decisions to imitate")
             own = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
             data: Any = OmegaConf.to_container(own, resolve=True, throw_on_missing=True)
         data.update({s.key: s.value for s in settings if s.key in _PATH_KEYS})

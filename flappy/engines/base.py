@@ -8,7 +8,7 @@ from torch import Tensor
 
 from flappy.games.base import Game, Outcome, State
 from flappy.games.courses import Courses
-from flappy.policies import Policy
+from flappy.policies import Policy, Population
 
 TRACE_STEPS = 1024
 
@@ -28,6 +28,9 @@ class Engine(Protocol):
 
     def play(self, policy: Policy, courses: Courses, max_steps: int) -> Outcome:
         """Every individual on every course, until it dies or has taken `max_steps` steps."""
+
+    def presses(self, population: Population, rows: Tensor) -> Tensor:
+        """[P]: on how many of the observations [N, values] each one's single logit is above 0."""
 
     def trace(
         self, policy: Policy, courses: Courses, max_steps: int, every: int = TRACE_STEPS

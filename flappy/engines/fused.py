@@ -6,12 +6,14 @@ from collections.abc import Iterator
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from flappy.engines.base import TRACE_STEPS, Stretch
 from flappy.engines.workers import Workers
 from flappy.games.base import ALIVE, Game, Outcome, Rollout
 from flappy.games.courses import Courses
-from flappy.policies import Policy
+from flappy.models import kernel as dense
+from flappy.policies import Policy, Population
 
 _WORK_PER_CALL = 500_000_000  # multiply-adds: a few hundredths of a second, so Ctrl-C is heard
 _FIRST_SLICE = 128  # steps
@@ -49,6 +51,20 @@ class FusedEngine:
             start, state = state, rollout.state(int(rollout.steps.max()))
             taken = torch.from_numpy(actions[: state.time - start.time])
             yield Stretch(start, taken.view(-1, len(policy), len(courses)), state)
+
+    def presses(self, population: Population, rows: Tensor) -> Tensor:
+        network, genomes = population.network, population.genomes.contiguous().numpy()
+        counts, lanes = np.zeros(len(genomes), np.int64), dense.fitting_lanes(network, 64)
+        pieces = rows.contiguous().split(max(1, _WORK_PER_CALL // (lanes * network.size)))
+
+        def count(first: int, abandoned: threading.Event) -> None:
+            net = dense.dense_lanes(network, genomes[first : first + lanes], lanes)
+            for piece in pieces:
+                if not abandoned.is_set():
+                    dense.count_positive(net, piece.numpy(), counts[first : first + lanes])
+
+        self._workers.each(count, range(0, len(genomes), lanes))
+        return torch.from_numpy(counts)
 
     def _tiles(self, individuals: int, courses: int, rollout: Rollout) -> list[range]:
         """Ranges of episodes. An episode's result doesn't depend on its tile."""

@@ -72,6 +72,16 @@ class TensorEngine:
                 state = self.game.step(state, actions[-1])
             yield Stretch(start.to(_CPU), torch.stack(actions).cpu(), state.to(_CPU))
 
+    @_without_onednn()
+    def presses(self, population: Population, rows: Tensor) -> Tensor:
+        network, rows = population.network, rows.to(self.device)
+        size = CHUNK_FLOATS[self.device.type] // (max(1, len(rows)) * network.working_floats)
+        counts = [
+            (network.batched(genomes)(rows.expand(len(genomes), -1, -1)) > 0).sum((1, 2))
+            for genomes in population.genomes.to(self.device).split(max(1, size))
+        ]
+        return torch.cat(counts)
+
     def _play_chunk(
         self,
         policy: Policy,

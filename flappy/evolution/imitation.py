@@ -15,26 +15,20 @@ from flappy.engines.base import Engine
 from flappy.errors import BadInput
 from flappy.evolution.champion import Champion, Record
 from flappy.evolution.objective import Findings, Scored
-from flappy.models.network import Network
+from flappy.policies import Population
 
 _MOST_IMBALANCE = 5  # the commoner decision weighs at most this many times the other, all told
-_CHUNK_FLOATS = {"cpu": 2**20, "cuda": 2**28}
 
 
 class Rows(NamedTuple):
     seen: Tensor  # [N, values], as the network observes them
     pressed: Tensor  # [N] bool
 
-    def matches(self, network: Network, genomes: Tensor) -> Tensor:
+    def matches(self, engine: Engine, population: Population) -> Tensor:
         """[P, 2]: how many of the rows without a press, and with one, each genome gets right."""
-        seen, pressed = (column.to(genomes.device) for column in self)
-        size = _CHUNK_FLOATS[genomes.device.type] // (len(seen) * network.working_floats)
-        counts = []
-        for chunk in genomes.split(max(size, 16)):
-            presses = network.on_rows(chunk, seen)[:, 0] > 0
-            caught = (presses & pressed).sum(1)
-            counts.append(torch.stack([(~pressed).sum() - presses.sum(1) + caught, caught], dim=1))
-        return torch.cat(counts)
+        idle, pressed = self.seen[~self.pressed], self.seen[self.pressed]
+        right = len(idle) - engine.presses(population, idle), engine.presses(population, pressed)
+        return torch.stack(right, dim=1)
 
 
 def split(recorded: decisions.Decisions, units: tuple[float, ...]) -> tuple[Rows, Rows]:
@@ -53,7 +47,12 @@ class Imitation:
     note = ""
 
     def __init__(self, config: Config, engine: Engine) -> None:
-        self._config = config
+        self._config, self._engine = config, engine
+        no_rows = torch.zeros(0, len(decisions.columns(config.game)) - 1)
+        engine.presses(self._population(torch.zeros(1, config.network.size)), no_rows)  # compiles
+
+    def _population(self, genomes: Tensor) -> Population:
+        return Population(self._config.network, genomes)
 
     @functools.cached_property
     def _rows(self) -> tuple[Rows, Rows]:
@@ -74,7 +73,7 @@ class Imitation:
 
     def score(self, genomes: Tensor, generation: int) -> Scored:
         train, _ = self._rows
-        matches = train.matches(self._config.network, genomes).double()
+        matches = train.matches(self._engine, self._population(genomes)).double()
         counts = train.pressed.long().bincount().to(matches)
         totals = counts.clamp(max=_MOST_IMBALANCE * counts.min())
         fitness = (matches * (totals / counts)).sum(1) / totals.sum()
@@ -98,8 +97,9 @@ class Imitation:
 
     def findings(self, champion: Champion) -> Findings:
         key, accuracy, lines = self._config.game.actions[1], {}, []
+        player = self._population(champion.genome[None])
         for name, rows in zip(("train", "held_out"), self._rows, strict=True):
-            idle, caught = rows.matches(self._config.network, champion.genome[None])[0].tolist()
+            idle, caught = rows.matches(self._engine, player)[0].tolist()
             count, presses = len(rows.pressed), int(rows.pressed.sum())
             accuracy[name] = (idle + caught) / count
             lines.append(

@@ -125,16 +125,6 @@ class Network:
             modules = [nn.Flatten(1, 2), *modules, nn.Unflatten(1, (-1, self.rows)), nn.Flatten(2)]
         return nn.Sequential(*modules)
 
-    def on_rows(self, genomes: Tensor, rows: Tensor) -> Tensor:
-        """Everyone's logits [P, outputs, N] for the same rows [N, inputs], in one dense pass."""
-        values = rows.T.contiguous().expand(len(genomes), -1, -1)  # long rows suit the CPU
-        for layer in self.layers:
-            weight, bias = layer.views(genomes)
-            values = torch.baddbmm(bias[..., None], weight, values)
-            if layer is not self.layers[-1]:
-                values = ACTIVATIONS[self.model.activation]()(values)
-        return values
-
     def plain(self, genome: Tensor) -> nn.Sequential:
         """One individual [D] in torch's own layers: observations [N, ...] -> logits."""
 

@@ -23,7 +23,7 @@ _DINO = episode_record(
 )
 _YS = shapes.CACTUS_YS + shapes.BIRD_YS
 _SCALES = tuple(float32(1 / unit) for unit in c.OBSERVATIONS["lookahead"].values())
-_FRAMES_TO_THE_TOP = 15
+_LEAD_FRAMES, _LEAD_PIXELS = 24, -30  # from the middle of the range that a grid search found safe
 
 
 class World(NamedTuple):
@@ -190,8 +190,8 @@ class TrexRollout(EpisodeRollout):
     @staticmethod
     @inlined
     def pilot(world: World, episode: int) -> int:
-        """Jump so as to be highest over the obstacle's middle, unless it flies overhead."""
+        """Jump a fixed time before the obstacle's middle, unless it flies overhead."""
         dino = world.episodes[episode]
         _, distance, width, _, clearance = _nearest(dino, False)
-        lead = _FRAMES_TO_THE_TOP * _speed(world, dino) // 1000 + 22
+        lead = _LEAD_FRAMES * _speed(world, dino) // 1000 + _LEAD_PIXELS
         return JUMP if dino.jumping or (distance + width // 2 < lead and clearance <= 40) else RUN

@@ -52,11 +52,13 @@ OBSERVATIONS = {
 class TrexSettings(Game[S]):
     """conf/game/trex.yaml explains each value."""
 
-    observation: Literal["classic", "lookahead"]
+    observation: Literal["classic", "lookahead", "frame"]  # the last only to be refused
     start_speed: Speed
     top_speed: Speed
 
     def __post_init__(self) -> None:
+        if self.observation == "frame":
+            raise BadInput("trex has no picture for model=conv or game.observation=frame")
         for key in ("start_speed", "top_speed"):
             if getattr(self, key) * 1000 % 1:
                 raise BadInput(f"game.{key} takes at most three decimals")
