@@ -9,12 +9,13 @@ train: .venv/.installed
 	$(BIN)/python scripts/train.py $(ARGS)
 
 test: .venv/.installed
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest -n 2 $(ARGS)
 
 lint: .venv/.installed-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 bench: .venv/.installed-bench
 	$(BIN)/python -m benchmarks.speed $(ARGS)
@@ -22,6 +23,8 @@ bench: .venv/.installed-bench
 .venv/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(INSTALL) ".[test]"
+# The peer for Snake. It asks for pygame, which would overwrite pygame-ce.
+	$(BIN)/python -m pip install --no-deps neurosnake==0.1.1
 	touch $@
 
 .venv/.installed-%: .venv/.installed

@@ -42,7 +42,7 @@ watch_seconds: 10       # and for at most this long
 seed: 0
 name: null     # ends the run folder's name
 device: auto   # auto, cpu or cuda
-engine: auto   # auto, tensor or fused
+engine: auto   # auto, tensor, fused or graphs
 threads: null  # null: every core
 
 data: null       # a CSV of decisions to imitate, in place of playing

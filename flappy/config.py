@@ -19,7 +19,7 @@ from flappy.settings import Between, ByKind, OneOf, Share, parse, parse_value
 MAX_EPISODES_A_GENERATION = 2_000_000_000
 
 Episodes = Annotated[int, Between(1, 1_000_000)]
-AnyGame = Annotated[Game, ByKind(GAMES)]
+AnyGame = Annotated[Game, ByKind(GAMES, "; for a game of your own, add --game-module FILE.py")]
 
 # What a resumed run may change: the budget, the stop, where it runs, and what it shows.
 RESUMABLE = (
@@ -74,7 +74,7 @@ class Config:
     seed: Annotated[int, Between(0, 2**63 - 1)]
     name: Annotated[str, Between(1, 200)] | None
     device: Literal["auto", "cpu", "cuda"]
-    engine: Literal["auto", "tensor", "fused"]
+    engine: Literal["auto", "tensor", "fused", "graphs"]
     threads: Annotated[int, Between(1, 256)] | None
     init_from: str | None
     data: str | None = None

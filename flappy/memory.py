@@ -12,6 +12,7 @@ from flappy.errors import BadInput
 
 _POPULATION_COPIES = 5  # parents, children, noise, a mask, and a checkpoint being written
 _LIBRARIES = 500e6
+_OUTCOME = 80  # an episode's, with the fitness made from it
 _PROOF = 1.5e9
 _HARD_COURSE = 4096  # its script, while that is drawn
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
@@ -19,15 +20,17 @@ _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.
 
 def estimate(config: Config, device: torch.device) -> float:
     """Peak bytes."""
-    episodes = max(config.episodes_a_generation, config.validation_episodes, config.test_episodes)
+    played = config.population_size * config.episodes
+    episodes = max(played, config.validation_episodes, config.test_episodes)
     genes = config.population_size * config.network.size
-    working = max(CHUNK_FLOATS[device.type], config.network.working_floats)
+    each = 2 * 4 * config.network.working_floats + config.game.state_bytes
+    chunk = max(2 * 4 * CHUNK_FLOATS[device.type], each)
     chunks_at_once = (config.threads or available_cores()) if device.type == "cpu" else 1
-    in_play = min(chunks_at_once * working, episodes * config.network.working_floats)
-    floats = _POPULATION_COPIES * genes + 2 * in_play
+    in_play = min(chunks_at_once * chunk, max(episodes, config.episodes_a_generation) * each)
     scripts = _HARD_COURSE * config.episodes
     proof = _PROOF if config.until_proved else 0
-    return _LIBRARIES + 4 * floats + episodes * config.game.state_bytes + scripts + proof
+    kept = 4 * _POPULATION_COPIES * genes + _OUTCOME * episodes
+    return _LIBRARIES + kept + in_play + scripts + proof
 
 
 def capacity(device: torch.device) -> int:

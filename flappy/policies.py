@@ -17,6 +17,9 @@ class Population:
     def __len__(self) -> int:
         return len(self.genomes)
 
+    def __getitem__(self, rows: slice | Tensor) -> "Population":
+        return Population(self.network, self.genomes[rows])
+
 
 @dataclass(frozen=True)
 class Pilot:
@@ -26,6 +29,9 @@ class Pilot:
 
     def __len__(self) -> int:
         return 1
+
+    def __getitem__(self, rows: slice | Tensor) -> "Pilot":
+        return self
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,9 @@ class Actions:
 
     def __len__(self) -> int:
         return len(self.actions)
+
+    def __getitem__(self, rows: slice | Tensor) -> "Actions":
+        return Actions(self.actions[rows])
 
 
 Policy = Population | Pilot | Actions

@@ -8,6 +8,7 @@ import copy
 import dataclasses
 import difflib
 import math
+import os
 import re
 import reprlib
 import types
@@ -39,6 +40,7 @@ class OneOf:
     """A name in a registry."""
 
     registry: Mapping[str, Any]
+    advice: str = ""  # for any other name
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -46,9 +48,17 @@ class ByKind:
     """A section whose `kind` key picks its dataclass from a registry."""
 
     registry: Mapping[str, type]
+    advice: str = ""
 
 
 Share = Annotated[float, Between(0, 1)]
+
+
+def options(group: str, config_dir: str | os.PathLike | None = None) -> dict[str, Path]:
+    """A group's files by name: ours, and a user's own."""
+    folders = [*([Path(config_dir)] if config_dir else []), CONF]
+    paths = {path.stem: path for folder in folders for path in folder.glob(f"{group}/*.yaml")}
+    return dict(sorted(paths.items()))
 
 
 def parse(cls: type[T], data: object, section: str = "") -> T:
@@ -134,11 +144,15 @@ def _constrained(hint: Any, rule: Between | OneOf | ByKind, value: Any, key: str
     if isinstance(rule, ByKind):
         if not isinstance(value, Mapping):
             raise _wrong(key, value, "a group of settings")
-        kind = _constrained(str, OneOf(rule.registry), value.get("kind"), f"{key}.kind")
+        kind = _constrained(
+            str, OneOf(rule.registry, rule.advice), value.get("kind"), f"{key}.kind"
+        )
         return parse(rule.registry[kind], value, key)
     if isinstance(rule, OneOf):
         if not isinstance(value, str) or value not in rule.registry:
-            raise _wrong(key, value, "one of " + ", ".join(rule.registry))
+            raise BadInput(
+                f"{_wrong(key, value, 'one of ' + ', '.join(rule.registry))}{rule.advice}"
+            )
         return value
     parsed = parse_value(hint, value, key)
     sized = isinstance(parsed, tuple | str)

@@ -4,35 +4,23 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import torch
 from torch import Tensor
 
-from flappy import memory, seeds
+from flappy.analysis.evaluation import Evaluation, evaluate
+from flappy.assembly import (
+    attempt_at,
+    make_objective,
+    make_strategy,
+    prepare_engine,
+    stored_strategy,
+)
 from flappy.config import Config
-from flappy.engines import make_engine
 from flappy.engines.base import Engine
-from flappy.errors import BadInput, Unsupported
-from flappy.evolution.base import Search, Strategy
-from flappy.evolution.champion import Champion
-from flappy.evolution.imitation import Imitation
-from flappy.evolution.objective import Objective
-from flappy.evolution.self_play import ProvedPlay, SelfPlay
+from flappy.errors import BadInput
+from flappy.objectives.base import Findings
+from flappy.objectives.champion import Champion
 from flappy.policies import Population
 from flappy.runs.report import Report, Snapshot, Totals, statistics
-
-
-def prepare_engine(config: Config) -> Engine:
-    """Refuse a job that can't run here, and compile what it needs."""
-    memory.check_fits(config, torch.device("cpu"))
-    nobody = Population(config.network, torch.zeros(1, config.network.size))
-    engine = make_engine(config.game, nobody, config.engine, config.device, config.threads)
-    memory.check_fits(config, engine.device)
-    if config.until_proved:
-        try:
-            config.game.compile_prover(nobody)
-        except Unsupported as reason:
-            raise BadInput(f"until_proved=true needs a proof, but {reason}") from None
-    return engine
 
 
 class Training:
@@ -40,9 +28,8 @@ class Training:
         """`start` is a genome [D] to begin from."""
         self.config = config
         self.engine = prepare_engine(config)
-        self.strategy = _strategy(config, self.engine.device, 0, start)
-        kind = Imitation if config.data else ProvedPlay if config.until_proved else SelfPlay
-        self.objective: Objective = kind(config, self.engine)
+        self.strategy = make_strategy(config, self.engine.device, 0, start)
+        self.objective = make_objective(config, self.engine)
         self.champion: Champion | None = None
         self.totals = Totals()
 
@@ -60,9 +47,9 @@ class Training:
                 raise BadInput(f"fitness={self.config.fitness} is NaN for every individual")
             self.strategy.tell(scored.fitness)
             mutation_size = self.strategy.mutation_size
-            attempt, played = _attempt(self.config, generation)
+            attempt, played = attempt_at(self.config, generation)
             if played == 0:
-                self.strategy = _strategy(self.config, self.engine.device, attempt)
+                self.strategy = make_strategy(self.config, self.engine.device, attempt)
 
             self.totals = Totals(
                 generations=generation,
@@ -97,9 +84,23 @@ class Training:
             return "time"
         return None
 
+    def test(self) -> tuple[Evaluation, Findings]:
+        """The champion on the test courses, and whatever else the objective has to say of it."""
+        config = self.config
+        assert self.champion
+        player = Population(config.network, self.champion.genome[None])
+        result = evaluate(self.engine, player, config.test_episodes, config.max_steps)
+        return result, self.objective.findings(self.champion)
+
     def snapshot(self) -> Snapshot:
         strategy, objective = self.strategy.state_dict(), self.objective.state_dict()
         return Snapshot(self.config, self.totals, self.champion, strategy, objective)
+
+    def move_to(self, engine: Engine) -> None:
+        """Go on with another engine, on the same device."""
+        state, self.engine = self.objective.state_dict(), engine
+        self.objective = make_objective(self.config, engine)
+        self.objective.load_state_dict(state)
 
     def restore(self, snapshot: Snapshot) -> None:
         self.totals, self.champion = snapshot.totals, snapshot.champion
@@ -107,22 +108,3 @@ class Training:
         self.objective.load_state_dict(snapshot.objective)
         if self.champion and self.config.target_score != snapshot.config.target_score:
             self.champion = self.objective.revalidate(self.champion)
-
-
-def stored_strategy(snapshot: Snapshot, device: torch.device) -> Strategy:
-    attempt, played = _attempt(snapshot.config, snapshot.totals.generations)
-    strategy = _strategy(snapshot.config, device, attempt)
-    strategy.load_state_dict(snapshot.strategy, played)
-    return strategy
-
-
-def _attempt(config: Config, generations: int) -> tuple[int, int]:
-    """How many restarts these generations hold, and how many came after the last."""
-    return divmod(generations, config.restart_every) if config.restart_every else (0, generations)
-
-
-def _strategy(
-    config: Config, device: torch.device, attempt: int, start: Tensor | None = None
-) -> Strategy:
-    seed = seeds.derive(config.seed, "restart", attempt) if attempt else config.seed
-    return config.algo.strategy(Search(config.network, config.population_size, seed, device, start))

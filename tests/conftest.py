@@ -18,6 +18,10 @@ from flappy.engines import make_engine
 from flappy.policies import Population
 from flappy.training import Training
 
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"
+os.environ["SDL_VIDEODRIVER"] = "dummy"
+
 ROOT = Path(__file__).parents[1]
 DATA = ROOT / "tests/data"
 GAMES = ["flappy", "flappy_pixel", "flappy_trees"]

@@ -1,13 +1,14 @@
 import json
 import math
 import random
+import shutil
 import sys
 import zipfile
 from pathlib import Path
 
 import pytest
 import torch
-from conftest import load
+from conftest import DATA, load
 
 from flappy.errors import BadInput
 from flappy.runs import archive
@@ -145,3 +146,20 @@ def test_a_resume_keeps_a_champion_that_the_user_edited(flappy, train):
     out = flappy("train", "resume=run", "generations=6").out
     (copy,) = Path("run").glob("champion_edited_*.pt")
     assert copy.read_bytes() == mine != path.read_bytes() and str(copy) in out
+
+
+def test_what_the_first_release_stored_opens_whole(flappy):
+    run = shutil.copytree(DATA / "release_0_1", Path("run"))
+    reported = json.loads((run / "summary.json").read_text())["test"]
+    assert json.loads(flappy("evaluate", run, "--json").out) == reported
+    assert "score 1 after 31 steps, hit the upper pipe" in flappy("replay", run / "game.json").out
+    assert flappy("compare", run, "--episodes", 2).err == ""
+    assert flappy("train", f"resume={run}", "generations=6").status == 0
+    last = (run / "history.csv").read_text().splitlines()[-1].split(",")
+    assert last[:2] + last[-3:] == [
+        "6",
+        "1.66666667",
+        "1000",
+        "1.234375",
+        "64",
+    ]  # as it went on then

@@ -13,7 +13,8 @@ from flappy import presets
 from flappy.cli import overrides
 from flappy.config import Config
 from flappy.errors import BadInput
-from flappy.settings import GROUPS, changed, dump, flatten
+from flappy.settings import GROUPS, changed, dump, flatten, options
+from flappy.training import Training
 
 CHOICES = [f"{g}={name}" for g in GROUPS for name in overrides.Composer().options(g)]
 
@@ -37,6 +38,21 @@ def test_every_config_builds_and_trains(choice, train):
     assert Config.parse(dump(settings)) == settings
     summary = json.loads((train("run", choice, "generations=2") / "summary.json").read_text())
     assert summary["generations"] == 2 and summary["game"] == settings.game.name
+
+
+@pytest.mark.parametrize("model", options("model"))
+@pytest.mark.parametrize("game", options("game"))
+def test_every_game_model_and_algo_trains_or_says_why_not(game, model):
+    size = {"population_size": 4, "episodes": 1, "max_steps": 3, "validation_episodes": 2}
+    for algo in options("algo"):
+        try:
+            settings = presets.configure(
+                game=game, model=model, algo=algo, generations=2, target_score=None, **size
+            )
+        except BadInput as refusal:
+            assert (game, model) == ("trex", "conv") and "no picture" in str(refusal)
+        else:
+            assert len(list(Training(settings).generations())) == 2
 
 
 def test_terminal_conv_is_the_terminal_recipe_with_the_conv_network():
@@ -101,7 +117,7 @@ def test_terminal_conv_is_the_terminal_recipe_with_the_conv_network():
         ("game.bird_back=-900 game.bird_front=-899 game.scores_when=cleared", "game.bird_front"),
         ("game=snake fitness=distance", "fitness=distance"),
         ("fitness=neurosnake", "fitness=neurosnake"),
-        ("game=snake until_proved=true drills.kept=1", "no proof"),
+        ("game=snake until_proved=true", "no proof"),
         ("game=snake game.board_size=1", "game.board_size"),
         ("game=snake game.start=[3,20]", "game.start"),
         ("game=snake game.heading=[1,1]", "game.heading"),

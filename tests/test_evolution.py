@@ -10,8 +10,8 @@ from flappy.engines import make_engine
 from flappy.errors import BadInput
 from flappy.evolution import fitness
 from flappy.evolution.base import Search, ranking
-from flappy.evolution.champion import Ladder
 from flappy.games.courses import Courses
+from flappy.objectives.champion import Ladder
 from flappy.training import Training
 
 ALGORITHMS = ["ga", "truncation", "winners", "rank", "halving", "es"]

@@ -12,8 +12,8 @@ from conftest import ROOT, config, ending, load, random_population
 from flappy import decisions
 from flappy.analysis.transcripts import transcribe
 from flappy.engines import make_engine
-from flappy.evolution.imitation import Rows, split
 from flappy.games.courses import Courses
+from flappy.objectives.imitation import Rows, split
 from flappy.policies import Pilot, Population
 
 RECORDED = ROOT.parent / "shared/data/trex"

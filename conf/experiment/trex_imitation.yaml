@@ -10,3 +10,4 @@ model:
   hidden: [5]
   activation: sigmoid
   init: {distribution: normal, scale: 3, zero_biases: false}
+restart_every: 250  # averaging soon makes everyone alike; the best of four tries is kept

@@ -19,7 +19,5 @@ fitness: score
 population_size: 128
 episodes: 1
 generations: 280
-hard_share: 0
-drills: {kept: 0}
 validation_episodes: 1024
 validation: {candidates: 1, first: 128, every: 10}

@@ -13,5 +13,3 @@ game:
 episodes: 4
 validation_episodes: 4096
 generations: 150
-hard_share: 0
-drills: {kept: 0}

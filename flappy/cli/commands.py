@@ -4,9 +4,16 @@ from typing import Annotated, Literal
 
 import typer
 
+from flappy.cli import modules
+
 app = typer.Typer(
     add_completion=False, help="Evolve networks that play Flappy Bird, Snake and T-Rex."
 )
+
+
+def _import(files: list[str] | None) -> None:
+    for file in files or []:
+        modules.load(file)
 
 
 def _finite(value: float | None) -> float | None:
@@ -36,6 +43,10 @@ Changes = Annotated[
     list[str] | None,
     typer.Option("--set", help="Change a rule (game.gap=5), or the engine, device or threads."),
 ]
+GameModule = Annotated[
+    list[str] | None,
+    typer.Option(callback=_import, help="The .py file of a game of your own, which is run."),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 
 
@@ -57,6 +68,7 @@ def evaluate(
     pilot: Pilot = None,
     game: GameName = None,
     as_json: Json = False,
+    game_module: GameModule = None,
     forensics: Annotated[
         bool, typer.Option("--forensics", help="Like --json, with the forensics added.")
     ] = False,
@@ -105,6 +117,7 @@ def replay(
     window: Annotated[
         bool, typer.Option("--window", help="Watch in a window, beside the network.")
     ] = False,
+    game_module: GameModule = None,
 ) -> None:
     """Watch a champion, its flock, a pilot or a recording, or save a game as a GIF."""
     from flappy.cli.players import Request
@@ -132,6 +145,7 @@ def play(
         typer.Option(min=0, max=2**60, help="The first course; by default, a random one."),
     ] = None,
     speed: Speed = 1,
+    game_module: GameModule = None,
 ) -> None:
     """Play from the keyboard, in a window."""
     from flappy.cli.play import play
@@ -156,6 +170,7 @@ def compare(
     ] = None,
     csv: Annotated[str | None, typer.Option(help="Save the tables in this .csv file.")] = None,
     as_json: Json = False,
+    game_module: GameModule = None,
 ) -> None:
     """Rank runs, game by game, on the same test courses."""
     from flappy.analysis.comparison import Trial
@@ -178,6 +193,7 @@ def prove(
         str | None, typer.Option(help="Where a killing course goes; by default, beside RUN.")
     ] = None,
     as_json: Json = False,
+    game_module: GameModule = None,
 ) -> int:
     """Prove that a champion survives every possible course, or find one that kills it."""
     from flappy.cli.players import Request

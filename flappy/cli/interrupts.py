@@ -28,7 +28,7 @@ def install() -> None:
 
 
 @contextmanager
-def _responding(response: Callable[[], None]) -> Iterator[None]:
+def responding(response: Callable[[], None]) -> Iterator[None]:
     global _response
     outer, _response = _response, response
     try:
@@ -48,7 +48,7 @@ def raising() -> Iterator[None]:
             quiet_until = time.monotonic() + _IMPATIENCE
             raise KeyboardInterrupt
 
-    with _responding(interrupt):
+    with responding(interrupt):
         yield
 
 
@@ -56,11 +56,22 @@ def raising() -> Iterator[None]:
 def deferred() -> Iterator[None]:
     """A signal waits until the block is done."""
     signals = []
-    with _responding(lambda: signals.append(True)):
+    with responding(lambda: signals.append(True)):
         yield
     if signals:
         _response()
 
 
+def before_exit(farewell: Callable[[], None]) -> AbstractContextManager[None]:
+    """A signal still ends the process, but after this."""
+
+    def respond() -> None:
+        with ignored():
+            farewell()
+        _exit()
+
+    return responding(respond)
+
+
 def ignored() -> AbstractContextManager[None]:
-    return _responding(lambda: None)
+    return responding(lambda: None)

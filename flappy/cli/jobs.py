@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from flappy.analysis.evaluation import evaluate
-from flappy.cli import interrupts, plans
+from flappy.cli import interrupts, plans, ranks
 from flappy.cli.hints import announcing_compilation, command
 from flappy.cli.overrides import SWEEP_DIR, SWEEP_SUBDIR, Composer, Setting
+from flappy.engines.team import RankLost, Team
 from flappy.errors import BadInput, blaming
-from flappy.policies import Population
 from flappy.runs import checkpoints, folder, history
 from flappy.runs.checkpoints import CHAMPION, LAST, EventsPosition
 from flappy.runs.report import Snapshot
@@ -29,7 +28,7 @@ _ENDINGS = {
 }
 
 
-def start(plan: plans.Fresh, place: Path | None) -> None:
+def start(plan: plans.Fresh, place: Path | None, team: Team | None) -> None:
     """The folder is made only once nothing is left to refuse."""
     if place:
         folder.check_unused(place)
@@ -37,13 +36,11 @@ def start(plan: plans.Fresh, place: Path | None) -> None:
         training = Training(plan.config, plan.start)
     training.snapshot()  # which reads any file of decisions
     place = place or folder.new_folder(plan.config.label)
-    folder.make(place)
-    with folder.locked(place):
-        folder.check_unused(place)
-        _run(training, place, None)
+    with folder.claimed(place):
+        _run(training, place, None, team)
 
 
-def resume(composer: Composer, settings: Sequence[Setting]) -> None:
+def resume(composer: Composer, settings: Sequence[Setting], team: Team | None) -> None:
     path = folder.find_last(plans.value_of(settings, "resume"))
     place = path.parent
     plans.resumed(composer, settings, _load_last(path)[0], place)  # refusals before any write
@@ -60,7 +57,7 @@ def resume(composer: Composer, settings: Sequence[Setting]) -> None:
             say(f"{CHAMPION} was edited, and the run goes on with its own; yours is in {copy}")
         if training.champion and not (place / history.FILE).exists():
             say(f"{history.FILE} is missing, so a new one begins with the next generation.")
-        _run(training, place, events)
+        _run(training, place, events, team)
 
 
 def _load_last(path: Path) -> tuple[Snapshot, EventsPosition]:
@@ -87,14 +84,14 @@ def sweep_folders(planned: Sequence[plans.Fresh]) -> list[Path]:
     return [root / subdir for subdir in subdirs]
 
 
-def _run(training: Training, place: Path, kept: EventsPosition | None) -> None:
+def _run(training: Training, place: Path, kept: EventsPosition | None, team: Team | None) -> None:
     with interrupts.raising():
         writer = None
         try:
             with interrupts.deferred():
                 writer = RunWriter(place, training.snapshot(), kept)
-            _train_and_test(training, writer)
-        except (KeyboardInterrupt, BrokenPipeError):
+            _train_and_test(training, writer, team)
+        except (KeyboardInterrupt, BrokenPipeError, RankLost):
             if writer:
                 with interrupts.deferred():
                     _save_interrupted(training, writer)
@@ -104,12 +101,12 @@ def _run(training: Training, place: Path, kept: EventsPosition | None) -> None:
                 writer.close()
 
 
-def _train_and_test(training: Training, writer: RunWriter) -> None:
+def _train_and_test(training: Training, writer: RunWriter, team: Team | None) -> None:
     config, engine, before = training.config, training.engine, training.totals
     say(
         f"{config.game.name}, {config.model.kind} with {config.network.size:,} parameters, "
         f"{config.algo.name} with a population of {config.population_size:,}, "
-        f"{engine.name} engine on {engine.device.type}"
+        f"{engine.name} engine on {engine.device.type}" + (f", {team.size} ranks" if team else "")
     )
     if config.init_from and not before.generations:
         say(f"Starting from the champion of {config.init_from}, with its network and observation.")
@@ -121,7 +118,7 @@ def _train_and_test(training: Training, writer: RunWriter) -> None:
 
     camera, spectator = Camera(config, engine, writer.add_film), Spectator(config, engine)
     with TrainingProgress(before) as progress:
-        for report in training.generations():
+        for report in ranks.in_step(team, training) if team else training.generations():
             with interrupts.deferred():
                 writer.add(report)
                 camera.add(report)
@@ -140,10 +137,8 @@ def _train_and_test(training: Training, writer: RunWriter) -> None:
         lift = {"solved": "target_score=null", "proved": "until_proved=false target_score=null"}
         limit = "max_seconds" if stop == "time" else "generations"
         say(f"To train further, resume with {lift.get(stop, f'a higher {limit}')}.")
-    player = Population(config.network, champion.genome[None])
-    test = evaluate(engine, player, config.test_episodes, config.max_steps)
+    test, findings = training.test()
     camera.film(champion)
-    findings = training.objective.findings(champion)
     with interrupts.deferred():
         writer.finish(engine, stop, test.summary(), findings.summary)
     for line in findings.lines:

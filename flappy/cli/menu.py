@@ -12,7 +12,7 @@ import yaml
 
 from flappy.cli import DONE, interrupts
 from flappy.cli.hints import command
-from flappy.settings import CONF
+from flappy.settings import CONF, options
 from flappy.view.text import harmless, number, say
 
 _OUTPUTS = Path("outputs")
@@ -25,7 +25,7 @@ def menu() -> int:
         "train a conv network": lambda: _train("conv"),
         "watch a run": _watch,
         "compare the runs": lambda: ["compare"],
-        "play": lambda: ["play", _choose("Game", _games())],
+        "play": lambda: ["play", _choose("Game", list(options("game")))],
     }
     with interrupts.raising(), suppress(EOFError):
         while True:
@@ -48,7 +48,7 @@ def menu() -> int:
 
 def _train(model: str) -> list[str]:
     """T-Rex has no picture for a conv network to look at."""
-    game = _choose("Game", [game for game in _games() if (game, model) != ("trex", "conv")])
+    game = _choose("Game", [game for game in options("game") if (game, model) != ("trex", "conv")])
     defaults = _yaml("config") | _yaml(f"game/{game}")
     questions = [
         ("name", "Name", _name),
@@ -124,10 +124,6 @@ def _name(answer: str) -> str:
 
 def _yaml(name: str) -> dict:
     return yaml.safe_load((CONF / f"{name}.yaml").read_text(encoding="utf-8"))
-
-
-def _games() -> list[str]:
-    return sorted(path.stem for path in CONF.glob("game/*.yaml"))
 
 
 def _runs() -> list[Path]:

@@ -21,7 +21,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from flappy.errors import BadInput
-from flappy.settings import CONF, GROUPS, flatten, unknown_key
+from flappy.settings import CONF, GROUPS, flatten, options, unknown_key
 
 RUN_DIR, SWEEP_DIR, SWEEP_SUBDIR = "hydra.run.dir", "hydra.sweep.dir", "hydra.sweep.subdir"
 MAX_JOBS = 1000
@@ -117,8 +117,7 @@ class Composer:
         return Composed(data, folders)
 
     def options(self, group: str) -> list[str]:
-        folders = [CONF, *([Path(self.config_dir)] if self.config_dir else [])]
-        return sorted({path.stem for folder in folders for path in folder.glob(f"{group}/*.yaml")})
+        return list(options(group, self.config_dir))
 
     @contextmanager
     def _one_line_errors(self, settings: Sequence[Setting]) -> Iterator[None]:

@@ -14,6 +14,7 @@ from flappy.games.base import Game
 from flappy.games.courses import Courses
 from flappy.policies import Pilot, Population
 from flappy.runs import checkpoints, folder
+from flappy.settings import options
 from flappy.view.text import counted, say
 
 _FRESH_SEEDS = range(10**7, 10**9)  # far past those on which an imitator is tested
@@ -49,7 +50,7 @@ def play(
             if not finished or not player.again(match):
                 break
     if path and path.exists():
-        own = f"{name}_imitation" in presets.options("experiment")
+        own = f"{name}_imitation" in options("experiment")
         recipe = (
             [f"experiment={name}_imitation"] if own else ["experiment=imitation", f"game={name}"]
         )
@@ -68,7 +69,7 @@ def _cast(name: str, who: str | None) -> tuple[Game, Population | Pilot | None, 
     config, champion = checkpoints.load_champion(path)
     if config.game.name != name:
         raise BadInput(f"{path} plays {config.game.name}, not {name}")
-    default = presets.configure(game=name).game if name in presets.options("game") else config.game
+    default = presets.configure(game=name).game if name in options("game") else config.game
     return config.game, champion, default
 
 

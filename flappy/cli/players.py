@@ -7,6 +7,7 @@ from typing import NamedTuple
 import torch
 
 from flappy import presets
+from flappy.assembly import stored_strategy
 from flappy.cli import overrides, plans
 from flappy.cli.hints import announcing_compilation
 from flappy.config import Config
@@ -17,7 +18,6 @@ from flappy.policies import Pilot, Policy, Population
 from flappy.runs import checkpoints, folder
 from flappy.runs.checkpoints import LAST
 from flappy.settings import changed, dump
-from flappy.training import stored_strategy
 from flappy.view.onlookers import MOST_IN_A_FLOCK
 
 _PLACES = ("engine", "device", "threads")
@@ -68,7 +68,7 @@ class Request:
             "threads": None,
             "max_steps": self.max_steps or stored.max_steps,
         }
-        if stored.engine == "fused":  # a changed rule may need the tensor engine
+        if stored.engine != "tensor":  # a changed rule may need the tensor engine
             values["engine"] = "auto"
         for key, value, _ in overrides.read(self.changes)[0]:
             if not key.startswith("game.") and key not in _PLACES:

@@ -1,16 +1,26 @@
 """Engines play a whole population to the end. `make_engine` picks the fastest that fits."""
 
 import os
+import time
 
 import torch
 
 from flappy.engines.base import Engine
 from flappy.engines.fused import FusedEngine
+from flappy.engines.fused_gpu import FusedGpuEngine
+from flappy.engines.graphs import GraphEngine
 from flappy.engines.tensor import TensorEngine
 from flappy.errors import BadInput, Unsupported
 from flappy.games.base import Game
 from flappy.games.courses import Courses
 from flappy.policies import Pilot, Policy
+
+# What `auto` may choose, fastest first. On cuda, "fused" and "graphs" belong in front once
+# tests/test_gpu.py has passed on a real GPU.
+AUTOMATIC = {"cpu": ("fused", "tensor"), "cuda": ("tensor",)}
+
+_TRIAL_STEPS = 16
+_TRIAL_EPISODES = {"cpu": 2**11, "cuda": 2**18}  # enough for each to reach its full speed
 
 
 def make_engine(
@@ -19,33 +29,56 @@ def make_engine(
     engine: str = "auto",
     device: str = "auto",
     threads: int | None = None,
+    episodes: int = 1,
 ) -> Engine:
-    """An engine for policies like this one, with its kernels compiled."""
-    if device == "cuda" and not torch.cuda.is_available():
-        raise BadInput("device=cuda, but PyTorch finds no CUDA GPU here; use device=cpu")
-    if device == "cuda" and engine == "fused":
-        raise BadInput("engine=fused runs on the CPU, not on device=cuda; use engine=tensor")
+    """An engine for policies like this one, and so many episodes at once, ready compiled."""
+    on_gpu = device == "cuda" or engine == "graphs"
+    if on_gpu and not torch.cuda.is_available():
+        wanted = "device=cuda" if device == "cuda" else "engine=graphs"
+        raise BadInput(f"{wanted}, but PyTorch finds no CUDA GPU here")
+    if on_gpu and device == "cpu":
+        raise BadInput("engine=graphs needs device=cuda")
     if isinstance(policy, Pilot) and policy.name not in game.pilots:
         known = ", ".join(game.pilots) or "no pilots"
         raise BadInput(f"unknown pilot {policy.name}; {game.name} has {known}")
     threads = threads or available_cores()
     torch.set_num_threads(threads)
 
-    if engine != "tensor" and device != "cuda":
+    first = _first_that_fits(game, policy, engine, "cuda" if on_gpu else "cpu", threads)
+    open_choice = device == "auto" and not on_gpu and engine in ("auto", *AUTOMATIC["cuda"])
+    if not open_choice or isinstance(policy, Pilot) or not torch.cuda.is_available():
+        return first
+    rivals = first, _first_that_fits(game, policy, engine, "cuda", threads)
+    return max(rivals, key=lambda rival: _speed(rival, policy, episodes))
+
+
+def _first_that_fits(game: Game, policy: Policy, wanted: str, place: str, threads: int) -> Engine:
+    device = torch.device(place)
+    for name in AUTOMATIC[place] if wanted == "auto" else [wanted]:
+        engine: Engine
+        if name == "fused":
+            engine = FusedEngine(game, threads) if place == "cpu" else FusedGpuEngine(game, device)
+        else:
+            engine = (GraphEngine if name == "graphs" else TensorEngine)(game, device, threads)
         try:
-            fused = FusedEngine(game, threads)
-            fused.play(policy, Courses.test(1), max_steps=1)
-            return fused
+            engine.play(policy[:1], Courses.test(1), max_steps=1)
+            return engine
         except Unsupported as reason:
-            if isinstance(policy, Pilot):
-                raise
-            if engine == "fused":
-                raise BadInput(f"engine=fused doesn't fit: {reason}; use engine=tensor") from None
-    on_gpu = device != "cpu" and torch.cuda.is_available()
-    return TensorEngine(game, torch.device("cuda" if on_gpu else "cpu"), threads)
+            why = reason
+    raise BadInput(f"engine={name} doesn't fit: {why}" + "; use engine=tensor" * (name != "tensor"))
+
+
+def _speed(engine: Engine, policy: Policy, episodes: int) -> float:
+    """Live steps a second in a short trial at the job's size, the second time."""
+    courses = Courses.test(min(episodes, _TRIAL_EPISODES[engine.device.type]))
+    for _ in range(2):
+        began = time.perf_counter()
+        steps = int(engine.play(policy[:1], courses, _TRIAL_STEPS).steps.sum())
+    return steps / (time.perf_counter() - began)
 
 
 def available_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):  # not on macOS
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """This process's share of them, under torchrun."""
+    known = hasattr(os, "sched_getaffinity")  # not on macOS
+    cores = len(os.sched_getaffinity(0)) if known else os.cpu_count() or 1
+    return max(1, cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))

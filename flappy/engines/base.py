@@ -1,6 +1,8 @@
 """What an engine does: play a policy to the end."""
 
-from collections.abc import Iterator
+import itertools
+import math
+from collections.abc import Callable, Iterator
 from typing import NamedTuple, Protocol
 
 import torch
@@ -36,3 +38,34 @@ class Engine(Protocol):
         self, policy: Policy, courses: Courses, max_steps: int, every: int = TRACE_STEPS
     ) -> Iterator[Stretch]:
         """The same games with the actions really taken, at most `every` steps to a stretch."""
+
+
+def chunks(
+    individuals: int, courses: int, most: int, row_cost: float = 0
+) -> list[tuple[slice, slice]]:
+    """Ranges of individuals and of courses, of about `most` episodes at most."""
+    columns = _split(courses, most)
+    rows = _split(individuals, int(most / (columns[0].stop + row_cost)))
+    return list(itertools.product(rows, columns))
+
+
+def in_chunks(
+    play: Callable[[Policy, Courses], Outcome], policy: Policy, courses: Courses, most: int
+) -> Outcome:
+    """So that a large population needs little more memory than its outcome."""
+    result = None
+    for rows, columns in chunks(len(policy), len(courses), most):
+        outcome = play(policy[rows], courses[columns])
+        if outcome.score.shape == (len(policy), len(courses)):
+            return outcome
+        result = result or outcome.map(lambda values: values.new_empty(len(policy), len(courses)))
+        for stored, values in zip(result.tensors(), outcome.tensors(), strict=True):
+            stored[rows, columns] = values
+    assert result
+    return result
+
+
+def _split(total: int, most: int) -> list[slice]:
+    """Nearly equal parts, a power of two of them so that they share out evenly among cores."""
+    parts = min(total, 2 ** math.ceil(math.log2(max(1, total / max(1, most)))))
+    return [slice(total * i // parts, total * (i + 1) // parts) for i in range(parts)]

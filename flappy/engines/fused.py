@@ -8,12 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from flappy.engines.base import TRACE_STEPS, Stretch
+from flappy.engines.base import TRACE_STEPS, Stretch, in_chunks
 from flappy.engines.workers import Workers
 from flappy.games.base import ALIVE, Game, Outcome, Rollout
 from flappy.games.courses import Courses
 from flappy.models import kernel as dense
 from flappy.policies import Policy, Population
+
+CHUNK_BYTES = 2**24  # of games in play, for each thread
 
 _WORK_PER_CALL = 500_000_000  # multiply-adds: a few hundredths of a second, so Ctrl-C is heard
 _FIRST_SLICE = 128  # steps
@@ -32,10 +34,14 @@ class FusedEngine:
         self._workers = Workers(threads)
 
     def play(self, policy: Policy, courses: Courses, max_steps: int) -> Outcome:
-        rollout = self.game.rollout(policy, courses)
-        tiles = self._tiles(len(policy), len(courses), rollout)
-        self._workers.each(functools.partial(_play, rollout, max_steps), tiles)
-        return self.game.outcome(rollout.state(max_steps))
+        def play_chunk(policy: Policy, courses: Courses) -> Outcome:
+            rollout = self.game.rollout(policy, courses)
+            tiles = self._tiles(len(policy), len(courses), rollout)
+            self._workers.each(functools.partial(_play, rollout, max_steps), tiles)
+            return self.game.outcome(rollout.state(max_steps))
+
+        most = CHUNK_BYTES * self._workers.count // self.game.state_bytes
+        return in_chunks(play_chunk, policy, courses, most)
 
     def trace(
         self, policy: Policy, courses: Courses, max_steps: int, every: int = TRACE_STEPS

@@ -1,7 +1,6 @@
 """The tensor engine: any game with any model, on any torch device."""
 
 import functools
-import itertools
 import math
 import threading
 from collections.abc import Callable, Iterator
@@ -11,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from flappy.engines.base import TRACE_STEPS, Stretch
+from flappy.engines.base import TRACE_STEPS, Stretch, chunks
 from flappy.engines.workers import Workers
 from flappy.errors import Unsupported
 from flappy.games.base import ALIVE, Game, Outcome, State
@@ -25,6 +24,7 @@ _ROW_COST = 2  # a row's own weights cost about as much as this many episodes
 _CPU = torch.device("cpu")
 
 Decide = Callable[[State], Tensor]
+Advance = Callable[[State, int], State]
 
 
 @contextmanager
@@ -51,12 +51,12 @@ class TensorEngine:
         blank = self.game.outcome(self.game.reset(courses[:1], 1))
         result = blank.map(lambda values: values.new_empty(len(policy), len(courses)))
         play_chunk = functools.partial(self._play_chunk, policy, courses, max_steps, result)
-        chunks = self._chunks(policy, len(courses))
-        if self.device.type == "cpu" and len(chunks) >= self._workers.count:
+        parts = self._chunks(policy, len(courses))
+        if self.device.type == "cpu" and len(parts) >= self._workers.count:
             with _one_torch_thread():  # a chunk to a core is faster than sharing out each operation
-                self._workers.each(play_chunk, chunks)
+                self._workers.each(play_chunk, parts)
         else:
-            for chunk in chunks:
+            for chunk in parts:
                 play_chunk(chunk, threading.Event())
         return result
 
@@ -95,12 +95,11 @@ class TensorEngine:
         rows, columns = chunk
         individuals = torch.arange(rows.start, rows.stop, device=self.device)
         state = self.game.reset(courses[columns], len(individuals))
-        decide = self._decider(policy, individuals)
+        advance = self._stepper(policy, self._decider(policy, individuals), state)
         real = torch.ones_like(state.cause, dtype=torch.bool)  # false for padding
         live_when_packed = real.numel()
         while not abandoned.is_set():
-            for _ in range(min(_LOOK_EVERY, max_steps - state.time)):
-                state = self.game.step(state, decide(state))
+            state = advance(state, min(_LOOK_EVERY, max_steps - state.time))
             live = real & (state.cause == ALIVE)
             count = int(live.sum()) if state.time < max_steps else 0
             if count >= _REPACK_BELOW * live_when_packed:
@@ -114,8 +113,17 @@ class TensorEngine:
             if count == 0:
                 return
             episodes, individuals, real = _pack(live, owners)
-            state, decide = state.select(episodes), self._decider(policy, individuals)
+            state = state.select(episodes)
+            advance = self._stepper(policy, self._decider(policy, individuals), state)
             live_when_packed = count
+
+    def _stepper(self, policy: Policy, decide: Decide, first: State) -> Advance:
+        def advance(state: State, steps: int) -> State:
+            for _ in range(steps):
+                state = self.game.step(state, decide(state))
+            return state
+
+        return advance
 
     def _decider(self, policy: Policy, individuals: Tensor) -> Decide:
         if isinstance(policy, Population):
@@ -135,15 +143,7 @@ class TensorEngine:
             per_episode += policy.network.working_floats
             per_individual = policy.network.size
         budget = CHUNK_FLOATS.get(self.device.type, CHUNK_FLOATS["cpu"])
-        columns = _split(courses, budget // per_episode)
-        rows = _split(len(policy), budget // (columns[0].stop * per_episode + per_individual))
-        return list(itertools.product(rows, columns))
-
-
-def _split(total: int, most: int) -> list[slice]:
-    """Nearly equal parts, a power of two of them so that they share out evenly among cores."""
-    parts = min(total, 2 ** math.ceil(math.log2(max(1, total / max(1, most)))))
-    return [slice(total * i // parts, total * (i + 1) // parts) for i in range(parts)]
+        return chunks(len(policy), courses, budget // per_episode, per_individual / per_episode)
 
 
 @contextmanager

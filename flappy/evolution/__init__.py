@@ -1,4 +1,4 @@
-"""Search strategies, fitness and objectives. `algo.kind` in a config names one of these."""
+"""Search strategies and fitness. `algo.kind` in a config names one of these."""
 
 from flappy.evolution.base import Algorithm
 from flappy.evolution.genetic import Genetic

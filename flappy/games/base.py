@@ -55,17 +55,21 @@ class State:
             values[name] = torch.where(living, new.to(old.dtype), old)
         return dataclasses.replace(self, time=self.time + 1, steps=self.steps + alive, **values)
 
+    def tensors(self) -> dict[str, Tensor]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}
+
+    def map(self, change: Callable[[Tensor], Tensor]) -> Self:
+        changed: dict[str, Any] = {name: change(value) for name, value in self.tensors().items()}
+        return dataclasses.replace(self, **changed)
+
     def to(self, device: torch.device) -> Self:
-        fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
-        moved = {name: value.to(device) for name, value in fields.items() if hasattr(value, "to")}
-        return dataclasses.replace(self, **moved)
+        return dataclasses.replace(
+            self.map(lambda t: t.to(device)), courses=self.courses.to(device)
+        )
 
     def select(self, episodes: Tensor) -> Self:
         """The episodes at these flat indices [P', E']."""
-        fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
-        tensors = {name: value for name, value in fields.items() if isinstance(value, Tensor)}
-        selected: dict[str, Any] = {k: v.flatten(0, 1)[episodes] for k, v in tensors.items()}
-        return dataclasses.replace(self, **selected)
+        return self.map(lambda values: values.flatten(0, 1)[episodes])
 
 
 @functools.cache
@@ -96,9 +100,13 @@ class Outcome:
     def tensors(self) -> list[Tensor]:
         return [self.score, self.steps, self.cause, *self.counters.values()]
 
+    def with_tensors(self, tensors: Sequence[Tensor]) -> "Outcome":
+        """The inverse of `tensors`."""
+        score, steps, cause, *counters = tensors
+        return Outcome(score, steps, cause, dict(zip(self.counters, counters, strict=True)))
+
     def map(self, change: Callable[[Tensor], Tensor]) -> "Outcome":
-        counters = {name: change(values) for name, values in self.counters.items()}
-        return Outcome(change(self.score), change(self.steps), change(self.cause), counters)
+        return self.with_tensors([change(values) for values in self.tensors()])
 
 
 class Measure(NamedTuple):
@@ -137,6 +145,17 @@ class Rollout(Protocol):
     def state(self, time: int) -> Any: ...
 
 
+class GpuRollout(Protocol):
+    """The same, in a game's Triton kernel."""
+
+    steps: Tensor  # [P * E]
+    cause: Tensor
+
+    def advance(self, start: int, stop: int, actions: Tensor | None) -> None: ...
+
+    def state(self, time: int) -> Any: ...
+
+
 S = TypeVar("S", bound=State)
 
 
@@ -155,6 +174,7 @@ class Game(ABC, Generic[S]):
     # Settings that change what a network sees, and not the game.
     observation_keys: ClassVar[tuple[str, ...]] = ("observation",)
     shares_a_field: ClassVar[bool] = False  # its scene draws every individual, not just the first
+    timeless: ClassVar[bool] = False  # it never reads `state.time`, so a step can be a CUDA graph
     controls: ClassVar[str] = "hold space, or a digit from 1"
 
     @property
@@ -239,6 +259,9 @@ class Game(ABC, Generic[S]):
     def rollout(self, policy: Policy, courses: Courses) -> Rollout:
         """A compiled rollout that plays exactly these rules."""
         raise Unsupported(f"{self.name} has no compiled kernel")
+
+    def gpu_rollout(self, population: Population, courses: Courses) -> GpuRollout:
+        raise Unsupported(f"{self.name} has no GPU kernel")
 
     def prove(self, player: Population, budget: int, progress: Callable[[int], None]) -> Proof:
         """Search every state that one individual can reach, up to `budget` of them."""

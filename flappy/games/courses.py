@@ -93,7 +93,7 @@ class Courses:
     def __len__(self) -> int:
         return len(self.seeds)
 
-    def __getitem__(self, part: slice) -> "Courses":
+    def __getitem__(self, part: slice | Tensor) -> "Courses":
         return Courses(self.seeds[part], self.script[part])
 
     def to(self, device: torch.device) -> "Courses":

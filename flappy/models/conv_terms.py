@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor
 
@@ -17,8 +18,10 @@ from flappy.compiled import inlined, kernel
 from flappy.compiled.vectors import WIDTH, aligned_zeros, load, multiply_add, store
 from flappy.models.kernel import ACTIVATION_CODES, TANH_FIT, activate
 from flappy.models.network import Network
+from flappy.models.settings import ACTIVATIONS
 
 EMPTY = 0  # the term that is the logit of a picture of zeros
+_CHUNK_FLOATS = 2**27
 _LEVELS = 3  # a cell is 0, 0.5 or 1
 _NOTHING = -1  # in place of a term or a pattern
 
@@ -88,6 +91,33 @@ def term_tables(network: Network, terms: Terms, genomes: np.ndarray) -> np.ndarr
     changes = aligned_zeros(len(terms.changes), WIDTH)
     activation = ACTIVATION_CODES[network.model.activation]
     _fill_tables(terms, filters, activation, TANH_FIT, genomes, weights, outputs, changes, tables)
+    return tables
+
+
+def term_tensors(network: Network, terms: Terms, genomes: Tensor) -> Tensor:
+    """[P, terms]: the same sums as tensor operations, for a GPU."""
+    patterns, changes, bases, ends, windows, entries = (
+        torch.from_numpy(array).to(genomes.device) for array in terms
+    )
+    lengths, (conv, output) = ends.diff(prepend=ends.new_zeros(1)), network.layers
+    tables = genomes.new_empty(len(genomes), len(ends))
+    size = max(1, _CHUNK_FLOATS // (len(windows) * conv.outputs))
+    for chunk, table in zip(genomes.split(size), tables.split(size), strict=True):
+        (filters, biases), (weights, bias) = conv.views(chunk), output.views(chunk)
+        maps = ACTIVATIONS[network.model.activation]()(
+            filters.flatten(2) @ patterns.T + biases[..., None]
+        )
+        maps[..., 0] = 0  # _NOTHING
+        change = maps[..., changes[:, 0]] - maps[..., changes[:, 1]]
+        products = (
+            weights.reshape(len(chunk), conv.outputs, -1)[..., windows] * change[..., entries]
+        )
+        # Unlike index_add, this sums in one order on a GPU.
+        sums = torch.segment_reduce(
+            products.sum(1).T.contiguous(), "sum", lengths=lengths, unsafe=True
+        ).T
+        sums[:, EMPTY] += bias[:, 0]
+        table.copy_(sums + sums[:, bases] * (bases != _NOTHING))
     return tables
 
 

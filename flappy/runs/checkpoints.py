@@ -1,5 +1,6 @@
 """champion.pt and last.pt. docs/runs.md describes the format."""
 
+import io
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,8 +13,8 @@ from torch import Tensor
 from flappy import presets
 from flappy.config import Config
 from flappy.errors import BadInput, blaming
-from flappy.evolution.champion import Champion, Record
 from flappy.games.snake import neurosnake
+from flappy.objectives.champion import Champion, Record
 from flappy.policies import Population
 from flappy.runs import archive
 from flappy.runs.report import Count, Snapshot, Totals
@@ -36,6 +37,21 @@ def save_champion(path: Path, snapshot: Snapshot) -> None:
 
 
 def save_last(path: Path, snapshot: Snapshot, events: EventsPosition) -> None:
+    archive.save(_last_content(snapshot, events), path)
+
+
+def to_bytes(snapshot: Snapshot) -> bytes:
+    """For another rank."""
+    buffer = io.BytesIO()
+    torch.save(_last_content(snapshot, EventsPosition("", 0)), buffer)
+    return buffer.getvalue()
+
+
+def from_bytes(data: bytes) -> Snapshot:
+    return _snapshot(*_checked(torch.load(io.BytesIO(data), weights_only=True)))
+
+
+def _last_content(snapshot: Snapshot, events: EventsPosition) -> dict[str, Any]:
     strategy = {k: v.cpu() if isinstance(v, Tensor) else v for k, v in snapshot.strategy.items()}
     training = {
         "totals": dump(snapshot.totals),
@@ -43,7 +59,7 @@ def save_last(path: Path, snapshot: Snapshot, events: EventsPosition) -> None:
         "strategy": strategy,
         "objective": dict(snapshot.objective),
     }
-    archive.save({**_champion_content(snapshot), **training}, path)
+    return {**_champion_content(snapshot), **training}
 
 
 def _champion_content(snapshot: Snapshot) -> dict[str, Any]:
@@ -59,7 +75,7 @@ def _champion_content(snapshot: Snapshot) -> dict[str, Any]:
 def load_champion(path: Path) -> tuple[Config, Population]:
     """From either kind of checkpoint."""
     with blaming(path):
-        content, config = _load(path)
+        content, config = _checked(archive.load(path))
         if content["state_dict"] is None:
             raise BadInput("it has no champion yet: no generation had finished")
         return config, Population(config.network, _genome(content, config)[None])
@@ -67,32 +83,32 @@ def load_champion(path: Path) -> tuple[Config, Population]:
 
 def can_resume(path: Path) -> bool:
     with blaming(path):
-        return "strategy" in _load(path)[0]
+        return "strategy" in _checked(archive.load(path))[0]
 
 
 def load_last(path: Path) -> tuple[Snapshot, EventsPosition]:
     with blaming(path):
-        content, config = _load(path)
-        if "strategy" not in content:
-            raise BadInput(
-                "it holds a champion, not a run to resume; start from it with init_from="
-            )
-        totals = parse(Totals, content.get("totals"), "totals")
-        champion = None
-        if totals.generations:
-            record = parse(Record, content.get("validation"), "validation")
-            champion = Champion(_genome(content, config), record)
-        strategy, objective = _section(content, "strategy"), _section(content, "objective")
-        for name, value in strategy.items():
-            _check_tensor(name, value, config.population_size * config.network.size)
-        for name, value in objective.items():
-            _check_tensor(name, value, sys.maxsize)
-        events = parse(EventsPosition, content.get("events"), "events")
-        return Snapshot(config, totals, champion, strategy, objective), events
+        content, config = _checked(archive.load(path))
+        return _snapshot(content, config), parse(EventsPosition, content.get("events"), "events")
 
 
-def _load(path: Path) -> tuple[Mapping[str, Any], Config]:
-    content = archive.load(path)
+def _snapshot(content: Mapping[str, Any], config: Config) -> Snapshot:
+    if "strategy" not in content:
+        raise BadInput("it holds a champion, not a run to resume; start from it with init_from=")
+    totals = parse(Totals, content.get("totals"), "totals")
+    champion = None
+    if totals.generations:
+        record = parse(Record, content.get("validation"), "validation")
+        champion = Champion(_genome(content, config), record)
+    strategy, objective = _section(content, "strategy"), _section(content, "objective")
+    for name, value in strategy.items():
+        _check_tensor(name, value, config.population_size * config.network.size)
+    for name, value in objective.items():
+        _check_tensor(name, value, sys.maxsize)
+    return Snapshot(config, totals, champion, strategy, objective)
+
+
+def _checked(content: Any) -> tuple[Mapping[str, Any], Config]:
     if neurosnake.is_brain(content):
         brain = {"state_dict": neurosnake.read_brain(content)}
         return brain, presets.configure(experiment="neurosnake")

@@ -106,6 +106,16 @@ def set_aside_edited_champion(folder: Path) -> Path | None:
 
 
 @contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """Make and lock a folder for a new run."""
+    check_unused(folder)
+    make(folder)
+    with locked(folder):
+        check_unused(folder)
+        yield
+
+
+@contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Be the folder's only writer. The system frees the lock when a process dies."""
     descriptor = os.open(folder / ".lock", os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)

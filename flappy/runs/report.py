@@ -8,8 +8,8 @@ import numpy as np
 from torch import Tensor
 
 from flappy.config import Config
-from flappy.evolution.champion import Champion
-from flappy.evolution.objective import Scored
+from flappy.objectives.base import Scored
+from flappy.objectives.champion import Champion
 from flappy.settings import Between
 
 _DIVERSITY_SAMPLE = 32  # individuals

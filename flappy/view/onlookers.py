@@ -7,8 +7,8 @@ from flappy.analysis.playback import Show
 from flappy.config import Config
 from flappy.engines.base import Engine
 from flappy.errors import Unsupported
-from flappy.evolution.champion import Champion
 from flappy.games.courses import Courses
+from flappy.objectives.champion import Champion
 from flappy.policies import Population
 from flappy.runs.report import Report
 from flappy.view import gif, terminal
@@ -57,13 +57,16 @@ class Spectator:
         self._unseen_best = False
 
     def due(self, report: Report) -> bool:
+        """To be asked once for each generation."""
         config, generation = self._config, report.generation
         self._unseen_best |= report.new_champion
         in_turn = generation > config.watch_after and generation % config.watch_every == 0
-        return self._watching and in_turn and (self._unseen_best or not config.watch_only_best)
+        due = self._watching and in_turn and (self._unseen_best or not config.watch_only_best)
+        self._unseen_best &= not due
+        return due
 
     def watch(self, report: Report) -> None:
-        config, self._unseen_best = self._config, False
+        config = self._config
         flock = Population(config.network, report.genomes[:MOST_IN_A_FLOCK])
         course = Courses.training(1, config.seed, report.generation)
         show = Show(

@@ -20,7 +20,8 @@ def draw(window: Window, room: pygame.Rect, game: Game, policy: Policy, state: S
     player = int((state.cause[:, 0] == ALIVE).byte().argmax())
     state = state.select(torch.tensor([[player]]))
     seen = game.observe(state)[0, 0]
-    layers, weights, logits, title = [seen], [], None, "what a network would see"
+    weights: list[Tensor] = []
+    layers, logits, title = [seen], None, "what a network would see"
     if isinstance(policy, Population):
         layers, weights = _activations(policy, player, seen)
         logits, title = layers.pop().flatten(), "inputs, hidden layers and logits"

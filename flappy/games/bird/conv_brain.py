@@ -26,6 +26,7 @@ from flappy.games.bird.pipes import Pipes
 from flappy.games.bird.rules import BirdRules
 from flappy.games.bird.settings import Units
 from flappy.models.conv_terms import EMPTY, WIDTH, Difference, Terms, term_tables
+from flappy.models.network import Network
 from flappy.policies import Population
 
 _MAX_KERNEL_SIZE = 5
@@ -44,6 +45,12 @@ class Layout(NamedTuple):
     first_beside_column: int
     row_of_y: np.ndarray  # by y - ceiling
     gap_of_top: np.ndarray  # by gap_top - gap_top_min
+
+
+def plan(rules: BirdRules, network: Network) -> tuple[Layout, Terms]:
+    if len(network.layers) != 2:
+        raise Unsupported("the conv kernel takes one entry in model.filters, and no hidden")
+    return _plan(rules, network.layers[0].weight_shape[-1])
 
 
 @functools.lru_cache(maxsize=4)
@@ -101,12 +108,10 @@ class ConvMemory(NamedTuple):
 
 class ConvBrain(Brain):
     def __init__(self, rules: BirdRules, population: Population) -> None:
-        if len(population.network.layers) != 2:
-            raise Unsupported("the conv kernel takes one entry in model.filters, and no hidden")
         self.window = rules.window
         self._network = population.network
         self._genomes = population.genomes.contiguous().numpy()
-        self._layout, self._terms = _plan(rules, self._network.layers[0].weight_shape[-1])
+        self._layout, self._terms = plan(rules, self._network)
 
     def memory(self, individuals: slice) -> ConvMemory:
         tables = term_tables(self._network, self._terms, self._genomes[individuals])

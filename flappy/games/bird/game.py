@@ -1,13 +1,14 @@
 """The rules together with everything optional that Flappy Bird offers."""
 
 import functools
+import importlib.util
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 import torch
 
 from flappy.errors import BadInput, Unsupported
-from flappy.games.base import Measure, Outcome, Proof, Rollout
+from flappy.games.base import GpuRollout, Measure, Outcome, Proof, Rollout
 from flappy.games.bird import forensics, proof, scene
 from flappy.games.bird.brains import ActionsBrain, Brain, DenseBrain
 from flappy.games.bird.conv_brain import ConvBrain
@@ -46,6 +47,13 @@ class FlappyBird(BirdRules):
 
     def rollout(self, policy: Policy, courses: Courses) -> Rollout:
         return BirdRollout(self, self._brain(policy), len(policy), courses)
+
+    def gpu_rollout(self, population: Population, courses: Courses) -> GpuRollout:
+        if not importlib.util.find_spec("triton"):
+            raise Unsupported("Triton is not installed")
+        from flappy.games.bird.gpu_rollout import BirdGpuRollout
+
+        return BirdGpuRollout(self, population, courses)
 
     def prove(self, player: Population, budget: int, progress: Callable[[int], None]) -> Proof:
         return proof.prove(self, self._brain(player), player, budget, progress)

@@ -34,7 +34,7 @@ class Trex(TrexRules):
 
     def describe(self, state: TrexState) -> dict[str, float]:
         x, y, width = state.obstacles[0, 0, 0, [X, Y, WIDTH]].tolist()
-        dino = {"y": int(state.y[0, 0]), "speed": self.speed(state.time) / 1000}
+        dino = {"y": int(state.y[0, 0]), "speed": int(self.speed(state)[0, 0]) / 1000}
         return dino | {"obstacle x": x, "its y": y, "its width": width}
 
     def steer(self, state: TrexState, tapped: str | None, held: Collection[str]) -> int:

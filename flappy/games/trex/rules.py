@@ -37,6 +37,7 @@ class TrexState(State):
 class TrexRules(c.TrexSettings[TrexState]):
     causes = ("small_cactus", "large_cactus", "bird")
     actions = ("run", "jump", "duck")
+    timeless = True
 
     def reset(self, courses: Courses, population_size: int) -> TrexState:
         zeros = (
@@ -60,9 +61,9 @@ class TrexRules(c.TrexSettings[TrexState]):
             **dict.fromkeys(zeros, 0),
         )
 
-    def speed(self, time: int) -> int:
+    def speed(self, state: TrexState) -> Tensor:
         first, top = self.speeds
-        return min(first + time, top)
+        return (first + state.steps).clamp(max=top)
 
     def act(self, state: TrexState, logits: Tensor) -> Tensor:
         """A `classic` network's jump key is held until the dino lands."""
@@ -72,12 +73,9 @@ class TrexRules(c.TrexSettings[TrexState]):
         return (state.cause == ALIVE) & ((state.jumping == 0) | (self.observation != "classic"))
 
     def step(self, state: TrexState, action: Tensor) -> TrexState:
-        speed = self.speed(state.time)
-        dino = _move_dino(state, action, speed)
-        if state.time + 1 < c.FIRST_OBSTACLE_FRAME:
-            return state.advanced(**dino)
-
-        course = _move_obstacles(state, speed)
+        speed = self.speed(state)
+        low = (speed >= c.ROUNDS_DOWN_FROM).int()
+        dino, course = _move_dino(state, action, speed - low), _move_obstacles(state, speed, low)
         oldest = course["obstacles"][..., 0, :]
         across = (oldest[..., X] - DINO_X).clamp(-REACH, REACH) + REACH
         down = (oldest[..., Y] - dino["y"]).clamp(-REACH, REACH) + REACH
@@ -95,7 +93,7 @@ class TrexRules(c.TrexSettings[TrexState]):
         sizes = (nearest[..., X] - DINO_X, nearest[..., WIDTH], nearest[..., HEIGHT])
         clearance = (c.HORIZON - nearest[..., Y] - nearest[..., HEIGHT]) * seen
         values = [
-            torch.full_like(state.y, self.speed(state.time)) * (1 / 1000),
+            self.speed(state) * (1 / 1000),
             *(where(seen, *pair) for pair in zip(sizes, c.NOTHING_AHEAD, strict=True)),
         ]
         if classic:
@@ -128,7 +126,7 @@ class TrexRules(c.TrexSettings[TrexState]):
         return rising * first + rising * (rising - 1) // 2 + (frames - rising) * top
 
 
-def _move_dino(state: TrexState, action: Tensor, speed: int) -> dict[str, Tensor]:
+def _move_dino(state: TrexState, action: Tensor, speed: Tensor) -> dict[str, Tensor]:
     y, velocity, pace = state.y, state.velocity, state.pace
     jumping, ducking = state.jumping > 0, state.ducking > 0
     dropping, risen = state.dropping > 0, state.risen > 0
@@ -145,7 +143,7 @@ def _move_dino(state: TrexState, action: Tensor, speed: int) -> dict[str, Tensor
     drop = (action == DUCK) & jumping & (state.previous != DUCK)
     ducking |= (action == DUCK) & ~jumping
     jumping, risen, dropping = jumping | leap, risen & ~leap, dropping | drop
-    velocity = where(leap, c.JUMP_VELOCITY - speed + (speed >= c.ROUNDS_DOWN_FROM), velocity)
+    velocity = where(leap, c.JUMP_VELOCITY - speed, velocity)
     velocity, pace = where(drop, c.DROP_VELOCITY, velocity), where(leap, c.FULL_PACE, pace)
 
     # Flying.
@@ -168,11 +166,10 @@ def _move_dino(state: TrexState, action: Tensor, speed: int) -> dict[str, Tensor
     }
 
 
-def _move_obstacles(state: TrexState, speed: int) -> dict[str, Tensor]:
-    low = int(speed >= c.ROUNDS_DOWN_FROM)
+def _move_obstacles(state: TrexState, speed: Tensor, low: Tensor) -> dict[str, Tensor]:
     obstacles = state.obstacles.clone()
     obstacles[..., X] -= (obstacles[..., WIDTH] > 0) * (
-        (speed - low + obstacles[..., OFFSET]) // 1000
+        ((speed - low)[..., None] + obstacles[..., OFFSET]) // 1000
     )
     gone = obstacles[..., 0, X] + obstacles[..., 0, WIDTH] <= 0
     shifted = torch.nn.functional.pad(obstacles[..., 1:, :], (0, 0, 0, 1))
@@ -181,6 +178,7 @@ def _move_obstacles(state: TrexState, speed: int) -> dict[str, Tensor]:
     live = (obstacles[..., WIDTH] > 0).sum(-1)
     newest = _row(obstacles, (live - 1).clamp(min=0))
     due = (live == 0) | (newest[..., X] + newest[..., WIDTH] + state.gap < c.FIELD_WIDTH)
+    due &= (state.steps + 1 >= c.FIRST_OBSTACLE_FRAME) & (state.cause == ALIVE)
     if not maybe_any(due):
         return {"obstacles": obstacles}
 
@@ -196,7 +194,7 @@ def _move_obstacles(state: TrexState, speed: int) -> dict[str, Tensor]:
     }
 
 
-def _next_obstacle(state: TrexState, speed: int, low: int) -> tuple[Tensor, Tensor]:
+def _next_obstacle(state: TrexState, speed: Tensor, low: Tensor) -> tuple[Tensor, Tensor]:
     """Its row [P, E, COLUMNS], and the gap after it."""
 
     def draw(number: int, choices: Tensor | int, least: Tensor | int = 0) -> Tensor:
@@ -206,7 +204,7 @@ def _next_obstacle(state: TrexState, speed: int, low: int) -> tuple[Tensor, Tens
         return constant(table, index.device)[index]
 
     banning = state.banned_kind != c.NO_KIND
-    kind = draw(0, 2 + (speed >= c.BIRDS_FROM) - banning.long())
+    kind = draw(0, 2 + (speed >= c.BIRDS_FROM).long() - banning.long())
     kind += banning & (kind >= state.banned_kind)
     bird = kind == BIRD
     alone = bird | ((kind == LARGE_CACTUS) & (speed < c.LARGE_GROUPS_FROM))

@@ -33,8 +33,8 @@ NOTHING_AHEAD = (600, 30, 40)  # the distance, width and height that are then ob
 HORIZON = 140
 
 # Each observed value, and what a 1 stands for.
-_OBSTACLE = {"speed": 13, "distance": 600, "width": 75, "height": 50}
-OBSERVATIONS = {
+_OBSTACLE: dict[str, float] = {"speed": 13, "distance": 600, "width": 75, "height": 50}
+OBSERVATIONS: dict[str, dict[str, float]] = {
     "classic": {**_OBSTACLE, "altitude": 1},
     "lookahead": {
         **_OBSTACLE,

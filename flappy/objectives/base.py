@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 from torch import Tensor
 
 from flappy.evolution.base import ranking
-from flappy.evolution.champion import Champion
+from flappy.objectives.champion import Champion
 
 _DEEPEST_LOOK = 512  # ranks
 

@@ -12,12 +12,13 @@ import torch
 from torch import Tensor
 
 from flappy.config import Config
-from flappy.engines.base import Engine
+from flappy.engines.base import Engine, chunks
 from flappy.games.base import StepLimit
 from flappy.games.courses import Courses
 from flappy.policies import Population
 from flappy.settings import Between, parse_value
 
+_EPISODES_AT_ONCE = 2**20
 _NEW_SHARE = 1 / 8  # of the drills, at most, from one search: old lessons must not be forgotten
 
 
@@ -39,9 +40,12 @@ class Drills:
         for steps in {drill.steps for drill in self._drills}:
             scripts = [drill.draws for drill in self._drills if drill.steps == steps]
             courses = Courses.training(len(scripts), config.seed, generation).scripted(scripts)
-            outcome = self._engine.play(Population(config.network, genomes), courses, steps)
-            failed += (~outcome.survived).sum(1)
-            live_steps += int(outcome.steps.sum())
+            for rows, _ in chunks(len(genomes), len(courses), _EPISODES_AT_ONCE):
+                outcome = self._engine.play(
+                    Population(config.network, genomes[rows]), courses, steps
+                )
+                failed[rows] += (~outcome.survived).sum(1)
+                live_steps += int(outcome.steps.sum())
         return failed / max(1, len(self._drills)), live_steps
 
     def search(self, genomes: Tensor, tries: int, generation: int) -> Tensor:
@@ -51,6 +55,8 @@ class Drills:
         courses = config.game.hardened(
             Courses.training(tries, config.seed, -generation), tries, steps
         )
+        if not courses.script.numel():  # this game has no hard courses to keep
+            return torch.zeros(len(genomes))
         died = ~self._engine.play(
             Population(config.network, genomes), courses, steps
         ).survived.cpu()

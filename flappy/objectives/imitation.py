@@ -13,8 +13,8 @@ from flappy import decisions
 from flappy.config import Config
 from flappy.engines.base import Engine
 from flappy.errors import BadInput
-from flappy.evolution.champion import Champion, Record
-from flappy.evolution.objective import Findings, Scored
+from flappy.objectives.base import Findings, Scored
+from flappy.objectives.champion import Champion, Record
 from flappy.policies import Population
 
 _MOST_IMBALANCE = 5  # the commoner decision weighs at most this many times the other, all told
@@ -62,7 +62,7 @@ class Imitation:
         train, held_out = split(recorded, game.observation_units)
         for pressed, where in [
             (recorded.pressed, ""),
-            (train.pressed, " before the held-out part"),
+            (train.pressed.numpy(), " before the held-out part"),
         ]:
             if pressed.all() or not pressed.any():
                 raise BadInput(

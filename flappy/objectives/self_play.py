@@ -9,11 +9,11 @@ from torch import Tensor
 
 from flappy.config import Config
 from flappy.engines.base import Engine
-from flappy.evolution.champion import Champion, Ladder
-from flappy.evolution.drills import Drill, Drills
 from flappy.evolution.fitness import FITNESS
-from flappy.evolution.objective import Findings, Scored, checksum
 from flappy.games.courses import Courses
+from flappy.objectives.base import Findings, Scored, checksum
+from flappy.objectives.champion import Champion, Ladder
+from flappy.objectives.drills import Drill, Drills
 from flappy.policies import Population
 from flappy.settings import parse_value
 

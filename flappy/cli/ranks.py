@@ -1,0 +1,92 @@
+"""Training under torchrun. Rank 0 leads; the others replay its run from a copy, and write nothing.
+
+Every rank breeds the same population from the same seeds, so after that copy only outcomes travel.
+"""
+
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import Any, NoReturn
+
+import torch
+
+from flappy.cli import BAD_INPUT, DONE, interrupts
+from flappy.engines.sharded import ShardedEngine
+from flappy.engines.team import LEAVING, LOST, STOP_WANTED, RankLost, Team
+from flappy.errors import BadInput
+from flappy.runs import checkpoints
+from flappy.runs.report import Report
+from flappy.training import Training
+from flappy.view.text import say
+
+
+@contextmanager
+def leading() -> Iterator[Team]:
+    def stop(state: int) -> None:
+        if state != LEAVING and team.wish != LEAVING:
+            os.kill(os.getpid(), signal.SIGINT)  # which saves the run
+
+    def farewell() -> None:
+        team.leave()
+        if team.state == LOST:
+            say(f"error: {RankLost()}", sys.stderr)
+            os._exit(BAD_INPUT)
+
+    team = Team(stop)
+    try:
+        with interrupts.before_exit(farewell):
+            yield team
+    finally:
+        with interrupts.ignored():
+            farewell()
+
+
+def in_step(team: Team, training: Training) -> Iterator[Report]:
+    """The leader's generations. The others get the run as it stands, with `auto` settled."""
+    engine, snapshot = training.engine, training.snapshot()
+    place: Any = {"engine": engine.name, "device": engine.device.type}
+    copy = snapshot._replace(config=replace(snapshot.config, **place))
+    team.from_the_leader(checkpoints.to_bytes(copy))
+    del snapshot, copy
+    yield from _generations(team, training)
+
+
+def _generations(team: Team, training: Training) -> Iterator[Report]:
+    """Only the leader's clock can stop a run."""
+    training.move_to(ShardedEngine(training.engine, team))
+    reports = training.generations()
+    while not team.gather(torch.tensor([training.stop_reason() is not None]))[0]:
+        yield next(reports)
+
+
+def follow() -> NoReturn:
+    def end(state: int) -> None:
+        if state == LOST:
+            say(f"error: rank {os.environ['RANK']} {RankLost()}", sys.stderr)
+        if state >= LEAVING:
+            os._exit(BAD_INPUT if state == LOST else DONE)
+
+    team = Team(end)
+    with interrupts.responding(lambda: setattr(team, "wish", STOP_WANTED)):
+        try:
+            with suppress(RankLost):
+                while True:
+                    _follow_a_job(team)
+        except BadInput as error:
+            team.wait_for_the_end(seconds=2)  # if the leader refuses it too, it says so
+            raise BadInput(f"rank {team.rank}: {error}") from None
+        team.wait_for_the_end()
+    raise RankLost
+
+
+def _follow_a_job(team: Team) -> None:
+    snapshot = checkpoints.from_bytes(team.from_the_leader())
+    training = Training(replace(snapshot.config, max_seconds=None))
+    training.restore(snapshot)
+    del snapshot
+    for _ in _generations(team, training):
+        pass
+    training.test()

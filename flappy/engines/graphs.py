@@ -1,0 +1,44 @@
+"""The tensor engine with each step as a CUDA graph: one launch in place of hundreds."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import torch
+
+from flappy.engines.tensor import Advance, Decide, TensorEngine
+from flappy.errors import Unsupported
+from flappy.games.base import State
+from flappy.policies import Policy, Population
+
+
+class GraphEngine(TensorEngine):
+    name = "graphs"
+
+    def _stepper(self, policy: Policy, decide: Decide, first: State) -> Advance:
+        if not self.game.timeless or not isinstance(policy, Population):
+            raise Unsupported(f"a step of {self.game.name} depends on the time, so it is no graph")
+        # A graph reads and writes the same memory each time.
+        fixed = first.map(torch.clone)
+
+        def step_in_place() -> None:
+            for name, value in self.game.step(fixed, decide(fixed)).tensors().items():
+                getattr(fixed, name).copy_(value)
+
+        self.game.step(fixed, decide(fixed))  # puts the game's tables on the device beforehand
+        replay = capture(step_in_place)
+
+        def advance(state: State, steps: int, weights: object = decide) -> State:
+            """`weights` keeps alive the memory that the graph reads."""
+            for _ in range(steps):
+                replay()
+            return replace(fixed, time=state.time + steps)
+
+        return advance
+
+
+def capture(work: Callable[[], None]) -> Callable[[], None]:
+    """Record the kernels that `work` launches, without running them."""
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph, capture_error_mode="thread_local"):
+        work()
+    return graph.replay

@@ -1,0 +1,68 @@
+"""The games as Gymnasium environments. Importing this registers flappy/Snake-v0 and the others."""
+
+from typing import Any, ClassVar
+
+import gymnasium
+import numpy as np
+import torch
+from gymnasium import spaces
+
+from flappy import presets
+from flappy.games.base import ALIVE
+from flappy.games.courses import MAX_TEST_SEED, Courses
+from flappy.settings import options
+from flappy.view.canvas import Canvas, fitting_scale
+from flappy.view.gif import LARGE
+
+_LIMIT = 1e6  # Gymnasium wants bounds, and no observation comes near these
+
+
+class GameEnv(gymnasium.Env):
+    """One episode of the tensor game. The reward is the gain in score."""
+
+    metadata: ClassVar = {"render_modes": ["rgb_array"], "render_fps": 30}  # type: ignore[misc]
+
+    def __init__(self, render_mode: str | None = None, **settings: Any) -> None:
+        config = presets.configure(**settings)
+        self.game, self._max_steps, self.render_mode = config.game, config.max_steps, render_mode
+        self.metadata = self.metadata | {"render_fps": float(1 / self.game.step_seconds)}  # type: ignore[misc]
+        self.observation_space = spaces.Box(-_LIMIT, _LIMIT, self.game.observation_shape)
+        self.action_space = spaces.Discrete(max(2, self.game.logits))
+        self._canvas = Canvas()
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        """Seed N is test course N. With no seed, it is a fresh training course."""
+        super().reset(seed=seed)
+        if seed is None:
+            course = Courses.training(1, int(self.np_random.integers(2**63)), 0)
+        else:
+            course = Courses.test(1, seed % MAX_TEST_SEED)
+        self._state, self._score = self.game.reset(course, 1), 0
+        return self._observation(), {"score": 0}
+
+    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        """The action goes through `act`, so an agent has just the choices that a network has."""
+        game, choices = self.game, max(2, self.game.logits)
+        logits = torch.nn.functional.one_hot(torch.tensor(int(action)), choices)[-game.logits :]
+        self._state = game.step(self._state, game.act(self._state, logits.float()[None, None]))
+        before, self._score = self._score, int(game.outcome(self._state).score)
+        cause, cut_off = int(self._state.cause), self._state.time >= self._max_steps
+        info = {"score": self._score, **({"fate": game.fate(cause)} if cause != ALIVE else {})}
+        return self._observation(), float(self._score - before), cause != ALIVE, cut_off, info
+
+    def render(self) -> Any:
+        if self.render_mode is None:
+            return None
+        scene = self.game.scene(self._state)
+        pixels = self._canvas.draw(scene, fitting_scale(scene, *LARGE))
+        return self._canvas.palette[pixels]
+
+    def _observation(self) -> np.ndarray:
+        return self.game.observe(self._state)[0, 0].numpy()
+
+
+for _name in options("game"):
+    _id = f"flappy/{_name.title().replace('_', '')}-v0"
+    gymnasium.register(_id, "flappy.gym:GameEnv", kwargs={"game": _name})
