@@ -1,6 +1,6 @@
 """Compile the Triton kernel for an H100, with no GPU, and say what it needs.
 
-Run: python -m benchmarks.compile_gpu   (Triton comes with CUDA builds of torch, or the `triton` extra)
+Run: python -m benchmarks.compile_gpu   (beside a CPU build of torch: pip install ".[triton]")
 """
 
 import re

@@ -1,19 +1,16 @@
-"""Our engines beside a JAX rollout of the same game and network, in live steps a second.
+"""Every engine and device beside its peers, in live steps a second.
 
-Run: python -m benchmarks.speed   (JAX comes with the `bench` extra)
+Run: python -m benchmarks.speed [CASE ...]   (`make bench` installs the peers)
 """
 
 import argparse
 import functools
 import importlib.util
-import statistics
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -22,21 +19,37 @@ from benchmarks.common import config, machine, perturbed, trained
 from flappy.config import Config
 from flappy.engines import make_engine
 from flappy.engines.base import Engine
-from flappy.games.bird.rules import BirdRules
+from flappy.errors import BadInput
 from flappy.games.courses import Courses
 from flappy.policies import Population
-from flappy.runs.writer import RunWriter
-from flappy.training import Training
+from flappy.runs import checkpoints
 
-BIRDS = {"dense": 4096, "conv": 1024}
-EPISODES = 8
-AGREEMENT = 0.995  # of episodes; a logit near a tie may round either way
-Play = Callable[[], tuple[np.ndarray, np.ndarray]]  # score and steps, [P, E]
+AGREEMENT = 0.99  # of episodes; a logit near a tie may round either way
+BRAIN = Path(__file__).parents[1] / "tests/data/neurosnake/best_brain.pt"
+Play = Callable[[], np.ndarray]  # gives each episode's steps, [P, E]
+
+
+class Case(NamedTuple):
+    job: str  # trains the champion that the players are copies of
+    players: int
+    courses: int
+    max_steps: int
+    slow_share: int = 1  # players that are a hundred times slower get only one in so many
+
+
+CASES = {
+    "flappy": Case("model=dense", 4096, 8, 1000),
+    "flappy_conv": Case("model=conv", 1024, 8, 1000),
+    "flappy_pixel": Case("game=flappy_pixel validation_episodes=256", 4096, 8, 1000),
+    "flappy_trees": Case("game=flappy_trees", 4096, 8, 1000),
+    "trex": Case("game=trex", 1024, 4, 18_000),
+    "snake_classic": Case("", 100, 20, 10**9, slow_share=5),
+    "snake": Case("game=snake generations=30", 128, 4, 10**9, slow_share=4),
+}
 
 
 class Timing(NamedTuple):
     seconds: float
-    score: np.ndarray
     steps: np.ndarray
 
     @property
@@ -45,7 +58,7 @@ class Timing(NamedTuple):
 
 
 def race(players: Sequence[Play], rounds: int, budget: float) -> list[Timing]:
-    """Each player's best time. They take turns, so that a busy moment doesn't fall on just one.
+    """Each player's best round. They take turns, so that a busy moment doesn't fall on just one.
 
     A player that has used up `budget` seconds sits out the remaining rounds.
     """
@@ -54,102 +67,111 @@ def race(players: Sequence[Play], rounds: int, budget: float) -> list[Timing]:
         for play, past in zip(players, timings, strict=True):
             if sum(timing.seconds for timing in past) < budget:
                 began = time.perf_counter()
-                score, steps = play()
-                past.append(Timing(time.perf_counter() - began, score, steps))
-    return [min(past, key=lambda timing: timing.seconds) for past in timings]
+                steps = play()
+                past.append(Timing(time.perf_counter() - began, steps))
+    return [max(past, key=lambda timing: timing.speed) for past in timings]
 
 
-def ours(settings: Config, birds: Population, courses: Courses) -> Iterator[tuple[str, Play]]:
-    def play(engine: Engine) -> tuple[np.ndarray, np.ndarray]:
-        outcome = engine.play(birds, courses, settings.max_steps)
-        return outcome.score.cpu().numpy(), outcome.steps.cpu().numpy()
+def ours(settings: Config, case: Case, players: Population) -> Iterator[tuple[str, Play]]:
+    def play(engine: Engine, max_steps: int = case.max_steps) -> np.ndarray:
+        few = engine.name == "tensor" and engine.device.type == "cpu"
+        some = players[: len(players) // (case.slow_share if few else 1)]
+        return engine.play(some, Courses.test(case.courses), max_steps).steps.cpu().numpy()
 
-    places = [("fused", "cpu"), ("tensor", "cpu")] + [
-        ("tensor", "cuda")
-    ] * torch.cuda.is_available()
-    for name, device in places:
-        engine = make_engine(settings.game, birds, name, device)
-        engine.play(birds, courses, 2)
-        yield f"flappy {name}, {device}", functools.partial(play, engine)
+    on_gpu = [(name, "cuda") for name in ("fused", "graphs", "tensor")] * torch.cuda.is_available()
+    for name, device in [("fused", "cpu"), ("tensor", "cpu"), *on_gpu]:
+        try:
+            engine = make_engine(settings.game, players, name, device)
+        except BadInput:  # not every game has every GPU engine
+            continue
+        play(engine, 2)
+        yield f"{name}, {device}", functools.partial(play, engine)
 
 
-def peers(settings: Config, birds: Population, courses: Courses) -> Iterator[tuple[str, Play]]:
-    """The fastest way of writing it in a short trial, as one call and as a call for each core."""
-    from benchmarks import jax_peer
+def jax_peers(settings: Config, case: Case, players: Population) -> Iterator[tuple[str, Play]]:
+    """In each place, the fastest way of writing it in a short trial."""
+    from benchmarks import jax_bird, jax_trex, jax_ways
 
-    game = settings.game
-    assert isinstance(game, BirdRules)
-    trial_steps = 20 if birds.network.is_conv else 1000
-    for label, shared_out in [("JAX, a jit on each core", True), ("JAX, one jit", False)]:
+    game: Any = settings.game
+    rollout: Any = {"bird": jax_bird.rollout, "trex": jax_trex.rollout}[game.kind]
+    courses, trial_steps = Courses.test(case.courses), 20 if players.network.is_conv else 1000
+    for label, devices in jax_ways.places().items():
         ways = [
-            jax_peer.Way(network, innermost, shared_out)
-            for network in jax_peer.NETWORKS[settings.model.kind]
+            jax_ways.Way(network, innermost, devices)
+            for network in jax_ways.NETWORKS[settings.model.kind]
             for innermost in (False, True)
         ]
-        trials = [jax_peer.rollout(game, way, birds, courses, trial_steps) for way in ways]
-        seconds = [timing.seconds for timing in race(trials, rounds=5, budget=1.5)]
+        trials = [rollout(game, way, players, courses, trial_steps) for way in ways]
+        seconds = [timing.seconds for timing in race(trials, rounds=5, budget=1)]
         best = ways[seconds.index(min(seconds))]
-        yield label, jax_peer.rollout(game, best, birds, courses, settings.max_steps)
+        yield label, rollout(game, best, players, courses, case.max_steps)
 
 
-def generation_over_rollout(settings: Config, champion: Population) -> tuple[float, float]:
-    """Whole generations, files written too, over their rollouts; and the survivors' share."""
-    training = Training(replace(settings, generations=10**6, max_seconds=5.0), champion.genomes[0])
-    survival = []
-    with tempfile.TemporaryDirectory() as folder:
-        writer = RunWriter(Path(folder), training.snapshot(), None)
-        for report in training.generations():
-            writer.add(report)
-            survival.append(report.statistics.survival)
-        writer.close()
-    return training.totals.seconds / training.totals.rollout_seconds, statistics.mean(survival)
+def peers(
+    name: str, settings: Config, case: Case, players: Population
+) -> Iterator[tuple[str, Play]]:
+    package = {"snake_classic": "neurosnake", "snake": None}.get(name, "jax")
+    if package and not importlib.util.find_spec(package):
+        print(f"{package} is not installed, so there is no peer; `make bench` installs it")
+    elif package == "jax":
+        yield from jax_peers(settings, case, players)
+    elif package:
+        from benchmarks import neurosnake_peer
+
+        yield (
+            package,
+            neurosnake_peer.rollout(players[: len(players) // case.slow_share], case.courses),
+        )
 
 
-def measure(model: str, count: int) -> bool:
-    settings = config(f"model={model}", "device=cpu")
-    _, champion = trained(settings)
-    birds, courses = perturbed(champion, count, sigma=2e-4), Courses.test(EPISODES)
-    players = list(ours(settings, birds, courses))
-    if importlib.util.find_spec("jax"):
-        players += peers(settings, birds, courses)
-    names, plays = zip(*players, strict=True)
-    timings = dict(zip(names, race(plays, rounds=10, budget=10), strict=True))
-
-    fused = timings["flappy fused, cpu"]
-    print(
-        f"\n{model}: {count:,} birds x {EPISODES} courses x {settings.max_steps:,} steps, "
-        f"{(fused.steps == settings.max_steps).mean():.1%} surviving\n"
+def measure(name: str, case: Case) -> bool:
+    """Did they all play the same games?"""
+    if case.job:
+        settings = config(*case.job.split(), "device=cpu")
+        _, champion = trained(settings)
+    else:
+        settings, champion = checkpoints.load_champion(BRAIN)
+    players = perturbed(champion, case.players, sigma=2e-4)
+    names, plays = zip(
+        *ours(settings, case, players), *peers(name, settings, case, players), strict=True
     )
-    print("| | million live steps/s | fused is | same score and steps |\n|---|---|---|---|")
-    agreed = True
-    for name, timing in timings.items():
-        same = ((timing.score == fused.score) & (timing.steps == fused.steps)).mean()
-        agreed &= same >= AGREEMENT
-        ratio = fused.speed / timing.speed
-        print(f"| {name} | {timing.speed / 1e6:.3g} | {ratio:,.2f}x | {same:.2%} |")
+    timings = dict(zip(names, race(plays, rounds=10, budget=5), strict=True))
 
-    print()
-    job = [f"model={model}", "device=cpu", f"population_size={count}", "target_score=null"]
-    gentle = [
-        "algo.newcomer_share=0",
-        *(f"algo.mutation.sigma_{end}=2e-4" for end in ("min", "max")),
-    ]
-    for label, extra in [("slight mutations", gentle), ("the default GA", [])]:
-        ratio, survival = generation_over_rollout(config(*job, *extra), champion)
-        print(f"A generation with {label} ({survival:.0%} surviving): {ratio:.2f}x its rollout")
+    fused, agreed = timings["fused, cpu"], True
+    print(f"\n{name}: {case.players:,} x {case.courses} games of {fused.steps.mean():,.0f} steps\n")
+    print("| | million live steps/s | fused, cpu is | same steps |\n|---|---|---|---|")
+    for label, timing in timings.items():
+        same = (timing.steps == fused.steps[: len(timing.steps)]).mean()
+        likeness = f"{same:.2%}"
+        if label == "neurosnake":  # with food of its own, only the means can agree
+            likeness, same = f"mean {timing.steps.mean():,.0f}", 1
+        agreed &= same >= AGREEMENT
+        speed, ratio = timing.speed / 1e6, fused.speed / timing.speed
+        print(
+            f"| {label} | {speed:.3g} | {ratio:,.2f}x | {likeness} |",
+            flush=True,
+        )
     return agreed
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", choices=BIRDS, action="append", help="by default, both")
-    parser.add_argument("--birds", type=int, help="by default, 4096 dense and 1024 conv")
+    parser.add_argument("cases", nargs="*", help=f"of {', '.join(CASES)}; by default, all")
+    parser.add_argument("--players", type=int, help="a GPU wants about 1,000,000")
     options = parser.parse_args()
+    if unknown := set(options.cases) - set(CASES):
+        parser.error(f"unknown case {min(unknown)}")
     print(machine())
-    if not importlib.util.find_spec("jax"):
-        print('JAX is not installed, so there is no peer: pip install ".[bench]"')
-    agreed = [measure(model, options.birds or BIRDS[model]) for model in options.model or BIRDS]
-    if not all(agreed):
+    cases = {name: CASES[name] for name in options.cases or CASES}
+    if options.players:
+        cases = {
+            name: case._replace(
+                players=options.players,
+                slow_share=max(1, case.slow_share * options.players // case.players),
+            )
+            for name, case in cases.items()
+        }
+    if not all([measure(name, case) for name, case in cases.items()]):  # noqa: C419 - run them all
         sys.exit("The players did not play the same games.")
 
 

@@ -13,10 +13,16 @@ from torch import Tensor, nn
 from flappy import assembly
 from flappy.analysis import evaluation
 from flappy.config import Config
+from flappy.contract import check_game
 from flappy.engines import make_engine
 from flappy.errors import BadInput
+from flappy.games import register
+from flappy.games.base import ALIVE, WON, Game, Outcome, State
+from flappy.games.courses import Courses
+from flappy.games.scenes import Art, Box, Scene
 from flappy.objectives.self_play import SelfPlay
 from flappy.policies import Population
+from flappy.presets import configure
 from flappy.runs import checkpoints, folder
 from flappy.runs.report import Report
 from flappy.runs.writer import RunWriter
@@ -24,10 +30,9 @@ from flappy.training import Training
 from flappy.view.onlookers import Camera
 
 __all__ = [
-    *("configure", "train", "load_champion", "evaluate", "Arena", "BadInput"),
-    *("Game", "State", "Outcome", "Courses", "ALIVE", "WON", "Scene", "Box", "Art"),
-    *("register", "check_game"),
-]
+    "ALIVE", "WON", "Arena", "Art", "BadInput", "Box", "Courses", "Game", "Outcome", "Scene",
+    "State", "check_game", "configure", "evaluate", "load_champion", "register", "train",
+]  # fmt: skip
 
 
 def train(
@@ -62,7 +67,9 @@ def train(
 
 def load_champion(run: str | os.PathLike | None = None) -> tuple[nn.Sequential, Config]:
     """From a run folder or a checkpoint; by default, the newest run."""
-    config, champion = checkpoints.load_champion(folder.find_champion(run and os.fspath(run)))
+    config, champion = checkpoints.load_champion(
+        folder.find_champion(None if run is None else os.fspath(run))
+    )
     return config.network.plain(champion.genomes[0]), config
 
 

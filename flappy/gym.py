@@ -56,7 +56,7 @@ class GameEnv(gymnasium.Env):
         if self.render_mode is None:
             return None
         scene = self.game.scene(self._state)
-        pixels = self._canvas.draw(scene, fitting_scale(scene, *LARGE))
+        pixels = self._canvas.draw(scene, fitting_scale(scene, LARGE.width, LARGE.height))
         return self._canvas.palette[pixels]
 
     def _observation(self) -> np.ndarray:

@@ -37,35 +37,38 @@ class Training:
         """Train until `stop_reason`, reporting each generation."""
         self._began = time.perf_counter() - self.totals.seconds
         while self.stop_reason() is None:
-            generation = self.totals.generations + 1
-            scored = self.objective.score(self.strategy.ask(), generation)
-            scored = scored._replace(favourite=self.strategy.favourite)
-            rival = self.objective.challenger(scored, self.champion, generation)
-            if rival and (self.champion is None or rival.record.rank > self.champion.record.rank):
-                self.champion = rival
-            if self.champion is None:
-                raise BadInput(f"fitness={self.config.fitness} is NaN for every individual")
-            self.strategy.tell(scored.fitness)
-            mutation_size = self.strategy.mutation_size
-            attempt, played = attempt_at(self.config, generation)
-            if played == 0:
-                self.strategy = make_strategy(self.config, self.engine.device, attempt)
+            yield self._generation()
 
-            self.totals = Totals(
-                generations=generation,
-                seconds=time.perf_counter() - self._began,
-                live_steps=self.totals.live_steps + scored.live_steps,
-                rollout_seconds=self.totals.rollout_seconds + scored.rollout_seconds,
-            )
-            yield Report(
-                statistics(scored, mutation_size, self.champion),
-                genomes=scored.genomes,
-                fitness=scored.fitness.cpu().numpy(),
-                steps_per_second=scored.live_steps / (scored.rollout_seconds or 1),
-                new_champion=self.champion is rival,
-                note=self.objective.note,
-                snapshot=self.snapshot(),
-            )
+    def _generation(self) -> Report:
+        generation = self.totals.generations + 1
+        scored = self.objective.score(self.strategy.ask(), generation)
+        scored = scored._replace(favourite=self.strategy.favourite)
+        rival = self.objective.challenger(scored, self.champion, generation)
+        if rival and (self.champion is None or rival.record.rank > self.champion.record.rank):
+            self.champion = rival
+        if self.champion is None:
+            raise BadInput(f"fitness={self.config.fitness} is NaN for every individual")
+        self.strategy.tell(scored.fitness)
+        mutation_size = self.strategy.mutation_size
+        attempt, played = attempt_at(self.config, generation)
+        if played == 0:
+            self.strategy = make_strategy(self.config, self.engine.device, attempt)
+
+        self.totals = Totals(
+            generations=generation,
+            seconds=time.perf_counter() - self._began,
+            live_steps=self.totals.live_steps + scored.live_steps,
+            rollout_seconds=self.totals.rollout_seconds + scored.rollout_seconds,
+        )
+        return Report(
+            statistics(scored, mutation_size, self.champion),
+            genomes=scored.genomes,
+            fitness=scored.fitness.cpu().numpy(),
+            steps_per_second=scored.live_steps / (scored.rollout_seconds or 1),
+            new_champion=self.champion is rival,
+            note=self.objective.note,
+            snapshot=self.snapshot(),
+        )
 
     @contextmanager
     def off_the_clock(self) -> Iterator[None]:

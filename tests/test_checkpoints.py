@@ -51,7 +51,7 @@ DAMAGE = {
     "text": (lambda p: p.write_text("hello"), "not a flappy checkpoint"),
     "zip bomb": (compress, "not a flappy checkpoint"),
     "a tensor": (lambda p: torch.save(torch.ones(3), p), "not a flappy checkpoint"),
-    "a state_dict": (lambda p: torch.save({"fc1.weight": torch.ones(3)}, p), "not a flappy"),
+    "a state_dict": (lambda p: torch.save({"layer.weight": torch.ones(3)}, p), "not a flappy"),
     "newer": (edited(lambda c: c.update(format=2)), "newer format"),
     "NaN": (weight(torch.full((8, 5), math.nan)), "NaN"),
     "wrong shape": (weight(torch.ones(5, 8)), "shape"),

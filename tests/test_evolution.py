@@ -255,7 +255,7 @@ def test_the_thread_count_changes_nothing(engine, job):
         "algo.parent_rank=0.3",
         "validation.first=10",
         "game=snake validation.candidates=4",
-        "game=snake generations=30 validation.every=1",
+        "game=snake generations=40 algo.mean_rate=0.5 validation.every=1",
         "game=snake game.hunger_limit=20",
         "game=snake game.board_size=9",
         "game=trex max_steps=400 game.start_speed=9",

@@ -65,6 +65,7 @@ def birds_for(job, count):
 
 
 @needs_triton
+@pytest.mark.filterwarnings("ignore:overflow encountered in exp")
 @pytest.mark.parametrize("job", KERNELS)
 def test_the_triton_kernel_plays_as_the_tensor_engine(job, monkeypatch):
     monkeypatch.setattr(fused_gpu, "_STEPS_A_LAUNCH", 37)

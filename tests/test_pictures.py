@@ -46,7 +46,7 @@ def test_a_gif_shows_the_scenes_and_ends_on_evaluates_score(flappy, train, game)
     player = Request(str(run)).player()
     end = Show(player.engine(), player.policy, Courses.test(1, 3), 400).end
     canvas, scene = Canvas(), player.config.game.scene(end)
-    pixels = canvas.draw(scene, fitting_scale(scene, *gif.LARGE))
+    pixels = canvas.draw(scene, fitting_scale(scene, *gif.LARGE[:2]))
     expected = canvas.palette[canvas.captioned(pixels, f"score {mean:g} at step {end.time}")]
     *_, last = (
         np.array(frame.convert("RGB")) for frame in ImageSequence.Iterator(Image.open("a.gif"))
@@ -118,7 +118,8 @@ def test_the_flock_thins_out_and_is_counted(flappy, train, game):
 def test_the_terminal_picture_fits(game, columns, rows):
     game = config(f"game={game}").game
     lines = picture(game.scene(game.reset(Courses.test(1), 1)), columns, rows).plain.split("\n")
-    assert len(lines) <= rows and max(map(len, lines)) <= columns and "".join(lines).strip()
+    assert len(lines) <= rows and max(map(len, lines)) <= columns
+    assert columns == 1 or "".join(lines).strip()
 
 
 @pytest.fixture

@@ -3,12 +3,12 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import torch
 from torch import Tensor
 
-from flappy.games.base import Game, Outcome, State
+from flappy.games.base import Game, Outcome
 from flappy.games.courses import Courses
 from flappy.policies import Policy, Population
 
@@ -18,9 +18,9 @@ TRACE_STEPS = 1024
 class Stretch(NamedTuple):
     """Some steps of play, on the CPU."""
 
-    start: State
+    start: Any  # the game's State
     actions: Tensor  # [T, P, E] uint8; those after an episode's death mean nothing
-    end: State
+    end: Any
 
 
 class Engine(Protocol):

@@ -35,7 +35,7 @@ class RunWriter:
         self._dashboard = Dashboard(folder, snapshot.config, generations, kept)
         self.finished = False
         self._save_seconds = (math.inf, math.inf)
-        self._saved: Snapshot | None = None
+        self._saved = -1  # the generations in last.pt
         self.save()
         text = yaml.safe_dump(dump(snapshot.config), sort_keys=False, allow_unicode=True)
         files.write(folder / CONFIG, text.encode())
@@ -56,14 +56,14 @@ class RunWriter:
 
     def save(self) -> None:
         """Write last.pt for the last finished generation."""
-        if self._saved is self.snapshot:
+        if self._saved == self.snapshot.totals.generations:
             return
         began = time.monotonic()
         # The logs reach the disk first: on resume they may be ahead, but never behind.
         self._history.log.sync()
         self._dashboard.log.sync()
         checkpoints.save_last(self.folder / LAST, self.snapshot, self._dashboard.position)
-        self._saved = self.snapshot
+        self._saved = self.snapshot.totals.generations
         # The quicker of two saves sets the pace, so that one stall doesn't cause a long silence.
         self._save_seconds = (self._save_seconds[-1], time.monotonic() - began)
         self._next_save = began + max(_SAVE_EVERY, min(self._save_seconds) / _SAVING_SHARE)

@@ -4,6 +4,7 @@ import itertools
 import math
 import time
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 from PIL import GifImagePlugin, Image
@@ -13,40 +14,44 @@ from flappy.games.base import State
 from flappy.view.canvas import CLEAR, Canvas, fitting_scale
 from flappy.view.stage import Stage
 
-LARGE, SMALL = (680, 400), (600, 240)  # the most pixels across and down
-_FRAME_SECONDS, _SHORTEST_FRAME, _FINAL_SECONDS = 0.04, 0.02, 2.0
+
+class Format(NamedTuple):
+    width: int  # at most
+    height: int
+    frame_seconds: float  # about
+
+
+LARGE, SMALL = Format(680, 400, 0.05), Format(600, 240, 0.065)
+_SHORTEST_FRAME, _FINAL_SECONDS = 0.02, 2.0  # browsers slow down anything shorter
 
 
 def film(
     show: Show,
     seconds: float,
     speed: float = 1,
-    size: tuple[int, int] = LARGE,
-    deadline: float | None = None,
+    form: Format = LARGE,
+    deadline: float = math.inf,
+    to_the_end: bool = True,
 ) -> bytes:
-    """The first `seconds`, and then the game's end; or with a `deadline`, what is done by then."""
+    """The first `seconds`, or what is drawn of them by the `deadline`; then the game's end."""
     step_seconds = float(show.game.step_seconds) / speed
-    every = max(1, round(_FRAME_SECONDS / step_seconds), math.ceil(_SHORTEST_FRAME / step_seconds))
+    every = max(round(form.frame_seconds / step_seconds), math.ceil(_SHORTEST_FRAME / step_seconds))
     canvas, stage = Canvas(), Stage(show.game)
 
     def picture(state: State, remark: str = "") -> np.ndarray:
         scene = stage.scene(state)
-        pixels = canvas.draw(scene, fitting_scale(scene, *size))
+        pixels = canvas.draw(scene, fitting_scale(scene, form.width, form.height))
         return canvas.captioned(pixels, stage.caption(state) + remark)
 
     def frames() -> Iterator[tuple[np.ndarray, float]]:
         count = math.ceil(seconds / (every * step_seconds))
         for state, action in itertools.islice(show.moments(every), count):
-            if action is None:
+            if action is not None:
+                yield picture(state), every * step_seconds
+            if time.monotonic() > deadline:
                 break
-            yield picture(state), every * step_seconds
-            if deadline is not None and time.monotonic() > deadline:
-                return
-        else:
-            if deadline is not None:
-                return
-            state = show.end
-        yield picture(state, f" at step {state.time:,}"), _FINAL_SECONDS
+        if to_the_end or action is None:
+            yield picture(show.end, f" at step {show.end.time:,}"), _FINAL_SECONDS
 
     return _encode(frames(), canvas.palette)
 

@@ -15,8 +15,8 @@ from flappy.view import gif, terminal
 
 MOST_IN_A_FLOCK = 1000
 
-_FILMING_SHARE = 0.04  # of the run's time
-_LONGEST_PREVIEW = 0.5  # seconds of work
+_FILMING_SHARE = 0.03  # of the run's time, for the previews; and as much for the last film
+_WORK_ON_A_FILM = (0.15, 0.6)  # seconds, at least and at most
 
 
 class Camera:
@@ -25,7 +25,8 @@ class Camera:
     def __init__(self, config: Config, engine: Engine, publish: Callable[[bytes], None]) -> None:
         self._config, self._engine, self._publish = config, engine, publish
         self._filmed: Champion | None = None
-        self._next = time.monotonic() + 0.1 / _FILMING_SHARE  # a guess at the first one's cost
+        self._began = time.monotonic()
+        self._next = self._began + _WORK_ON_A_FILM[0] / _FILMING_SHARE
 
     def add(self, report: Report) -> None:
         if (began := time.monotonic()) >= self._next:
@@ -34,16 +35,19 @@ class Camera:
 
     def preview(self, champion: Champion | None) -> None:
         if champion is not self._filmed:
-            self.film(champion, time.monotonic() + _LONGEST_PREVIEW)
+            self.film(champion, to_the_end=False)
 
-    def film(self, champion: Champion | None, deadline: float | None = None) -> None:
-        config, self._filmed = self._config, champion
+    def film(self, champion: Champion | None, to_the_end: bool = True) -> None:
+        """A short run gets a short film."""
+        config, self._filmed, now = self._config, champion, time.monotonic()
         if champion is None or not config.gif_seconds:
             return
         player = Population(config.network, champion.genome[None])
         show = Show(self._engine, player, Courses.test(1), config.max_steps)
+        least, most = _WORK_ON_A_FILM
+        deadline = now + min(max(least, _FILMING_SHARE * (now - self._began)), most)
         try:
-            content = gif.film(show, config.gif_seconds, size=gif.SMALL, deadline=deadline)
+            content = gif.film(show, config.gif_seconds, 1, gif.SMALL, deadline, to_the_end)
         except Unsupported:  # a game with no scene
             return
         self._publish(content)

@@ -1,7 +1,8 @@
 """Whole episodes in one Triton kernel: a bird to a thread, with its weights in registers.
 
 The rules and the network's shape are compile-time constants, so every loop over a tuple unrolls.
-The step and the observations are those of rules.py.
+The step and the observations are those of rules.py. Tensors stand to the left of constants in a
+sum, or the interpreter takes the result for a constant.
 """
 
 # mypy: disable-error-code="assignment"
@@ -96,7 +97,7 @@ def _gap_top(draws: tl.tuple, pipe: tl.tensor, U: tl.tuple) -> tl.tensor:
     bits = _mix(_mix(_mix(pipe.to(tl.uint32)) ^ seed.to(tl.uint32)) ^ (seed >> 32).to(tl.uint32))
     drawn = (bits.to(tl.int64) * U.gap_choices >> 32).to(tl.int32)
     written = tl.load(script + pipe, pipe < scripted, -1).to(tl.int32)
-    return U.gap_top_min + U.gap_top_step * tl.where(written < 0, drawn, written % U.gap_choices)
+    return tl.where(written < 0, drawn, written % U.gap_choices) * U.gap_top_step + U.gap_top_min
 
 
 @triton.jit
@@ -206,10 +207,10 @@ def _conv(
         visible = (left > -L.grid.pipe_columns) & (left < L.grid.columns)
         visible &= score + slot >= PLAN.next_slot
         gap = tl.load(gap_of_top + (tops[slot] - U.gap_top_min))
-        pipe_term = L.first_pipe_term + (left + L.grid.pipe_columns - 1) * L.gaps + gap
+        pipe_term = (left + L.grid.pipe_columns - 1) * L.gaps + gap + L.first_pipe_term
         logit += tl.load(terms + pipe_term, visible, 0.0)
         beside = visible & (left >= L.first_beside_column) & (left <= L.grid.bird_column + L.reach)
         place = (left - L.first_beside_column) * L.gaps + gap
-        bird_term = tl.where(beside, L.first_beside_term + place * L.grid.rows, bird_term)
+        bird_term = tl.where(beside, place * L.grid.rows + L.first_beside_term, bird_term)
     in_field = tl.minimum(tl.maximum(y, U.ceiling), U.floor)  # the dead may be outside
     return logit + tl.load(terms + bird_term + tl.load(row_of_y + (in_field - U.ceiling)))

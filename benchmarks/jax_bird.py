@@ -1,0 +1,82 @@
+"""The peer for Flappy Bird's three rule sets. See jax_ways.py."""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from benchmarks.jax_ways import Array, Way, compiled
+from flappy.games.bird import frame
+from flappy.games.bird.pipes import NO_PIPE, dangerous, pipes_at
+from flappy.games.bird.rules import BirdRules
+from flappy.games.courses import Courses
+from flappy.policies import Population
+
+
+def _observe(game: BirdRules, y: Array, speed: Array, x: Array, score: Array, tops: Array) -> Array:
+    u, grid = game.units, game.grid
+    if game.observation == "features":
+        top = tops[game.window.index(0)]
+        fall = jnp.clip(speed * (1 / (-2.5 * u.flap_speed)), -1, 1)
+        across = (x - u.bird_x) * (1 / u.width)
+        return [
+            y * (1 / u.height),
+            fall,
+            across,
+            top * (1 / u.height),
+            (top + u.gap) * (1 / u.height),
+        ]
+    if game.observation == "lookahead":
+        top, following = tops[game.window.index(0)], tops[game.window.index(1)]
+        return [
+            (y - top - u.safe_middle) * (1 / u.gap),
+            speed * (1 / -u.flap_speed),
+            (x - u.bird_x) * (1 / u.spacing),
+            (following - top) * (1 / u.gap),
+            y * (1 / u.height),
+            (x <= u.danger_max) * 1.0,
+        ]
+    rows, columns = jnp.arange(grid.rows)[:, None], jnp.arange(grid.columns)
+    bird = (y + grid.bird_middle - u.ceiling) * grid.rows // u.height
+    walls = jnp.zeros((grid.rows, grid.columns), bool)
+    for slot, offset in enumerate(game.window):
+        left = frame.left_column(u, grid, x + offset * u.spacing)
+        gap = (2 * (tops[slot] - u.ceiling) * grid.rows + u.height) // (2 * u.height)
+        pipe = (columns >= left) & (columns < left + grid.pipe_columns) & (score + offset >= 0)
+        walls |= pipe & ((rows < gap) | (rows >= gap + grid.gap_rows))
+    return jnp.where(walls, frame.PIPE, (rows == bird) & (columns == grid.bird_column))
+
+
+def rollout(
+    game: BirdRules,
+    way: Way,
+    population: Population,
+    courses: Courses,
+    max_steps: int,
+) -> Callable[[], np.ndarray]:
+    """Compiles, and returns a function that plays and gives the steps, [P, E]."""
+    u, network = game.units, way.network
+    clock = [pipes_at(u, time) for time in range(max_steps + 1)]
+    tops = np.stack([game.window_gap_tops(courses, pipes.score).numpy() for pipes in clock], 1)
+    hit = np.array([dangerous(u, pipes) for pipes in clock[1:]])
+    hit_tops = tops[:, np.arange(1, max_steps + 1), game.window.index(0) + hit.clip(max=0)]
+    scores, xs = np.array(clock[:-1], np.int32).T
+
+    def episode(weights: list[Array], seen_tops: Array, hit_tops: Array) -> Array:
+        def step(state: tuple, now: tuple) -> tuple:
+            (y, speed, alive, steps), (x, score, seen, in_pipe, top) = state, now
+            flap = network(weights, _observe(game, y, speed, x, score, seen)) > 0
+            speed = jnp.where(flap, u.flap_speed, speed + u.gravity)
+            y = y + speed
+            if not u.ceiling_kills:
+                y, speed = jnp.maximum(y, u.ceiling), jnp.where(y < u.ceiling, 0, speed)
+            crashed = (y > u.floor) | in_pipe & ((y - top < u.safe_min) | (y - top > u.safe_max))
+            if u.ceiling_kills:
+                crashed |= y < u.ceiling
+            return (y, speed, alive & ~crashed, steps + alive), None
+
+        start = (jnp.int32(u.start_y), jnp.int32(0), True, jnp.int32(0))
+        return jax.lax.scan(step, start, (xs, scores, seen_tops, hit != NO_PIPE, hit_tops))[0][3]
+
+    return compiled(episode, way, population, tops[:, :-1], hit_tops)
