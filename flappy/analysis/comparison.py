@@ -59,6 +59,7 @@ class Row:
     seconds: float | None
     first_score: float | None  # the population's mean in training
     last_score: float | None
+    imitation: bool  # those two are then shares of the decisions matched
     runs: int
     solved: int
     generations_to_solve: float | None  # the median of those that did
@@ -125,6 +126,7 @@ def _row(name: str, team: list[Entrant], trial: Trial, max_steps: int) -> Row:
         seconds=_mean(entrant.seconds for entrant in team if entrant.seconds is not None),
         first_score=_mean(curve[0, 1] for curve in curves),
         last_score=_mean(curve[-1, 1] for curve in curves),
+        imitation=trained and bool(team[0].config.data),
         runs=len(team),
         solved=sum(entrant.solved for entrant in team),
         generations_to_solve=float(statistics.median(to_solve)) if to_solve else None,

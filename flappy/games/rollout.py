@@ -87,7 +87,7 @@ class EpisodeRollout(ABC):
             network, loop = policy.network, _network_loop(type(self))
             lanes = dense.fitting_lanes(network, _MOST_LANES)
             net = dense.dense_lanes(network, policy.genomes.contiguous().numpy(), lanes)
-            player: tuple = (net, network.rows, np.zeros(self.lanes, np.int64))
+            player: tuple = (net, network.rows, np.zeros(self.lanes, np.uint32))
         else:
             loop = _listed_loop(type(self))
             listed = isinstance(policy, Actions)

@@ -61,7 +61,7 @@ def draw(window: Window, room: pygame.Rect, game: Game, policy: Policy, state: S
         spots = places(len(layers), len(logits))
         _draw_units(window, logits, spots)
         for index, logit, (x, y) in zip(
-            range(len(game.actions))[-len(logits) :], logits, spots, strict=True
+            range(len(logits)) if len(logits) > 1 else [1], logits, spots, strict=True
         ):
             colour = ACCENT if index == action else DIM
             window.write(f"{game.actions[index]} {logit:+.2f}", colour, 22, midleft=(x + 16, y))

@@ -24,7 +24,8 @@ def show(tables: Sequence[Table], trial: Trial, grouped: bool) -> None:
     console = Console(width=None if sys.stdout.isatty() else 10_000)
     for table in tables:
         courses = f"{counted(trial.episodes, 'test course')} from seed {trial.seed}"
-        say(f"{title(table)}: {courses}, up to {counted(table.max_steps, 'step')}")
+        limit = f", up to {counted(table.max_steps, 'step')}" * (table.max_steps < 10**9)
+        say(f"{title(table)}: {courses}{limit}")
         cells = [_cells(row, grouped) for row in table.rows]
         grid = Grid(box=None, pad_edge=False, collapse_padding=True)
         for index, heading in enumerate(cells[0]):
@@ -57,6 +58,8 @@ def _cells(row: Row, grouped: bool) -> dict[str, str]:
         "first": figure(row.first_score),
         "last": figure(row.last_score),
     }
+    if row.imitation and row.first_score is not None and row.last_score is not None:
+        cells |= {"first": f"{row.first_score:.0%}", "last": f"{row.last_score:.0%}"}
     if grouped:
         solved = f"{row.solved}/{row.runs}" if row.parameters else "-"
         cells |= {"solved": solved, "in": figure(row.generations_to_solve)}

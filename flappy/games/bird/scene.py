@@ -40,8 +40,8 @@ _WING_DOWN = """
 _GLIDING, _FLAPPING = (
     Art(_HEAD + wing + _BELLY, _INK, (1.45, 1.15)) for wing in (_WING_UP, _WING_DOWN)
 )
-_PIPE = Art("k#llll#l###########d#ddddk", _INK)
-_RIM = Art("k" * 28 + " k#llll#l#############d#ddddk" * 6 + " " + "k" * 28, _INK)
+_PIPE = Art("kllllll#############dddddk", _INK)
+_RIM = Art("k" * 28 + " kllllll###############dddddk" * 6 + " " + "k" * 28, _INK)
 
 
 def scene(rules: BirdRules, state: BirdState) -> Scene:
