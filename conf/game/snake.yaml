@@ -18,6 +18,6 @@ game:
 fitness: score
 population_size: 128
 episodes: 1
-generations: 280
+generations: 220
 validation_episodes: 1024
 validation: {candidates: 1, first: 128, every: 10}
