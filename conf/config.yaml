@@ -11,7 +11,7 @@ population_size: 256
 generations: 500            # the most to play, counting those before a resume
 restart_every: null         # generations between fresh populations; the champion is kept
 episodes: 8                 # fresh training courses a generation, the same for everyone
-hard_share: 0.75            # of those, made mostly of the highest and the lowest gap
+hard_share: 0.75            # of those, for birds: made mostly of the highest and the lowest gap
 validation_episodes: 16384  # courses that a champion must pass to end the run
 test_episodes: 1000         # courses for the final result
 max_steps: auto             # an episode's limit; auto is the game's own
@@ -22,7 +22,7 @@ validation:
   first: 64      # courses that they all play; the best goes on if it is on target
   every: 1       # generations between tries, at most
 
-drills:        # short courses that killed the fittest, which everyone then has to pass
+drills:        # for birds: short courses that killed the fittest, which everyone must then pass
   kept: 128    # 0: none
   tries: 1024  # courses a generation in which to look for them
 

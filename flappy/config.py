@@ -2,8 +2,10 @@
 
 import functools
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
+
+import torch
 
 from flappy.errors import BadInput
 from flappy.evolution import ALGORITHMS
@@ -18,8 +20,10 @@ from flappy.settings import Between, ByKind, OneOf, Share, parse, parse_value
 
 MAX_EPISODES_A_GENERATION = 2_000_000_000
 
+_OWN_GAME = "; a game of your own needs --game-module FILE.py, and @flappy.register in that file"
+
 Episodes = Annotated[int, Between(1, 1_000_000)]
-AnyGame = Annotated[Game, ByKind(GAMES, "; for a game of your own, add --game-module FILE.py")]
+AnyGame = Annotated[Game, ByKind(GAMES, _OWN_GAME)]
 
 # What a resumed run may change: the budget, the stop, where it runs, and what it shows.
 RESUMABLE = (
@@ -88,6 +92,8 @@ class Config:
 
     @staticmethod
     def parse(data: Any) -> "Config":
+        if isinstance(data, Mapping) and _has_one_observation(data.get("game")):
+            data = {**data, "game": {k: v for k, v in data["game"].items() if k != "observation"}}
         if isinstance(data, Mapping) and data.get("max_steps") == "auto":
             game = parse_value(AnyGame, data.get("game"), "game")
             data = {**data, "max_steps": game.default_max_steps}
@@ -122,6 +128,13 @@ class Config:
                 "doesn't keep; try fitness=score"
             ) from None
 
+    def portable(self) -> "Config":
+        """A GPU's run goes on, and replays, on a machine without one."""
+        if torch.cuda.is_available():
+            return self
+        engine = "auto" if self.engine == "graphs" else self.engine
+        return replace(self, engine=engine, device="auto" if self.device == "cuda" else self.device)
+
     @functools.cached_property
     def network(self) -> Network:
         game = self.game
@@ -134,3 +147,11 @@ class Config:
     @property
     def label(self) -> str:
         return self.name or f"{self.game.name}-{self.model.kind}"
+
+
+def _has_one_observation(game: object) -> bool:
+    """model=conv asks for `frame`, which a game that offers no choice needn't know about."""
+    if not isinstance(game, Mapping) or game.get("observation") != "frame":
+        return False
+    kind = GAMES.get(str(game.get("kind")))
+    return kind is not None and "observation" not in kind.__dataclass_fields__

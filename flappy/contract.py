@@ -5,14 +5,21 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from flappy.games.base import ALIVE, WON, Game, State
+from flappy.games.base import Game
 from flappy.games.courses import Courses
+from flappy.games.state import ALIVE, WON, State
 
 _PLAYERS, _COURSES = 6, 5
+_BATCH = "an episode must not depend on the others in its batch, or on torch's random numbers"
 
 
 def check_game(game: Game, steps: int = 300) -> None:
     """Play at random for up to `steps`, and raise AssertionError at the first broken rule."""
+    for key in ("causes", "actions"):
+        names = getattr(game, key, None)
+        _require(
+            isinstance(names, tuple | list), f"`{key}` must be a tuple of names, such as ('a',)"
+        )
     generator, courses = torch.Generator().manual_seed(0), Courses.test(_COURSES)
     state, twin = game.reset(courses, _PLAYERS), game.reset(courses, _PLAYERS)
     _require(bool((state.cause == ALIVE).all()), "reset must leave everyone alive")
@@ -50,17 +57,26 @@ def check_game(game: Game, steps: int = 300) -> None:
         _check_step(game, state, after, time)
         _close(seen, game.observe(twin), "observe must give the same values for the same state")
 
-        batch = "an episode must not depend on the others in its batch"
-        _close(
-            seen.flatten(0, 1)[packed], game.observe(state.select(packed)), f"{batch}: observe does"
-        )
-        _same(
-            after.select(packed), game.step(state.select(packed), action.flatten()[packed]), batch
-        )
-        _same(replace(state.select(last), course=alone.course), alone, batch)
+        _check_repacked(game, state, action, seen, after, packed)
+        _same(replace(state.select(last), course=alone.course), alone, _BATCH)
         if not (after.cause == ALIVE).any():
             break
         state, twin, alone = after, game.step(twin, action), game.step(alone, action[-1:, -1:])
+
+
+def _check_repacked(
+    game: Game, state: State, action: Tensor, seen: Tensor, after: State, episodes: Tensor
+) -> None:
+    some = state.select(episodes)
+    try:
+        seen_there, after_there = game.observe(some), game.step(some, action.flatten()[episodes])
+    except (RuntimeError, IndexError) as error:
+        raise AssertionError(
+            "P and E change as an engine drops the dead, so take them from the state's tensors, "
+            "and each episode's course from `state.course`"
+        ) from error
+    _close(seen.flatten(0, 1)[episodes], seen_there, f"{_BATCH}: observe does")
+    _same(after.select(episodes), after_there, _BATCH)
 
 
 def _check_shapes(game: Game, state: State) -> None:

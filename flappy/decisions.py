@@ -21,7 +21,11 @@ _SEPARATORS = ",;\t|"
 _LINES_ABOVE_THE_HEADER = 100
 _NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[+-]?[0-9]+)?")
 _TRUTHS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
-_LARGEST = 1e9
+_LARGEST = 250  # as a network would observe it
+
+
+class OtherColumns(BadInput):
+    """The file may be for another game."""
 
 
 class Decisions(NamedTuple):
@@ -34,6 +38,7 @@ class _Header(NamedTuple):
     separator: str
     names: list[str]
     line: int
+    decimal_mark: str = "."
 
 
 def columns(game: Game) -> list[str]:
@@ -54,7 +59,8 @@ def read(path: Path, game: Game) -> Decisions:
         rows = list(_rows(lines, header))
         if not rows:
             raise BadInput(f"there are no rows under the header ({', '.join(wanted)})")
-        *seen, pressed = (_numbers(rows, header, name, name == wanted[-1]) for name in wanted)
+        units = zip(wanted, (*game.observation_units, None), strict=True)
+        *seen, pressed = (_numbers(rows, header, name, unit) for name, unit in units)
         labels = _labels(rows, header)
     numbers = {label: number for number, label in enumerate(dict.fromkeys(labels))}
     return Decisions(np.stack(seen, axis=1), pressed > 0, np.array([numbers[k] for k in labels]))
@@ -92,17 +98,20 @@ def _existing(path: Path, game: Game) -> tuple[list[str], _Header, list[str]] | 
         if not "".join(lines).strip():
             return None
         header = _find_header(lines, wanted)
-        return lines, header, _labels(list(_rows(lines, header)), header)
+        rows, columns_read = list(_rows(lines, header)), [header.names.index(n) for n in wanted]
+        if any("," in cells[column] for _, cells in rows for column in columns_read):
+            header = header._replace(decimal_mark=",")
+        return lines, header, _labels(rows, header)
 
 
 def _formatted(game: Game, decisions: Decisions, header: _Header, first_game: int) -> str:
-    rows, names = [], [GAME, *columns(game)]
+    rows, names = io.StringIO(), [GAME, *columns(game)]
+    writer = csv.writer(rows, delimiter=header.separator, lineterminator="\n")
     for seen, pressed, number in zip(*(column.tolist() for column in decisions), strict=True):
-        values = [str(first_game + number), *(f"{value:.6g}" for value in seen), str(int(pressed))]
-        cells = dict(zip(names, values, strict=True))
-        row = header.separator.join(cells.get(name, "") for name in header.names)
-        rows.append((row.replace(".", ",") if header.separator == ";" else row) + "\n")
-    return "".join(rows)
+        values = (f"{value:.6g}".replace(".", header.decimal_mark) for value in seen)
+        cells = dict(zip(names, [first_game + number, *values, int(pressed)], strict=True))
+        writer.writerow(cells.get(name, "") for name in header.names)
+    return rows.getvalue()
 
 
 def _lines(path: Path) -> list[str]:
@@ -130,13 +139,13 @@ def _find_header(lines: Sequence[str], wanted: Sequence[str]) -> _Header:
     nothing = _Header(",", [], 0)
     header = max([nothing, *candidates], key=lambda header: len(set(wanted) & set(header.names)))
     if header is nothing:
-        raise BadInput(f"it has no header line with the columns {', '.join(wanted)}")
+        raise OtherColumns(f"it has no header line with the columns {', '.join(wanted)}")
     cells = next(
         csv.reader([lines[header.line]], delimiter=header.separator, skipinitialspace=True)
     )
     header = header._replace(names=[_name(cell) for cell in cells])
     if missing := [name for name in wanted if name not in header.names]:
-        raise BadInput(f"it has no column named {' or '.join(missing)}")
+        raise OtherColumns(f"it has no column named {' or '.join(missing)}")
     for name in (GAME, *wanted):
         if header.names.count(name) > 1:
             raise BadInput(f"the column {name} is there twice")
@@ -178,14 +187,15 @@ def _labels(rows: Sequence[Row], header: _Header) -> list[str]:
     return [label for _, label in _cells(rows, header, GAME)]
 
 
-def _numbers(rows: Sequence[Row], header: _Header, name: str, is_key: bool) -> np.ndarray:
+def _numbers(rows: Sequence[Row], header: _Header, name: str, unit: float | None) -> np.ndarray:
     """A comma is a decimal comma. TRUE and FALSE may stand in a column of ones and zeros."""
+    is_key = unit is None
 
     def wrong(number: int, cell: str) -> BadInput:
         expected = "0, 1, TRUE or FALSE" if is_key else "a number"
         return BadInput(f"{name} in row {number} should be {expected}, not {cell[:30]!r}")
 
-    values, first_word = [], None
+    values, first_word, marks = [], None, dict[str, int]()
     for number, cell in _cells(rows, header, name):
         if cell in _TRUTHS:
             first_word = first_word or (number, cell)
@@ -193,9 +203,20 @@ def _numbers(rows: Sequence[Row], header: _Header, name: str, is_key: bool) -> n
         else:
             digits = cell.replace("−", "-")
             value = float(digits.replace(",", ".")) if _NUMBER.fullmatch(digits) else np.inf
-        if abs(value) > _LARGEST or (is_key and value not in (0, 1)):
+        if value == np.inf or (is_key and value not in (0, 1)):
             raise wrong(number, cell)
+        if unit and abs(value) > _LARGEST * unit:
+            raise BadInput(
+                f"{name} in row {number} is {cell[:30]}, far more than the game ever shows; "
+                "has it lost its decimal point?"
+            )
         values.append(value)
+        marks = {mark: number for mark in ".," if mark in cell} | marks
+    if len(marks) > 1:
+        raise BadInput(
+            f"{name} has a point in row {marks['.']} and a comma in row {marks[',']}, so one may "
+            "separate thousands; use one decimal mark"
+        )
     if first_word and not set(values) <= {0, 1}:
         raise wrong(*first_word)
     return np.array(values)

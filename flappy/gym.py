@@ -8,9 +8,10 @@ import torch
 from gymnasium import spaces
 
 from flappy import presets
-from flappy.games.base import ALIVE
+from flappy.errors import BadInput
 from flappy.games.courses import MAX_TEST_SEED, Courses
-from flappy.settings import options
+from flappy.games.state import ALIVE
+from flappy.settings import flatten, options
 from flappy.view.canvas import Canvas, fitting_scale
 from flappy.view.gif import LARGE
 
@@ -22,8 +23,10 @@ class GameEnv(gymnasium.Env):
 
     metadata: ClassVar = {"render_modes": ["rgb_array"], "render_fps": 30}  # type: ignore[misc]
 
-    def __init__(self, render_mode: str | None = None, **settings: Any) -> None:
-        config = presets.configure(**settings)
+    def __init__(self, name: str, render_mode: str | None = None, **settings: Any) -> None:
+        if isinstance(settings.get("game"), str):
+            raise BadInput(f"this environment is {name}; game= takes a dict of its rules")
+        config = presets.configure(game=name, **flatten(settings))
         self.game, self._max_steps, self.render_mode = config.game, config.max_steps, render_mode
         self.metadata = self.metadata | {"render_fps": float(1 / self.game.step_seconds)}  # type: ignore[misc]
         self.observation_space = spaces.Box(-_LIMIT, _LIMIT, self.game.observation_shape)
@@ -65,4 +68,4 @@ class GameEnv(gymnasium.Env):
 
 for _name in options("game"):
     _id = f"flappy/{_name.title().replace('_', '')}-v0"
-    gymnasium.register(_id, "flappy.gym:GameEnv", kwargs={"game": _name})
+    gymnasium.register(_id, "flappy.gym:GameEnv", kwargs={"name": _name})

@@ -12,6 +12,7 @@ from flappy.assembly import (
     make_objective,
     make_strategy,
     prepare_engine,
+    settled,
     stored_strategy,
 )
 from flappy.config import Config
@@ -26,8 +27,8 @@ from flappy.runs.report import Report, Snapshot, Totals, statistics
 class Training:
     def __init__(self, config: Config, start: Tensor | None = None) -> None:
         """`start` is a genome [D] to begin from."""
-        self.config = config
         self.engine = prepare_engine(config)
+        self.config = config = settled(config, self.engine)
         self.strategy = make_strategy(config, self.engine.device, 0, start)
         self.objective = make_objective(config, self.engine)
         self.champion: Champion | None = None
@@ -41,18 +42,18 @@ class Training:
 
     def _generation(self) -> Report:
         generation = self.totals.generations + 1
-        scored = self.objective.score(self.strategy.ask(), generation)
-        scored = scored._replace(favourite=self.strategy.favourite)
+        attempt, played = attempt_at(self.config, generation - 1)
+        if attempt and not played:  # restart_every
+            self.strategy = make_strategy(self.config, self.engine.device, attempt)
+
+        genomes = self.strategy.ask()
+        scored = self.objective.score(genomes, generation, self.strategy.favourite)
         rival = self.objective.challenger(scored, self.champion, generation)
         if rival and (self.champion is None or rival.record.rank > self.champion.record.rank):
             self.champion = rival
         if self.champion is None:
             raise BadInput(f"fitness={self.config.fitness} is NaN for every individual")
         self.strategy.tell(scored.fitness)
-        mutation_size = self.strategy.mutation_size
-        attempt, played = attempt_at(self.config, generation)
-        if played == 0:
-            self.strategy = make_strategy(self.config, self.engine.device, attempt)
 
         self.totals = Totals(
             generations=generation,
@@ -61,8 +62,8 @@ class Training:
             rollout_seconds=self.totals.rollout_seconds + scored.rollout_seconds,
         )
         return Report(
-            statistics(scored, mutation_size, self.champion),
-            genomes=scored.genomes,
+            statistics(scored, self.strategy.mutation_size, self.champion),
+            genomes=genomes,
             fitness=scored.fitness.cpu().numpy(),
             steps_per_second=scored.live_steps / (scored.rollout_seconds or 1),
             new_champion=self.champion is rival,

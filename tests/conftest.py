@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import torch
 
-from flappy import cli
+from flappy import cli, engines
 from flappy.cli import overrides, plans
 from flappy.compiled import kernel
 from flappy.engines import make_engine
@@ -21,6 +21,8 @@ from flappy.training import Training
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"
 os.environ["SDL_VIDEODRIVER"] = "dummy"
+if "PYTEST_XDIST_WORKER" in os.environ:  # the workers have a core each
+    engines.available_cores = lambda: 1
 
 ROOT = Path(__file__).parents[1]
 DATA = ROOT / "tests/data"

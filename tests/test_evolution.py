@@ -205,6 +205,23 @@ def test_only_a_bird_on_target_climbs_the_whole_ladder():
     assert poor.courses == 64 and not ladder.passed(poor)
 
 
+def test_validation_is_spaced_out_and_tries_a_strategys_mean(monkeypatch):
+    training, climb, seen = (
+        Training(config(*SMALL, "game=snake", "generations=60", "validation.every=5")),
+        Ladder.climb,
+        [],
+    )
+
+    def noting(ladder, candidates):
+        assert torch.equal(candidates, training.strategy.state_dict()["mean"][None])
+        seen.append(training.totals.generations + 1)
+        return climb(ladder, candidates)
+
+    monkeypatch.setattr(Ladder, "climb", noting)
+    list(training.generations())
+    assert seen == [*range(1, 10), *range(10, 20, 2), 21, 24, 27, 32, 36, *range(40, 61, 5)]
+
+
 def test_an_immortal_bird_does_not_make_a_generation_endless():
     training = Training(config("population_size=4"), champion().genomes[0])
     (report,) = training.generations()
@@ -255,7 +272,6 @@ def test_the_thread_count_changes_nothing(engine, job):
         "algo.parent_rank=0.3",
         "validation.first=10",
         "game=snake validation.candidates=4",
-        "game=snake generations=40 algo.mean_rate=0.5 validation.every=1",
         "game=snake game.hunger_limit=20",
         "game=snake game.board_size=9",
         "game=trex max_steps=400 game.start_speed=9",

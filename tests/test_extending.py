@@ -130,7 +130,7 @@ def observing(change):
         (observing(lambda seen: seen.double()), "float32"),
         (observing(lambda seen: seen / 0), "NaN"),
         (observing(lambda seen: seen + torch.rand_like(seen)), "same values"),
-        (observing(lambda seen: seen - seen.mean(1, keepdim=True)), "its batch: observe"),
+        (observing(lambda seen: seen - seen.mean(1, keepdim=True)), "observe does"),
         (
             stepping(lambda new, old: replace(new, motion=new.motion + torch.rand(1) / 100)),
             "batch|repeat",
@@ -178,3 +178,52 @@ def test_a_champion_scores_the_same_in_gymnasium(name, game):
         )
         total, over = total + reward, any(ends)
     assert total == api.evaluate(module, config(*job), 1, seed=11)["mean"] > 0
+
+
+def test_an_environment_keeps_its_game_when_a_rule_changes():
+    env = gymnasium.make("flappy/Snake-v0", game={"board_size": 7})
+    assert (env.unwrapped.game.name, env.unwrapped.game.board_size) == ("snake", 7)
+
+
+def test_a_module_must_have_the_configs_layers(train):
+    module, settings = api.load_champion(train("run", "model.activation=relu"))
+    with pytest.raises(api.BadInput, match="Tanh, Linear, not Linear, ReLU"):
+        api.evaluate(module, api.configure())
+    with pytest.raises(api.BadInput, match="ReLU"):
+        api.train(api.configure(init_from="run"))
+    with pytest.raises(api.BadInput, match="episodes"):
+        api.evaluate(module, settings, episodes=-1)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "said"),
+    [
+        ('causes = ("fell", "left_the_track")', 'causes = ("fell")', "`causes`"),
+        ("def outcome(", "def result(", "must define outcome"),
+        ('@flappy.register("cartpole")', "", "@flappy.register"),
+        ("self.force, -self.force)", "self.force, -self.force) + torch.rand(1)", "random numbers"),
+        (
+            "self.force, -self.force)",
+            "self.force, -self.force) + 0 * state.courses.seeds",
+            "state.course",
+        ),
+    ],
+)
+def test_a_mistake_in_a_game_gets_one_line_before_training(flappy, right, wrong, said):
+    path = shutil.copytree(CARTPOLE, Path("mine")) / "game/cartpole.py"
+    path.write_text(path.read_text().replace(right, wrong))
+    flappy("train", "--config-dir", "mine", "game=cartpole").refused(said)
+    assert not Path("outputs").exists()
+
+
+def test_a_picture_game_needs_no_choice_of_observation_for_conv(cartpole):
+    @api.register("cartpole")
+    class Pictured(type(cartpole)):
+        observation_shape, observation_names = (1, 4, 4), ()
+
+        def observe(self, state):
+            return super().observe(state).diag_embed()[:, :, None]
+
+    small = {"generations": 2, "population_size": 4, "validation_episodes": 4, "max_steps": 20}
+    module = api.train(api.configure(CARTPOLE, game="cartpole", model="conv", **small))
+    assert isinstance(module[0], nn.Conv2d)

@@ -147,9 +147,10 @@ def test_auto_takes_the_faster_device_and_no_untried_engine(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(engines, "_first_that_fits", pretend)
     game, birds = config().game, random_population(config().network, 1)
+    assert engines._speed(make_engine(game, birds), birds, 1000) > 0 and len(asked) == 1
     for faster in ("fused", "tensor"):
         monkeypatch.setattr(engines, "_speed", lambda engine, *_, name=faster: engine.name == name)
-        assert make_engine(game, birds).name == faster
+        assert make_engine(game, birds, episodes=1000).name == faster
     assert ("cuda", ("tensor",)) in asked
 
 

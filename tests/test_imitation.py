@@ -203,6 +203,8 @@ GOOD = "1,6.5,100,17,35,0,1\n1,6.5,300,17,35,0,0\n"
         (f"{HEADER}\n{GOOD}1,6.5,100,17,35,0,2\n", ["jump", "row 4"]),
         (f"{HEADER}\n{GOOD}1,6,5,100,17,35,0,1\n", ["row 4", "8 cells"]),
         (f'{HEADER}\n{GOOD}1,"6.5,100,17,35,0,1\n{GOOD}', ["row 4"]),
+        (f'{HEADER}\n{GOOD}1,"1,200",100,17,35,0,1\n', ["speed", "row 2", "row 4"]),
+        (f"{HEADER}\n{GOOD}1,6008,100,17,35,0,1\n", ["speed", "row 4", "decimal point"]),
         (f"{HEADER},jump\n{GOOD}", ["jump", "twice"]),
         (f"{HEADER}\n\n", ["no rows", "speed"]),
         ("", ["header", "speed"]),

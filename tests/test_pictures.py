@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pygame
 import pytest
+import torch
 from conftest import DATA, GAMES, config, random_population
 from PIL import Image, ImageSequence
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -170,7 +171,7 @@ def test_the_window_pauses_steps_speeds_up_and_goes_on(flappy, keys):
         2,
     ]
     assert "paused" in captions[5] and "speed 2x" in captions[-1] and "seed 1" in captions[-1]
-    assert out.count("score 58") == 2
+    assert out.splitlines()[-1] == "flappy, seed 0: score 58 after 1,000 steps, still alive"
 
 
 @pytest.mark.parametrize(
@@ -263,3 +264,8 @@ def test_help_answers_without_torch():
     code = "import sys; from flappy import cli; cli.run([]); sys.exit('torch' in sys.modules)"
     out = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert all(name in out.stdout for name in ("train", "replay", "play", "compare", "export"))
+
+
+def test_the_flock_of_a_run_that_ends_on_a_restart_is_the_trained_one(train):
+    runs = train("plain"), train("restarting", "restart_every=4")
+    assert torch.equal(*(Request(str(run)).flock().policy.genomes for run in runs))

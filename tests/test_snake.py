@@ -20,8 +20,8 @@ from conftest import (
 from flappy.analysis.evaluation import evaluate
 from flappy.engines import make_engine
 from flappy.evolution.fitness import FITNESS
-from flappy.games.base import WON
 from flappy.games.courses import Courses
+from flappy.games.state import WON
 from flappy.policies import Actions
 from flappy.runs import checkpoints
 

@@ -109,7 +109,7 @@ def interval(values: Sequence[float] | np.ndarray) -> float | None:
 def _row(name: str, team: list[Entrant], trial: Trial, max_steps: int) -> Row:
     outcomes = []
     for _, config, policy, *_ in team:
-        engine = make_engine(config.game, policy)
+        engine = make_engine(config.game, policy, episodes=trial.episodes)
         outcomes.append(evaluate(engine, policy, trial.episodes, max_steps, trial.seed).outcome)
     scores = np.stack([outcome.score[0].numpy() for outcome in outcomes])
     curves = [entrant.curve for entrant in team if len(entrant.curve)]

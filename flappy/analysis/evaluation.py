@@ -8,8 +8,10 @@ import torch
 from torch import Tensor
 
 from flappy.engines.base import Engine
-from flappy.games.base import ALIVE, Game, Measure, Outcome
+from flappy.games.base import Game
 from flappy.games.courses import Courses
+from flappy.games.extras import Measure
+from flappy.games.state import ALIVE, Outcome
 from flappy.policies import Policy
 
 _Z_95 = 1.959964

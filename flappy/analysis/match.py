@@ -6,8 +6,9 @@ import torch
 
 from flappy.analysis.transcripts import Transcript
 from flappy.decisions import Decisions
-from flappy.games.base import ALIVE, Game, State
+from flappy.games.base import Game
 from flappy.games.courses import Courses
+from flappy.games.state import ALIVE, State
 from flappy.policies import Pilot, Population
 
 

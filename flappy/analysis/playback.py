@@ -7,9 +7,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from flappy.engines.base import TRACE_STEPS, Engine, Stretch
-from flappy.games.base import Game, State
+from flappy.games.base import Game
 from flappy.games.courses import Courses
+from flappy.games.state import State
 from flappy.policies import Policy
+
+MOST_IN_A_FLOCK = 1000
 
 
 class Moment(NamedTuple):
@@ -17,7 +20,7 @@ class Moment(NamedTuple):
     action: int | None  # the first individual's; None in the final state
 
 
-@dataclass(frozen=True)
+@dataclass
 class Show:
     engine: Engine
     policy: Policy
@@ -40,7 +43,7 @@ class Show:
         else:
             for stretch in self.trace(every):
                 yield Moment(stretch.start, int(stretch.actions[0, 0, 0]))
-            self.__dict__["end"] = stretch.end  # no need to play it again
+            self.end = stretch.end  # no need to play it again
         yield Moment(self.end, None)
 
     @functools.cached_property

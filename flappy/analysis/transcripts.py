@@ -8,7 +8,8 @@ from torch import Tensor
 
 from flappy.decisions import Decisions
 from flappy.engines.base import Stretch
-from flappy.games.base import ALIVE, Game, State
+from flappy.games.base import Game
+from flappy.games.state import ALIVE, State
 
 _IDLE_ROWS_TO_A_PRESS = 4
 _SECONDS_BEFORE_A_DEATH = 1  # the mistake is somewhere in these

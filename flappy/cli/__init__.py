@@ -42,6 +42,8 @@ def run(arguments: Sequence[str]) -> int:
         return interrupts.INTERRUPTED
     except typer.TyperException as error:
         message = error.format_message()
+        if "extra argument" in message and "=" in message:
+            message += "; only `train` takes key=value, and the others take --set key=value"
     except BadInput as error:
         message = str(error)
     except OSError as error:

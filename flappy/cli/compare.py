@@ -13,15 +13,14 @@ from flappy.analysis import comparison
 from flappy.analysis.comparison import Entrant, Trial
 from flappy.cli.hints import announcing_compilation
 from flappy.errors import BadInput, blaming
-from flappy.games.snake import neurosnake
 from flappy.runs import checkpoints, folder, history
-from flappy.runs.checkpoints import CHAMPION, LAST
+from flappy.runs.checkpoints import CHAMPION, FOREIGN_BRAIN, LAST
 from flappy.runs.report import Seconds
 from flappy.settings import parse_value
 from flappy.view import standings
 from flappy.view.text import say
 
-_SIGNS_OF_A_RUN = (CHAMPION, LAST, history.FILE, folder.SUMMARY, neurosnake.BRAIN)
+_SIGNS_OF_A_RUN = (CHAMPION, LAST, history.FILE, folder.SUMMARY, FOREIGN_BRAIN)
 
 
 def compare(
@@ -84,7 +83,7 @@ def _check_csv(path: Path) -> None:
 
 
 def _paths(runs: Sequence[str]) -> Iterator[Path]:
-    for path in map(folder.expand, runs) if runs else [folder.OUTPUTS] * folder.OUTPUTS.is_dir():
+    for path in map(folder.find, runs) if runs else [folder.OUTPUTS] * folder.OUTPUTS.is_dir():
         if not path.exists():
             raise BadInput(f"{path}: no such run")
         inside = {sign.parent for name in _SIGNS_OF_A_RUN for sign in path.rglob(name)}

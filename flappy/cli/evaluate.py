@@ -32,8 +32,8 @@ def evaluate(
     if decisions_file is not None:
         decisions.columns(player.config.game)
         episodes, seed = episodes or _DECISIONS_GAMES, _DECISIONS_SEED if seed is None else seed
-    config, engine = player.config, player.engine(quiet=as_json)
-    episodes, seed = episodes or config.test_episodes, seed or 0
+    config, episodes, seed = player.config, episodes or player.config.test_episodes, seed or 0
+    engine = player.engine(as_json, episodes)
     if not as_json:
         say(
             f"{player.name} on {config.game.name}: {counted(episodes, 'test course')} from seed "

@@ -64,8 +64,12 @@ def _load_last(path: Path) -> tuple[Snapshot, EventsPosition]:
     try:
         return checkpoints.load_last(path)
     except BadInput as error:
-        if path.name != LAST or not path.with_name(CHAMPION).exists():
+        if path.name != LAST:
             raise
+        try:
+            checkpoints.load_champion(path.with_name(CHAMPION))
+        except BadInput:
+            raise error from None
         raise BadInput(f"{error} (init_from= can still start from {CHAMPION})") from None
 
 

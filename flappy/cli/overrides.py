@@ -124,7 +124,10 @@ class Composer:
         groups = [setting for setting in settings if setting.key in GROUPS]
         for key, value, _ in groups:
             if value not in self.options(key):
-                raise BadInput(f"{key} must be one of {', '.join(self.options(key))}, not {value}")
+                raise BadInput(
+                    f"{key} must be one of {', '.join(self.options(key))}, not {value}; "
+                    f"--config-dir DIR adds those in DIR/{key}/"
+                )
         try:
             yield
         except (

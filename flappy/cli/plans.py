@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import torch
 from torch import Tensor
 
 from flappy.cli.overrides import RUN_DIR, Composer, Setting
@@ -70,12 +69,9 @@ def resumed(composer: Composer, settings: Sequence[Setting], stored: Snapshot, r
             raise _unchangeable(key, run)
         if key not in GROUPS and key != "resume" and not key.startswith("hydra."):
             wanted[key] = value
-    if not torch.cuda.is_available():  # a run begun on a GPU goes on without one
-        gpu_only = {"device": "cuda", "engine": "graphs"}
-        wanted = {key: "auto" for key, value in gpu_only.items() if old[key] == value} | wanted
     if wanted.get("max_steps") == "auto":
         wanted["max_steps"] = stored.config.game.default_max_steps
-    config = Config.parse(changed(dump(stored.config), wanted))
+    config = Config.parse(changed(dump(stored.config.portable()), wanted))
     for key in _differences(stored.config, config):
         if key not in RESUMABLE:
             raise _unchangeable(key, old[key])

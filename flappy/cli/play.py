@@ -59,7 +59,7 @@ def play(
 
 def _cast(name: str, who: str | None) -> tuple[Game, Population | Pilot | None, Game]:
     """The game as the pilot sees it, the pilot, and the game with its default observation."""
-    if who is None or not folder.expand(who).exists():
+    if who is None or not folder.find(who).exists():
         game = presets.configure(game=name).game
         if who is not None and who not in game.pilots:
             known = ", ".join(game.pilots) or "none"

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 
 from flappy import presets
+from flappy.analysis.playback import MOST_IN_A_FLOCK
 from flappy.assembly import stored_strategy
 from flappy.cli import overrides, plans
 from flappy.cli.hints import announcing_compilation
@@ -18,7 +19,6 @@ from flappy.policies import Pilot, Policy, Population
 from flappy.runs import checkpoints, folder
 from flappy.runs.checkpoints import LAST
 from flappy.settings import changed, dump
-from flappy.view.onlookers import MOST_IN_A_FLOCK
 
 _PLACES = ("engine", "device", "threads")
 
@@ -32,11 +32,11 @@ class Player(NamedTuple):
     def name(self) -> str:
         return f"The {self.policy.name} pilot" if isinstance(self.policy, Pilot) else str(self.path)
 
-    def engine(self, quiet: bool = False) -> Engine:
+    def engine(self, quiet: bool = False, episodes: int = 1) -> Engine:
         config = self.config
         with announcing_compilation(quiet):
             return make_engine(
-                config.game, self.policy, config.engine, config.device, config.threads
+                config.game, self.policy, config.engine, config.device, config.threads, episodes
             )
 
 
@@ -62,12 +62,8 @@ class Request:
             stored, policy = checkpoints.load_champion(path)
 
         # The run's own engine and device give its reported figure, where this machine has them.
-        device = stored.device if torch.cuda.is_available() else "auto"
-        values = {
-            "device": device,
-            "threads": None,
-            "max_steps": self.max_steps or stored.max_steps,
-        }
+        stored = stored.portable()
+        values: dict[str, Any] = {"threads": None, "max_steps": self.max_steps or stored.max_steps}
         if stored.engine != "tensor":  # a changed rule may need the tensor engine
             values["engine"] = "auto"
         for key, value, _ in overrides.read(self.changes)[0]:

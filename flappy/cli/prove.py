@@ -9,8 +9,9 @@ from flappy.cli.hints import announcing_compilation, command
 from flappy.cli.players import Request
 from flappy.engines import make_engine
 from flappy.errors import BadInput, Unsupported
-from flappy.games.base import Game, Proof
+from flappy.games.base import Game
 from flappy.games.courses import Courses
+from flappy.games.extras import Proof
 from flappy.policies import Population
 from flappy.runs import folder, recordings
 from flappy.runs.checkpoints import CHAMPION

@@ -6,6 +6,7 @@ Every rank breeds the same population from the same seeds, so after that copy on
 import os
 import signal
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -26,15 +27,17 @@ from flappy.view.text import say
 @contextmanager
 def leading() -> Iterator[Team]:
     def stop(state: int) -> None:
-        if state != LEAVING and team.wish != LEAVING:
+        if state != LEAVING and not leaving.is_set():
             os.kill(os.getpid(), signal.SIGINT)  # which saves the run
 
     def farewell() -> None:
+        leaving.set()
         team.leave()
         if team.state == LOST:
             say(f"error: {RankLost()}", sys.stderr)
             os._exit(BAD_INPUT)
 
+    leaving = threading.Event()
     team = Team(stop)
     try:
         with interrupts.before_exit(farewell):

@@ -13,13 +13,14 @@ from flappy.engines.tensor import TensorEngine
 from flappy.errors import BadInput, Unsupported
 from flappy.games.base import Game
 from flappy.games.courses import Courses
-from flappy.policies import Pilot, Policy
+from flappy.policies import Pilot, Policy, Population
 
 # What `auto` may choose, fastest first. On cuda, "fused" and "graphs" belong in front once
 # tests/test_gpu.py has passed on a real GPU.
 AUTOMATIC = {"cpu": ("fused", "tensor"), "cuda": ("tensor",)}
 
-_TRIAL_STEPS = 16
+_FEWEST_FOR_A_GPU = 256  # episodes at once; with fewer, not even a trial is worth its time
+_TRIAL_STEPS, _TRIAL_COURSES = 16, 8
 _TRIAL_EPISODES = {"cpu": 2**11, "cuda": 2**18}  # enough for each to reach its full speed
 
 
@@ -46,10 +47,15 @@ def make_engine(
 
     first = _first_that_fits(game, policy, engine, "cuda" if on_gpu else "cpu", threads)
     open_choice = device == "auto" and not on_gpu and engine in ("auto", *AUTOMATIC["cuda"])
-    if not open_choice or isinstance(policy, Pilot) or not torch.cuda.is_available():
+    worth_a_trial = isinstance(policy, Population) and episodes >= _FEWEST_FOR_A_GPU
+    if not (open_choice and worth_a_trial and torch.cuda.is_available()):
         return first
-    rivals = first, _first_that_fits(game, policy, engine, "cuda", threads)
-    return max(rivals, key=lambda rival: _speed(rival, policy, episodes))
+    try:
+        gpu = _first_that_fits(game, policy, engine, "cuda", threads)
+        gpu_speed = _speed(gpu, policy, episodes)
+    except RuntimeError:  # a game that was written for the CPU, or a GPU that is full
+        return first
+    return gpu if gpu_speed > _speed(first, policy, episodes) else first
 
 
 def _first_that_fits(game: Game, policy: Policy, wanted: str, place: str, threads: int) -> Engine:
@@ -70,10 +76,11 @@ def _first_that_fits(game: Game, policy: Policy, wanted: str, place: str, thread
 
 def _speed(engine: Engine, policy: Policy, episodes: int) -> float:
     """Live steps a second in a short trial at the job's size, the second time."""
-    courses = Courses.test(min(episodes, _TRIAL_EPISODES[engine.device.type]))
+    players = min(episodes, _TRIAL_EPISODES[engine.device.type]) // _TRIAL_COURSES
+    copies, courses = policy[torch.zeros(players, dtype=torch.int64)], Courses.test(_TRIAL_COURSES)
     for _ in range(2):
         began = time.perf_counter()
-        steps = int(engine.play(policy[:1], courses, _TRIAL_STEPS).steps.sum())
+        steps = int(engine.play(copies, courses, _TRIAL_STEPS).steps.sum())
     return steps / (time.perf_counter() - began)
 
 

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple, Protocol
 import torch
 from torch import Tensor
 
-from flappy.games.base import Game, Outcome
+from flappy.games.base import Game
 from flappy.games.courses import Courses
+from flappy.games.state import Outcome
 from flappy.policies import Policy, Population
 
 TRACE_STEPS = 1024

@@ -10,8 +10,10 @@ from torch import Tensor
 
 from flappy.engines.base import TRACE_STEPS, Stretch, in_chunks
 from flappy.engines.workers import Workers
-from flappy.games.base import ALIVE, Game, Outcome, Rollout
+from flappy.games.base import Game
 from flappy.games.courses import Courses
+from flappy.games.extras import Rollout
+from flappy.games.state import ALIVE, Outcome
 from flappy.models import kernel as dense
 from flappy.policies import Policy, Population
 

@@ -8,8 +8,10 @@ from torch import Tensor
 from flappy.engines.base import TRACE_STEPS, Stretch, in_chunks
 from flappy.engines.tensor import TensorEngine
 from flappy.errors import Unsupported
-from flappy.games.base import ALIVE, Game, GpuRollout, Outcome
+from flappy.games.base import Game
 from flappy.games.courses import Courses
+from flappy.games.extras import GpuRollout
+from flappy.games.state import ALIVE, Outcome
 from flappy.policies import Policy, Population
 
 _EPISODES_A_LAUNCH = 2**24

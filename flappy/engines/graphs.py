@@ -5,18 +5,20 @@ from dataclasses import replace
 
 import torch
 
-from flappy.engines.tensor import Advance, Decide, TensorEngine
+from flappy.engines.tensor import Decide, Stepper, TensorEngine
 from flappy.errors import Unsupported
-from flappy.games.base import State
+from flappy.games.state import State
 from flappy.policies import Policy, Population
 
 
 class GraphEngine(TensorEngine):
     name = "graphs"
 
-    def _stepper(self, policy: Policy, decide: Decide, first: State) -> Advance:
-        if not self.game.timeless or not isinstance(policy, Population):
-            raise Unsupported(f"a step of {self.game.name} depends on the time, so it is no graph")
+    def _stepper(self, policy: Policy, decide: Decide, first: State) -> Stepper:
+        if not self.game.timeless:
+            raise Unsupported(f"{self.game.name} is not marked `timeless`, so a step is no graph")
+        if not isinstance(policy, Population):
+            raise Unsupported("a graph plays only networks")
         # A graph reads and writes the same memory each time.
         fixed = first.map(torch.clone)
 
@@ -27,8 +29,9 @@ class GraphEngine(TensorEngine):
         self.game.step(fixed, decide(fixed))  # puts the game's tables on the device beforehand
         replay = capture(step_in_place)
 
-        def advance(state: State, steps: int, weights: object = decide) -> State:
-            """`weights` keeps alive the memory that the graph reads."""
+        self._captured = step_in_place  # which holds the weights that the graph reads
+
+        def advance(state: State, steps: int) -> State:
             for _ in range(steps):
                 replay()
             return replace(fixed, time=state.time + steps)

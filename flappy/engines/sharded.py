@@ -9,8 +9,8 @@ from torch import Tensor
 from flappy.engines.base import TRACE_STEPS, Engine, Stretch
 from flappy.engines.team import Team
 from flappy.errors import BadInput
-from flappy.games.base import Outcome
 from flappy.games.courses import Courses
+from flappy.games.state import Outcome
 from flappy.policies import Policy, Population
 
 _COMPARED_GENOMES = 64

@@ -42,12 +42,17 @@ class Team:
         self._on_news = on_news
         self._pulse = threading.Thread(target=self._keep_the_pulse, daemon=True)
         self._pulse.start()
+        # NCCL wants a GPU for each rank. Failing that on any host, all go through the CPU.
+        own_gpu = int(os.environ.get("LOCAL_WORLD_SIZE", 1)) <= gpus
+        self._nccl = False
+        self._nccl = bool(self.gather(torch.tensor([own_gpu]).long()).all())
 
     def gather(self, mine: Tensor) -> Tensor:
         """[ranks, *mine.shape]"""
-        everyone = mine.new_empty(self.size, *mine.shape)
-        self._finish(lambda: dist.all_gather(list(everyone), mine, async_op=True))
-        return everyone
+        sent = mine if self._nccl else mine.cpu()
+        everyone = sent.new_empty(self.size, *sent.shape)
+        self._finish(lambda: dist.all_gather(list(everyone), sent, async_op=True))
+        return everyone.to(mine.device)
 
     def from_the_leader(self, data: bytes = b"") -> bytes:
         length = int(self.gather(torch.tensor([len(data)]))[0])
@@ -75,8 +80,11 @@ class Team:
                     raise RankLost
                 time.sleep(min(0.01, (time.monotonic() - began) / 50))
             work.wait()
-        except RuntimeError:
-            raise RankLost from None
+        except RuntimeError as error:
+            self.wait_for_the_end(seconds=2)
+            if self.state >= LEAVING:
+                raise RankLost from None
+            raise BadInput(f"can't reach the other ranks: {str(error).splitlines()[0]}") from None
 
     def _keep_the_pulse(self) -> None:
         while self.state < LEAVING:

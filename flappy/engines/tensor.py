@@ -13,8 +13,9 @@ from torch import Tensor
 from flappy.engines.base import TRACE_STEPS, Stretch, chunks
 from flappy.engines.workers import Workers
 from flappy.errors import Unsupported
-from flappy.games.base import ALIVE, Game, Outcome, State
+from flappy.games.base import Game
 from flappy.games.courses import Courses
+from flappy.games.state import ALIVE, Outcome, State
 from flappy.policies import Actions, Policy, Population
 
 CHUNK_FLOATS = {"cpu": 2**25, "cuda": 2**28}  # a chunk's working memory; fixed, so runs repeat
@@ -24,7 +25,7 @@ _ROW_COST = 2  # a row's own weights cost about as much as this many episodes
 _CPU = torch.device("cpu")
 
 Decide = Callable[[State], Tensor]
-Advance = Callable[[State, int], State]
+Stepper = Callable[[State, int], State]
 
 
 @contextmanager
@@ -117,7 +118,7 @@ class TensorEngine:
             advance = self._stepper(policy, self._decider(policy, individuals), state)
             live_when_packed = count
 
-    def _stepper(self, policy: Policy, decide: Decide, first: State) -> Advance:
+    def _stepper(self, policy: Policy, decide: Decide, first: State) -> Stepper:
         def advance(state: State, steps: int) -> State:
             for _ in range(steps):
                 state = self.game.step(state, decide(state))

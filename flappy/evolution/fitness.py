@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from torch import Tensor
 
-from flappy.games.base import Outcome
+from flappy.games.state import Outcome
 
 
 def score(outcome: Outcome) -> Tensor:

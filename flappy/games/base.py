@@ -1,162 +1,22 @@
 """What a game is: rules as tensor operations, and a few optional extras."""
 
-import dataclasses
-import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Annotated, Any, ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
+from typing import Annotated, ClassVar, Generic
 
-import numpy as np
-import torch
 from torch import Tensor
 
 from flappy.errors import BadInput, Unsupported
 from flappy.games.courses import Courses
+from flappy.games.extras import GpuRollout, Measure, Proof, Rollout
 from flappy.games.scenes import Scene
+from flappy.games.state import ALIVE, WON, Outcome, S
 from flappy.policies import Policy, Population
 from flappy.settings import Between
 
-ALIVE, WON = 0, -1  # any other cause is 1 + an index into Game.causes
-
 StepLimit = Annotated[int, Between(1, 1_000_000_000)]
-
-
-@dataclass(frozen=True)
-class State:
-    """P x E episodes at the same moment. Every tensor field starts with [P, E]."""
-
-    time: int
-    courses: Courses
-    course: Tensor  # an index into `courses`
-    steps: Tensor  # the fatal one included
-    cause: Tensor
-
-    @classmethod
-    def start(cls, courses: Courses, population_size: int, **values: Any) -> Self:
-        """Everyone alive at time 0. Each value is a whole number or a tensor [E, ...]."""
-        course = torch.arange(len(courses), device=courses.seeds.device)
-
-        def for_everyone(value: int | Tensor) -> Tensor:
-            if not isinstance(value, Tensor):
-                value = torch.full_like(course, value, dtype=torch.int32)
-            return value.expand(population_size, *value.shape).contiguous()
-
-        values = {"course": course, "steps": 0, "cause": ALIVE, **values}
-        return cls(time=0, courses=courses, **{k: for_everyone(v) for k, v in values.items()})
-
-    def advanced(self, **values: Any) -> Self:
-        """One step later. The living take these values, and the dead stay as they were."""
-        alive = self.cause == ALIVE
-        for name, new in values.items():
-            old = getattr(self, name)
-            living = alive.view(*alive.shape, *[1] * (old.dim() - 2))
-            values[name] = torch.where(living, new.to(old.dtype), old)
-        return dataclasses.replace(self, time=self.time + 1, steps=self.steps + alive, **values)
-
-    def tensors(self) -> dict[str, Tensor]:
-        return {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}
-
-    def map(self, change: Callable[[Tensor], Tensor]) -> Self:
-        changed: dict[str, Any] = {name: change(value) for name, value in self.tensors().items()}
-        return dataclasses.replace(self, **changed)
-
-    def to(self, device: torch.device) -> Self:
-        return dataclasses.replace(
-            self.map(lambda t: t.to(device)), courses=self.courses.to(device)
-        )
-
-    def select(self, episodes: Tensor) -> Self:
-        """The episodes at these flat indices [P', E']."""
-        return self.map(lambda values: values.flatten(0, 1)[episodes])
-
-
-@functools.cache
-def constant(values: tuple, device: torch.device) -> Tensor:
-    """A table on the device, copied there only once."""
-    return torch.tensor(values, device=device)
-
-
-def maybe_any(mask: Tensor) -> bool:
-    """For skipping work. A GPU does the work regardless, since asking would make the host wait."""
-    return not mask.is_cpu or bool(mask.any())
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """The facts of finished episodes, each [P, E]."""
-
-    score: Tensor
-    steps: Tensor
-    cause: Tensor
-    counters: dict[str, Tensor]  # the game's own measures, for fitness functions
-
-    @property
-    def survived(self) -> Tensor:
-        """Reached the step limit, or won."""
-        return self.cause <= ALIVE
-
-    def tensors(self) -> list[Tensor]:
-        return [self.score, self.steps, self.cause, *self.counters.values()]
-
-    def with_tensors(self, tensors: Sequence[Tensor]) -> "Outcome":
-        """The inverse of `tensors`."""
-        score, steps, cause, *counters = tensors
-        return Outcome(score, steps, cause, dict(zip(self.counters, counters, strict=True)))
-
-    def map(self, change: Callable[[Tensor], Tensor]) -> "Outcome":
-        return self.with_tensors([change(values) for values in self.tensors()])
-
-
-class Measure(NamedTuple):
-    """Something to group deaths by."""
-
-    title: str  # follows "Deaths by"
-    values: Tensor  # [P, E]; NaN where it doesn't apply
-    label: Callable[[float], str] = "{:g}".format
-    explain: Callable[[Tensor], str] = lambda values: ""  # what its values at the deaths say
-
-
-class Proof(NamedTuple):
-    immortal: bool | None  # None: undecided
-    states: int
-    margin: float  # logits this near a tie had both actions followed
-    reason: str = ""  # why it is undecided
-    over_budget: bool = False
-    draws: tuple[int, ...] = ()  # the script of a killing course
-    steps: int = 0  # how long the player lasts on it
-
-
-Advance = Callable[[np.ndarray, int, int, np.ndarray | None], None]
-
-
-class Rollout(Protocol):
-    """A policy's P x E episodes, numbered p * E + e, in a game's compiled kernel."""
-
-    step_cost: int  # about how many multiply-adds a step takes
-    lanes: int  # how many episodes it takes to keep a core busy
-    steps: np.ndarray  # [P * E]
-    cause: np.ndarray
-
-    def player(self, episodes: range) -> Advance:
-        """For one thread: `advance(live episodes, start, stop, actions [T, P * E] or None)`."""
-
-    def state(self, time: int) -> Any: ...
-
-
-class GpuRollout(Protocol):
-    """The same, in a game's Triton kernel."""
-
-    steps: Tensor  # [P * E]
-    cause: Tensor
-
-    def advance(self, start: int, stop: int, actions: Tensor | None) -> None: ...
-
-    def state(self, time: int) -> Any: ...
-
-
-S = TypeVar("S", bound=State)
 
 
 @dataclass(frozen=True)
@@ -175,6 +35,7 @@ class Game(ABC, Generic[S]):
     observation_keys: ClassVar[tuple[str, ...]] = ("observation",)
     shares_a_field: ClassVar[bool] = False  # its scene draws every individual, not just the first
     timeless: ClassVar[bool] = False  # it never reads `state.time`, so a step can be a CUDA graph
+    death_words: ClassVar[str] = "died: {}"
     controls: ClassVar[str] = "hold space, or a digit from 1"
 
     @property
@@ -217,7 +78,7 @@ class Game(ABC, Generic[S]):
 
     def scene(self, state: S) -> Scene:
         """A picture of the first course."""
-        raise Unsupported(f"{self.name} can't be drawn")
+        raise Unsupported(f"{self.name} can't be drawn, since it has no `scene` method")
 
     @property
     def observation_names(self) -> tuple[str, ...]:
@@ -237,7 +98,7 @@ class Game(ABC, Generic[S]):
         """How an episode ended, or ALIVE for one that reached the step limit."""
         if cause <= ALIVE:
             return "won" if cause == WON else "still alive"
-        return f"hit the {self.causes[cause - 1].replace('_', ' ')}"
+        return self.death_words.format(self.causes[cause - 1].replace("_", " "))
 
     def survival(self, max_steps: int) -> str:
         """What the survivors did."""

@@ -15,8 +15,9 @@ from torch import Tensor
 
 from flappy.compiled import inlined, kernel
 from flappy.errors import Unsupported
-from flappy.games.base import ALIVE, Advance, Rollout
 from flappy.games.courses import Courses
+from flappy.games.extras import Advance, Rollout
+from flappy.games.state import ALIVE
 from flappy.models import kernel as dense
 from flappy.policies import Actions, Policy, Population
 

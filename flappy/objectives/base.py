@@ -40,7 +40,7 @@ class Scored(NamedTuple):
 class Objective(Protocol):
     note: str  # news for the progress display
 
-    def score(self, genomes: Tensor, generation: int) -> Scored: ...
+    def score(self, genomes: Tensor, generation: int, favourite: int | None = None) -> Scored: ...
 
     def challenger(
         self, scored: Scored, champion: Champion | None, generation: int

@@ -58,7 +58,10 @@ class Imitation:
     def _rows(self) -> tuple[Rows, Rows]:
         """A resumed run has them from its checkpoint, and so never reads the file."""
         game, path = self._config.game, Path(str(self._config.data)).expanduser()
-        recorded = decisions.read(path, game)
+        try:
+            recorded = decisions.read(path, game)
+        except decisions.OtherColumns as error:
+            raise BadInput(f"{error} (the game is {game.name}; game= chooses another)") from None
         train, held_out = split(recorded, game.observation_units)
         for pressed, where in [
             (recorded.pressed, ""),
@@ -71,7 +74,7 @@ class Imitation:
                 )
         return train, held_out
 
-    def score(self, genomes: Tensor, generation: int) -> Scored:
+    def score(self, genomes: Tensor, generation: int, favourite: int | None = None) -> Scored:
         train, _ = self._rows
         matches = train.matches(self._engine, self._population(genomes)).double()
         counts = train.pressed.long().bincount().to(matches)

@@ -36,7 +36,7 @@ class SelfPlay:
         self._drills = Drills(config, engine)
         self._validated: tuple[int, ...] = ()
 
-    def score(self, genomes: Tensor, generation: int) -> Scored:
+    def score(self, genomes: Tensor, generation: int, favourite: int | None = None) -> Scored:
         config = self._config
         courses = Courses.training(config.episodes, config.seed, generation)
         steps = min(config.training_steps or config.max_steps, config.max_steps)
@@ -51,7 +51,9 @@ class SelfPlay:
         values = FITNESS[config.fitness](outcome).double()
         fitness = values.cumsum(1)[:, -1] / len(courses)  # in one order, on any number of threads
         fitness *= 1 - failed * fitness.sign()  # failing a share of the drills costs that share
-        return Scored(genomes, outcome.score, outcome.survived, fitness, live_steps, seconds)
+        return Scored(
+            genomes, outcome.score, outcome.survived, fitness, live_steps, seconds, favourite
+        )
 
     def challenger(
         self, scored: Scored, champion: Champion | None, generation: int

@@ -21,7 +21,7 @@ from flappy.runs.report import Count, Snapshot, Totals
 from flappy.settings import dump, parse
 
 FORMAT = 1
-CHAMPION, LAST = "champion.pt", "last.pt"
+CHAMPION, LAST, FOREIGN_BRAIN = "champion.pt", "last.pt", neurosnake.BRAIN
 
 
 @dataclass(frozen=True)

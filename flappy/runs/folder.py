@@ -12,9 +12,8 @@ from pathlib import Path
 
 from flappy import files
 from flappy.errors import BadInput
-from flappy.games.snake import neurosnake
 from flappy.runs import archive, dashboard, history
-from flappy.runs.checkpoints import CHAMPION, LAST
+from flappy.runs.checkpoints import CHAMPION, FOREIGN_BRAIN, LAST
 
 OUTPUTS = Path("outputs")
 SUMMARY, CONFIG, GIF = "summary.json", "config.yaml", "best.gif"
@@ -24,6 +23,12 @@ def expand(path: str) -> Path:
     return Path(os.path.expanduser(path))
 
 
+def find(run: str) -> Path:
+    """A path, or a name in outputs/, as the menu and comparisons show it."""
+    path = expand(run)
+    return OUTPUTS / path if not path.exists() and (OUTPUTS / path).exists() else path
+
+
 def find_champion(run: str | None) -> Path:
     """The checkpoint that RUN means: a file, a run folder, or if left out, the newest run."""
     if run is None:
@@ -31,12 +36,14 @@ def find_champion(run: str | None) -> Path:
         if not champions:
             raise BadInput(f"no run in {OUTPUTS}/ yet: train one first, or name one")
         return max(champions, key=lambda path: path.stat().st_mtime_ns)
-    path = expand(run)
+    path = find(run)
     if not path.is_dir():
+        if path.suffix.lower() == ".json" and path.exists():
+            raise BadInput(f"{path} is no checkpoint; `flappy replay` shows a recording")
         return path
     if not (path / CHAMPION).exists():
-        if (path / neurosnake.BRAIN).exists():
-            return path / neurosnake.BRAIN
+        if (path / FOREIGN_BRAIN).exists():
+            return path / FOREIGN_BRAIN
         if (path / LAST).exists():
             hint = f"if the run has finished a generation, its champion is in {LAST}"
             raise BadInput(f"{path / CHAMPION}: no such file; {hint}")
@@ -47,7 +54,7 @@ def find_champion(run: str | None) -> Path:
 
 def find_last(run: str) -> Path:
     """The checkpoint that `resume=RUN` means."""
-    path = expand(run)
+    path = find(run)
     if path.is_dir():
         return path / LAST
     if path.name == CHAMPION and path.exists() and path.with_name(LAST).exists():

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import GifImagePlugin, Image
 
 from flappy.analysis.playback import Show
-from flappy.games.base import State
+from flappy.games.state import State
 from flappy.view.canvas import CLEAR, Canvas, fitting_scale
 from flappy.view.stage import Stage
 

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from flappy.analysis.playback import Show
+from flappy.analysis.playback import MOST_IN_A_FLOCK, Show
 from flappy.config import Config
 from flappy.engines.base import Engine
 from flappy.errors import Unsupported
@@ -12,8 +12,6 @@ from flappy.objectives.champion import Champion
 from flappy.policies import Population
 from flappy.runs.report import Report
 from flappy.view import gif, terminal
-
-MOST_IN_A_FLOCK = 1000
 
 _FILMING_SHARE = 0.03  # of the run's time, for the previews; and as much for the last film
 _WORK_ON_A_FILM = (0.15, 0.6)  # seconds, at least and at most

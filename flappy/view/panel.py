@@ -5,7 +5,8 @@ import pygame
 import torch
 from torch import Tensor, nn
 
-from flappy.games.base import ALIVE, Game, State
+from flappy.games.base import Game
+from flappy.games.state import ALIVE, State
 from flappy.policies import Policy, Population
 from flappy.view.window import ACCENT, DIM, INK, Window
 

@@ -37,7 +37,7 @@ def forensics(evaluation: Evaluation, max_steps: int) -> Iterator[str]:
             yield f"Deaths by {measure.title}:"
             yield from _bars(deaths, measure.label)
             if others := sum(result["deaths"].values()) - sum(deaths.values()):
-                yield f"{'none':>18} {others:>7,}"
+                yield f"{measure.absent:>18} {others:>7,}"
             yield from filter(None, [explanation])
 
 

@@ -2,8 +2,9 @@
 
 import torch
 
-from flappy.games.base import ALIVE, Game, State
+from flappy.games.base import Game
 from flappy.games.scenes import Box, Scene
+from flappy.games.state import ALIVE, State
 
 _SPACING = 0.05  # between boards, as a share of one
 

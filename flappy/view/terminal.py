@@ -19,8 +19,8 @@ from rich.panel import Panel
 from rich.text import Text
 
 from flappy.analysis.playback import Show
-from flappy.games.base import State
 from flappy.games.scenes import Scene
+from flappy.games.state import State
 from flappy.view.canvas import CLEAR, Canvas, fitting_scale
 from flappy.view.stage import Stage
 

@@ -53,12 +53,12 @@ class Theatre:
 
 
 def watch(first: Show, others: Iterable[Show], speed: float) -> Iterator[Show]:
-    """Yields each show once it has been seen."""
+    """Yields each show once it has been seen or skipped."""
     with opened(f"flappy: {first.game.name}") as window:
         theatre = Theatre(window, speed)
         for show in itertools.chain([first], others):
             while (key := theatre.play(show)) == "r":
                 pass
-            yield show
             if key in QUIT_KEYS:
                 return
+            yield show

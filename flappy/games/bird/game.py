@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import torch
 
 from flappy.errors import BadInput, Unsupported
-from flappy.games.base import GpuRollout, Measure, Outcome, Proof, Rollout
 from flappy.games.bird import forensics, proof, scene
 from flappy.games.bird.brains import ActionsBrain, Brain, DenseBrain
 from flappy.games.bird.conv_brain import ConvBrain
@@ -17,8 +16,10 @@ from flappy.games.bird.pipes import score_after
 from flappy.games.bird.rollout import BirdRollout
 from flappy.games.bird.rules import BirdRules, BirdState
 from flappy.games.courses import UNSCRIPTED, Courses
+from flappy.games.extras import GpuRollout, Measure, Proof, Rollout
 from flappy.games.rollout import next_action
 from flappy.games.scenes import Scene
+from flappy.games.state import Outcome
 from flappy.policies import Actions, Pilot, Policy, Population
 
 _DRILL_PIPES = 7
@@ -29,6 +30,7 @@ _HARD_PIPES = 128  # after these, a hard course goes on as a random one
 class FlappyBird(BirdRules):
     pilots = PILOTS
     shares_a_field = True
+    death_words = "hit the {}"
     controls = "space flaps"
 
     def scene(self, state: BirdState) -> Scene:
@@ -51,6 +53,8 @@ class FlappyBird(BirdRules):
     def gpu_rollout(self, population: Population, courses: Courses) -> GpuRollout:
         if not importlib.util.find_spec("triton"):
             raise Unsupported("Triton is not installed")
+        if tuple(map(int, importlib.import_module("triton").__version__.split(".")[:2])) < (3, 7):
+            raise Unsupported("the GPU kernel needs Triton 3.7, which comes with torch 2.13")
         from flappy.games.bird.gpu_rollout import BirdGpuRollout
 
         return BirdGpuRollout(self, population, courses)
@@ -79,7 +83,8 @@ class FlappyBird(BirdRules):
     def death_circumstances(self, courses: Courses, outcome: Outcome) -> dict[str, Measure]:
         drops = forensics.drops(self, courses, outcome)
         explain = functools.partial(forensics.explain_drops, self)
-        return {"drop": Measure("drop from the gap before", drops, "{:+g}".format, explain)}
+        title = "drop from the gap before"
+        return {"drop": Measure(title, drops, "{:+g}".format, explain, "at the first pipe")}
 
     def course_values(self, draws: Sequence[int]) -> list[float]:
         """Gap tops."""

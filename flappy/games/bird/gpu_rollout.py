@@ -7,11 +7,11 @@ import triton.language as tl
 from torch import Tensor
 
 from flappy.errors import Unsupported
-from flappy.games.base import ALIVE
 from flappy.games.bird import conv_brain, gpu_kernel
 from flappy.games.bird.pipes import pipes_at, score_after
 from flappy.games.bird.rules import BirdRules, BirdState
 from flappy.games.courses import Courses
+from flappy.games.state import ALIVE
 from flappy.models.conv_terms import term_tensors
 from flappy.policies import Population
 

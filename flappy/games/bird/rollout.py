@@ -8,14 +8,15 @@ import numpy as np
 import torch
 
 from flappy.compiled import inlined, kernel
-from flappy.games.base import ALIVE, Advance
 from flappy.games.bird.brains import Brain
 from flappy.games.bird.kernel import Flock, step_flock
 from flappy.games.bird.pipes import dangerous, move, pipes_at, score_after
 from flappy.games.bird.rules import BirdRules, BirdState
 from flappy.games.bird.settings import Units
 from flappy.games.courses import CourseArrays, Courses, draw_one
+from flappy.games.extras import Advance
 from flappy.games.rollout import NO_ACTIONS
+from flappy.games.state import ALIVE
 
 
 class Birds(NamedTuple):

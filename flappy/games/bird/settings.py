@@ -5,10 +5,11 @@ import functools
 import math
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Annotated, Literal, NamedTuple, TypeVar
+from typing import Annotated, Literal, NamedTuple
 
 from flappy.errors import BadInput
-from flappy.games.base import Game, State
+from flappy.games.base import Game
+from flappy.games.state import S
 from flappy.settings import Between, dump
 
 MAX_UNITS = 2**24  # integers up to here are exact in float32
@@ -17,7 +18,6 @@ MAX_PIPES_IN_FIELD = 64
 Length = Annotated[Fraction, Between(0.001, 100_000)]
 Position = Annotated[Fraction, Between(-100_000, 100_000)]
 Cells = Annotated[int, Between(1, 256)]
-S = TypeVar("S", bound=State)
 
 
 class Units(NamedTuple):

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from flappy.errors import BadInput
-from flappy.games.base import WON, Measure, Outcome, Rollout
 from flappy.games.courses import Courses
+from flappy.games.extras import Measure, Rollout
 from flappy.games.scenes import Scene
 from flappy.games.snake import scene, senses
 from flappy.games.snake.rollout import SnakeRollout
 from flappy.games.snake.rules import SnakeRules, SnakeState
 from flappy.games.snake.settings import SELF, STARVED, STRAIGHT, TURNS
+from flappy.games.state import WON, Outcome
 from flappy.policies import Policy
 
 _ARROWS = ("right", "down", "left", "up")  # by heading
@@ -20,6 +21,7 @@ _ARROWS = ("right", "down", "left", "up")  # by heading
 
 @dataclass(frozen=True)
 class Snake(SnakeRules):
+    death_words = "hit the {}"
     controls = "the arrows steer"
 
     def observe(self, state: SnakeState) -> Tensor:

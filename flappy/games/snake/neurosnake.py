@@ -10,12 +10,13 @@ import numpy as np
 from torch import Tensor
 
 from flappy.errors import BadInput
-from flappy.games.base import ALIVE, WON, Game
+from flappy.games.base import Game
 from flappy.games.courses import Courses
 from flappy.games.snake.game import Snake
 from flappy.games.snake.rollout import SnakeRollout
 from flappy.games.snake.rules import SnakeState
 from flappy.games.snake.settings import Pair
+from flappy.games.state import ALIVE, WON
 from flappy.models.network import Network
 from flappy.policies import Actions
 from flappy.settings import dump, parse

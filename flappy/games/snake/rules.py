@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, where
 
-from flappy.games.base import ALIVE, WON, Outcome, State, constant, maybe_any
 from flappy.games.courses import UNSCRIPTED, Courses
 from flappy.games.snake.settings import HEADINGS, SELF, STARVED, TURNS, WALL, SnakeSettings
+from flappy.games.state import ALIVE, WON, Outcome, State, constant, maybe_any
 
 FOREVER = 2**15 - 1
 

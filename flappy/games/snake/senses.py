@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor, where
 
-from flappy.games.base import constant, maybe_any
 from flappy.games.snake.rules import FOREVER, SnakeRules, SnakeState, at
 from flappy.games.snake.settings import FATAL, HEADINGS, LEFT, RIGHT, STRAIGHT, TURNS
+from flappy.games.state import constant, maybe_any
 
 _CLASSIC_ORDER = (TURNS[STRAIGHT], TURNS[LEFT], TURNS[RIGHT])
 

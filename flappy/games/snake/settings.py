@@ -2,13 +2,12 @@
 
 import functools
 from dataclasses import dataclass
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
 from flappy.errors import BadInput
-from flappy.games.base import Game, State
+from flappy.games.base import Game
+from flappy.games.state import S
 from flappy.settings import Between
-
-S = TypeVar("S", bound=State)
 
 WALL, SELF, STARVED = 1, 2, 3
 HEADINGS = ((1, 0), (0, 1), (-1, 0), (0, -1))  # a left turn leads to the next

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import torch
 
-from flappy.games.base import Measure, Outcome, Rollout
 from flappy.games.courses import Courses
+from flappy.games.extras import Measure, Rollout
 from flappy.games.rollout import next_action
 from flappy.games.scenes import Scene
+from flappy.games.state import Outcome
 from flappy.games.trex import scene
-from flappy.games.trex.kernel import TrexRollout
+from flappy.games.trex.rollout import TrexRollout
 from flappy.games.trex.rules import TrexRules, TrexState
 from flappy.games.trex.settings import DUCK, JUMP, RUN, WIDTH, X, Y
 from flappy.games.trex.shapes import BIRD, BIRD_YS
@@ -27,6 +28,7 @@ _OBSTACLES = (
 class Trex(TrexRules):
     pilots = ("timer",)
     shares_a_field = True
+    death_words = "hit the {}"
     controls = "space or up jumps, down ducks"
 
     def scene(self, state: TrexState) -> Scene:

@@ -1,26 +1,18 @@
-"""One dino's frame and observations, as rules.py has them, and the rollout that plays them."""
+"""One dino's frame and observations, as rules.py has them, and the timer pilot."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from numpy import float32
 
 from flappy.compiled import inlined
-from flappy.games.courses import CourseArrays, Courses, draw_one
-from flappy.games.rollout import ASK, EpisodeRollout, episode_record
+from flappy.games.courses import CourseArrays, draw_one
+from flappy.games.rollout import ASK
 from flappy.games.trex import settings as c
 from flappy.games.trex import shapes
-from flappy.games.trex.rules import TrexRules, TrexState
 from flappy.games.trex.settings import COUNT, DUCK, HEIGHT, JUMP, KIND, OFFSET, RUN, WIDTH, X, Y
 from flappy.games.trex.shapes import BIRD, DINO_X, GROUND_Y, LARGE_CACTUS, REACH
-from flappy.policies import Policy
 
-_DINO = episode_record(
-    *("y", "velocity", "pace", "jumping", "ducking", "dropping", "risen", "previous"),
-    *("spawned", "gap", "last_kind", "banned_kind"),
-    obstacles=(c.SLOTS, c.COLUMNS),
-)
 _YS = shapes.CACTUS_YS + shapes.BIRD_YS
 _SCALES = tuple(float32(1 / unit) for unit in c.OBSERVATIONS["lookahead"].values())
 _LEAD_FRAMES, _LEAD_PIXELS = 24, -30  # from the middle of the range that a grid search found safe
@@ -126,72 +118,55 @@ def _nearest(dino: Any, until_cleared: bool) -> tuple[int, int, int, int, int]:
     return slot, obstacles[slot, X] - DINO_X, width, height, c.HORIZON - obstacles[slot, Y] - height
 
 
-class TrexRollout(EpisodeRollout):
-    game_cost = 100
+@inlined
+def step(world: World, episode: int, action: int) -> None:
+    dino = world.episodes[episode]
+    speed = _speed(world, dino)
+    _press(dino, action, speed)
+    if dino.jumping:
+        _fly(dino)
+    if dino.steps + 1 < c.FIRST_OBSTACLE_FRAME:
+        return
+    _move_obstacles(world, dino, speed)
+    obstacles = dino.obstacles
+    across, down = obstacles[0, X] - DINO_X + REACH, obstacles[0, Y] - dino.y + REACH
+    if 0 <= across < 2 * REACH and 0 <= down < 2 * REACH:
+        kind = obstacles[0, KIND]
+        if world.hits[dino.ducking, kind, obstacles[0, COUNT] - 1, across, down]:
+            dino.cause = kind + 1
 
-    def __init__(self, rules: TrexRules, policy: Policy, courses: Courses) -> None:
-        super().__init__(policy, courses, _DINO)
-        self._rules = rules
-        self.episodes["y"], self.episodes["pace"] = GROUND_Y, c.FULL_PACE
-        self.episodes["last_kind"] = self.episodes["banned_kind"] = c.NO_KIND
 
-    def world(self) -> World:
-        hits, classic = shapes.hits(torch.device("cpu")).numpy(), self._rules.logits == 1
-        return World(self.episodes, self._courses.arrays(), hits, *self._rules.speeds, classic)
+@inlined
+def observe(world: World, episode: int, out: np.ndarray, lane: int) -> None:
+    dino = world.episodes[episode]
+    slot, distance, width, height, clearance = _nearest(dino, not world.classic)
+    out[0, lane] = float32(_speed(world, dino)) * float32(1 / 1000) * _SCALES[0]
+    out[1, lane] = float32(distance) * _SCALES[1]
+    out[2, lane] = float32(width) * _SCALES[2]
+    out[3, lane] = float32(height) * _SCALES[3]
+    if world.classic:
+        out[4, lane] = clearance > 40
+        return
+    obstacles, following = dino.obstacles, c.NOTHING_AHEAD[0]
+    if obstacles[slot + 1, WIDTH]:
+        following = obstacles[slot + 1, X] - DINO_X
+    out[4, lane] = float32(clearance) * _SCALES[4]
+    out[5, lane] = float32(obstacles[slot, OFFSET]) * float32(1 / 1000) * _SCALES[5]
+    out[6, lane] = float32(following) * _SCALES[6]
+    out[7, lane] = float32(GROUND_Y - dino.y) * _SCALES[7]
+    out[8, lane] = float32(dino.velocity) * float32(1 / 10_000) * _SCALES[8]
+    out[9, lane] = dino.jumping
 
-    def state(self, time: int) -> TrexState:
-        return TrexState(time=time, courses=self._courses, **self.tensors())
 
-    @staticmethod
-    @inlined
-    def step(world: World, episode: int, action: int) -> None:
-        dino = world.episodes[episode]
-        speed = _speed(world, dino)
-        _press(dino, action, speed)
-        if dino.jumping:
-            _fly(dino)
-        if dino.steps + 1 < c.FIRST_OBSTACLE_FRAME:
-            return
-        _move_obstacles(world, dino, speed)
-        obstacles = dino.obstacles
-        across, down = obstacles[0, X] - DINO_X + REACH, obstacles[0, Y] - dino.y + REACH
-        if 0 <= across < 2 * REACH and 0 <= down < 2 * REACH:
-            kind = obstacles[0, KIND]
-            if world.hits[dino.ducking, kind, obstacles[0, COUNT] - 1, across, down]:
-                dino.cause = kind + 1
+@inlined
+def forced(world: World, episode: int) -> int:
+    return JUMP if world.classic and world.episodes[episode].jumping else ASK
 
-    @staticmethod
-    @inlined
-    def observe(world: World, episode: int, out: np.ndarray, lane: int) -> None:
-        dino = world.episodes[episode]
-        slot, distance, width, height, clearance = _nearest(dino, not world.classic)
-        out[0, lane] = float32(_speed(world, dino)) * float32(1 / 1000) * _SCALES[0]
-        out[1, lane] = float32(distance) * _SCALES[1]
-        out[2, lane] = float32(width) * _SCALES[2]
-        out[3, lane] = float32(height) * _SCALES[3]
-        if world.classic:
-            out[4, lane] = clearance > 40
-            return
-        obstacles, following = dino.obstacles, c.NOTHING_AHEAD[0]
-        if obstacles[slot + 1, WIDTH]:
-            following = obstacles[slot + 1, X] - DINO_X
-        out[4, lane] = float32(clearance) * _SCALES[4]
-        out[5, lane] = float32(obstacles[slot, OFFSET]) * float32(1 / 1000) * _SCALES[5]
-        out[6, lane] = float32(following) * _SCALES[6]
-        out[7, lane] = float32(GROUND_Y - dino.y) * _SCALES[7]
-        out[8, lane] = float32(dino.velocity) * float32(1 / 10_000) * _SCALES[8]
-        out[9, lane] = dino.jumping
 
-    @staticmethod
-    @inlined
-    def forced(world: World, episode: int) -> int:
-        return JUMP if world.classic and world.episodes[episode].jumping else ASK
-
-    @staticmethod
-    @inlined
-    def pilot(world: World, episode: int) -> int:
-        """Jump a fixed time before the obstacle's middle, unless it flies overhead."""
-        dino = world.episodes[episode]
-        _, distance, width, _, clearance = _nearest(dino, False)
-        lead = _LEAD_FRAMES * _speed(world, dino) // 1000 + _LEAD_PIXELS
-        return JUMP if dino.jumping or (distance + width // 2 < lead and clearance <= 40) else RUN
+@inlined
+def timer(world: World, episode: int) -> int:
+    """Jump a fixed time before the obstacle's middle, unless it flies overhead."""
+    dino = world.episodes[episode]
+    _, distance, width, _, clearance = _nearest(dino, False)
+    lead = _LEAD_FRAMES * _speed(world, dino) // 1000 + _LEAD_PIXELS
+    return JUMP if dino.jumping or (distance + width // 2 < lead and clearance <= 40) else RUN

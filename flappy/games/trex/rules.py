@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, where
 
-from flappy.games.base import ALIVE, Outcome, State, constant, maybe_any
 from flappy.games.courses import Courses
+from flappy.games.state import ALIVE, Outcome, State, constant, maybe_any
 from flappy.games.trex import settings as c
 from flappy.games.trex import shapes
 from flappy.games.trex.settings import COUNT, DUCK, HEIGHT, JUMP, KIND, OFFSET, WIDTH, X, Y
@@ -80,7 +80,8 @@ class TrexRules(c.TrexSettings[TrexState]):
         across = (oldest[..., X] - DINO_X).clamp(-REACH, REACH) + REACH
         down = (oldest[..., Y] - dino["y"]).clamp(-REACH, REACH) + REACH
         place = (dino["ducking"].int(), oldest[..., KIND], oldest[..., COUNT] - 1, across, down)
-        cause = shapes.hits(action.device)[place] * (oldest[..., KIND] + 1)
+        hit = shapes.hits(action.device)[place] & (oldest[..., WIDTH] > 0)
+        cause = hit * (oldest[..., KIND] + 1)
         return state.advanced(cause=cause, **dino, **course)
 
     def observe(self, state: TrexState) -> Tensor:

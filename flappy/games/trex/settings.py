@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
 from flappy.errors import BadInput
-from flappy.games.base import Game, State
+from flappy.games.base import Game
+from flappy.games.state import S
 from flappy.settings import Between
 
 Speed = Annotated[Fraction, Between(6, 30)]
-S = TypeVar("S", bound=State)
 
 RUN, JUMP, DUCK = range(3)
 FIELD_WIDTH, FIELD_HEIGHT = 600, 150

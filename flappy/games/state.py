@@ -1,0 +1,103 @@
+"""A batch of episodes in play, and the facts of finished ones."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+import torch
+from torch import Tensor
+
+from flappy.games.courses import Courses
+
+ALIVE, WON = 0, -1  # any other cause is 1 + an index into Game.causes
+
+
+@dataclass(frozen=True)
+class State:
+    """P x E episodes at the same moment. Every tensor field starts with [P, E]."""
+
+    time: int
+    courses: Courses
+    course: Tensor  # an index into `courses`
+    steps: Tensor  # the fatal one included
+    cause: Tensor
+
+    @classmethod
+    def start(cls, courses: Courses, population_size: int, **values: Any) -> Self:
+        """Everyone alive at time 0. Each value is a whole number or a tensor [E, ...]."""
+        course = torch.arange(len(courses), device=courses.seeds.device)
+
+        def for_everyone(value: int | Tensor) -> Tensor:
+            if not isinstance(value, Tensor):
+                value = torch.full_like(course, value, dtype=torch.int32)
+            return value.expand(population_size, *value.shape).contiguous()
+
+        values = {"course": course, "steps": 0, "cause": ALIVE, **values}
+        return cls(time=0, courses=courses, **{k: for_everyone(v) for k, v in values.items()})
+
+    def advanced(self, **values: Any) -> Self:
+        """One step later. The living take these values, and the dead stay as they were."""
+        alive = self.cause == ALIVE
+        for name, new in values.items():
+            old = getattr(self, name)
+            living = alive.view(*alive.shape, *[1] * (old.dim() - 2))
+            values[name] = torch.where(living, new.to(old.dtype), old)
+        return dataclasses.replace(self, time=self.time + 1, steps=self.steps + alive, **values)
+
+    def tensors(self) -> dict[str, Tensor]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}
+
+    def map(self, change: Callable[[Tensor], Tensor]) -> Self:
+        changed: dict[str, Any] = {name: change(value) for name, value in self.tensors().items()}
+        return dataclasses.replace(self, **changed)
+
+    def to(self, device: torch.device) -> Self:
+        return dataclasses.replace(
+            self.map(lambda t: t.to(device)), courses=self.courses.to(device)
+        )
+
+    def select(self, episodes: Tensor) -> Self:
+        """The episodes at these flat indices [P', E']."""
+        return self.map(lambda values: values.flatten(0, 1)[episodes])
+
+
+@functools.cache
+def constant(values: tuple, device: torch.device) -> Tensor:
+    """A table on the device, copied there only once."""
+    return torch.tensor(values, device=device)
+
+
+def maybe_any(mask: Tensor) -> bool:
+    """For skipping work. A GPU does the work regardless, since asking would make the host wait."""
+    return not mask.is_cpu or bool(mask.any())
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The facts of finished episodes, each [P, E]."""
+
+    score: Tensor
+    steps: Tensor
+    cause: Tensor
+    counters: dict[str, Tensor]  # the game's own measures, for fitness functions
+
+    @property
+    def survived(self) -> Tensor:
+        """Reached the step limit, or won."""
+        return self.cause <= ALIVE
+
+    def tensors(self) -> list[Tensor]:
+        return [self.score, self.steps, self.cause, *self.counters.values()]
+
+    def with_tensors(self, tensors: Sequence[Tensor]) -> "Outcome":
+        """The inverse of `tensors`."""
+        score, steps, cause, *counters = tensors
+        return Outcome(score, steps, cause, dict(zip(self.counters, counters, strict=True)))
+
+    def map(self, change: Callable[[Tensor], Tensor]) -> "Outcome":
+        return self.with_tensors([change(values) for values in self.tensors()])
+
+
+S = TypeVar("S", bound=State)
