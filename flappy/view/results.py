@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from flappy.analysis.evaluation import Evaluation
 from flappy.analysis.playback import Moment, Show
 from flappy.games.base import Game
+from flappy.games.state import WON
 from flappy.view.text import counted, number, percent
 
 _MOST_BARS = 12
@@ -15,9 +16,10 @@ _BAR_WIDTH = 30
 
 def headline(evaluation: Evaluation) -> str:
     result = evaluation.summary()
+    did = evaluation.game.fate(WON) if (evaluation.outcome.cause == WON).any() else "survived"
     return (
         f"mean score {number(result['mean'])} (min {result['min']:,}, max {result['max']:,}) on "
-        f"{counted(result['episodes'], 'test course')}; {percent(result['survival'])} survived"
+        f"{counted(result['episodes'], 'test course')}; {percent(result['survival'])} {did}"
     )
 
 
