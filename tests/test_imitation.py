@@ -78,7 +78,7 @@ def test_record_imitate_and_go_on_in_self_play(flappy):
     who = ["--pilot", "timer", "--game", "trex", "--max-steps", 4000]
     assert "from seed 1000000" in flappy("evaluate", *who, "--decisions", "bot.csv").out
     made = decisions.read(Path("bot.csv"), config("game=trex").game)
-    assert 0.15 < made.pressed.mean() < 0.25 and made.game.max() == 7
+    assert 0.08 < made.pressed.mean() < 0.2 and made.game.max() == 7
 
     job = ["experiment=trex_imitation", "data=bot.csv", "max_steps=4000", "test_episodes=100"]
     out = flappy("train", *job, "generations=200", "hydra.run.dir=copy").out

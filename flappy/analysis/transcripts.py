@@ -12,6 +12,7 @@ from flappy.games.base import Game
 from flappy.games.state import ALIVE, State
 
 _IDLE_ROWS_TO_A_PRESS = 4
+_LONG_WAITS = 0.15  # of the rows
 _SECONDS_BEFORE_A_DEATH = 1  # the mistake is somewhere in these
 
 
@@ -37,9 +38,10 @@ class Transcript:
         mistakes = int(_SECONDS_BEFORE_A_DEATH / game.step_seconds)
         last = (end.steps - mistakes * (end.cause > ALIVE))[0].numpy()
         rows = rows[rows[:, 1] < last[rows[:, 0].astype(int)]]
+        waits = _rows_until_a_press(rows[:, 2] > 0)
         # Once each, or the common moments would drown those that every game passes only once.
-        rows = rows[np.sort(np.unique(rows[:, 2:], axis=0, return_index=True)[1])]
-        rows = rows[_thinned(rows[:, 2] > 0)]
+        distinct = np.sort(np.unique(rows[:, 2:], axis=0, return_index=True)[1])
+        rows = rows[distinct][_thinned(waits[distinct])]
         games = np.unique(rows[:, 0], return_inverse=True)[1]
         return Decisions(rows[:, 3:] * game.observation_units, rows[:, 2] > 0, games)
 
@@ -52,7 +54,17 @@ def transcribe(game: Game, trace: Iterable[Stretch]) -> Decisions:
     return transcript.decisions(stretch.end)
 
 
-def _thinned(pressed: np.ndarray) -> np.ndarray:
-    """Every press, and evenly spaced idle rows."""
-    share = min(1, _IDLE_ROWS_TO_A_PRESS * max(1, pressed.sum()) / max(1, (~pressed).sum()))
-    return pressed | (np.diff((share * (~pressed).cumsum()).astype(int), prepend=0) > 0)
+def _rows_until_a_press(pressed: np.ndarray) -> np.ndarray:
+    presses, index = np.flatnonzero(pressed), np.arange(len(pressed))
+    return np.append(presses, len(pressed))[presses.searchsorted(index)] - index
+
+
+def _thinned(waits: np.ndarray) -> np.ndarray:
+    """Every press, evenly spaced idle rows, and all those that are furthest ahead of a press.
+
+    The last are where pressing would be most wrong, as under a high bird, and they are rare.
+    """
+    idle = waits > 0
+    share = min(1, _IDLE_ROWS_TO_A_PRESS * max(1, (~idle).sum()) / max(1, idle.sum()))
+    spaced = np.diff((share * idle.cumsum()).astype(int), prepend=0) > 0
+    return ~idle | spaced | (waits > np.quantile(np.append(waits, 0), 1 - _LONG_WAITS))
