@@ -222,6 +222,13 @@ def test_validation_is_spaced_out_and_tries_a_strategys_mean(monkeypatch):
     assert seen == [*range(1, 10), *range(10, 20, 2), 21, 24, 27, 32, 36, *range(40, 61, 5)]
 
 
+def test_a_snake_that_never_dies_can_still_be_outscored():
+    training = Training(config(*SMALL, "game=snake", "max_steps=40", "generations=20"))
+    records = [report.snapshot.champion.record for report in training.generations()]
+    first = next(record for record in records if record.survival == 1)
+    assert records[-1].score > first.score
+
+
 def test_an_immortal_bird_does_not_make_a_generation_endless():
     training = Training(config("population_size=4"), champion().genomes[0])
     (report,) = training.generations()

@@ -35,6 +35,7 @@ class Game(ABC, Generic[S]):
     observation_keys: ClassVar[tuple[str, ...]] = ("observation",)
     shares_a_field: ClassVar[bool] = False  # its scene draws every individual, not just the first
     timeless: ClassVar[bool] = False  # it never reads `state.time`, so a step can be a CUDA graph
+    survivors_tie: ClassVar[bool] = False  # whoever survives has the highest possible score
     death_words: ClassVar[str] = "died: {}"
     controls: ClassVar[str] = "hold space, or a digit from 1"
 

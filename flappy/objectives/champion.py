@@ -60,14 +60,19 @@ class Ladder:
             totals = [total + more for total, more in zip(totals, sums[best], strict=True)]
             score, steps, survival = (total / played for total in totals)
             record = Record(played, score, steps, survival)
-            if played == len(self.courses) or not (survival == 1 or self._on_target(record)):
+            if played == len(self.courses) or not (
+                self._flawless(record) or self._on_target(record)
+            ):
                 return Champion(candidates[0].cpu().clone(), record)
 
     def passed(self, record: Record) -> bool:
         return record.courses == len(self.courses) and self._on_target(record)
 
     def unbeatable(self, record: Record) -> bool:
-        return record.courses == len(self.courses) and record.survival == 1
+        return record.courses == len(self.courses) and self._flawless(record)
+
+    def _flawless(self, record: Record) -> bool:
+        return record.survival == 1 and self.engine.game.survivors_tie
 
     def _on_target(self, record: Record) -> bool:
         return record.survival == 1 if self.target is None else record.score >= self.target

@@ -1,5 +1,6 @@
 """Self-play: which courses a generation plays, who is champion, and when the goal is reached."""
 
+import math
 import time
 from collections.abc import Mapping
 from dataclasses import replace
@@ -28,7 +29,7 @@ class SelfPlay:
 
     def __init__(self, config: Config, engine: Engine) -> None:
         self._config, self._engine = config, engine
-        target = config.target_score if isinstance(config.target_score, float) else None
+        target = None if config.target_score == "auto" else config.target_score or math.inf
         courses = Courses.validation(config.validation_episodes, config.seed)
         first = config.validation.first
         self._ladder = Ladder(engine, config.network, courses, config.max_steps, target, first)

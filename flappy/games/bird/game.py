@@ -29,7 +29,7 @@ _HARD_PIPES = 128  # after these, a hard course goes on as a random one
 @dataclass(frozen=True)
 class FlappyBird(BirdRules):
     pilots = PILOTS
-    shares_a_field = True
+    shares_a_field = survivors_tie = True
     death_words = "hit the {}"
     controls = "space flaps"
 

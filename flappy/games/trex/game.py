@@ -27,7 +27,7 @@ _OBSTACLES = (
 @dataclass(frozen=True)
 class Trex(TrexRules):
     pilots = ("timer",)
-    shares_a_field = True
+    shares_a_field = survivors_tie = True
     death_words = "hit the {}"
     controls = "space or up jumps, down ducks"
 
