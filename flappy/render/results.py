@@ -15,11 +15,11 @@ _BAR_WIDTH = 30
 
 def headline(evaluation: Evaluation) -> str:
     result = evaluation.summary()
-    won = (evaluation.outcome.cause == WON).any()
+    won = (evaluation.outcome.cause == WON).double().mean().item()
     did = wording.fate(evaluation.game, WON) if won else "survived"
     return (
         f"mean score {number(result['mean'])} (min {result['min']:,}, max {result['max']:,}) on "
-        f"{counted(result['episodes'], 'test course')}; {percent(result['survival'])} {did}"
+        f"{counted(result['episodes'], 'test course')}; {percent(won or result['survival'])} {did}"
     )
 
 
