@@ -183,7 +183,7 @@ def in_lockstep(game, policy, courses, steps):
         yield rollout, state
         if not (rollout.cause == 0).any():
             return
-        actions = np.zeros((1, len(rollout.cause)), np.uint8)
+        actions = np.zeros((1, len(rollout.cause)), np.int32)
         advance(np.flatnonzero(rollout.cause == 0), time, time + 1, actions)
         state = game.step(state, torch.from_numpy(actions).view(len(policy), -1).long())
     yield rollout, state

@@ -16,7 +16,11 @@ MOST_IN_A_FLOCK = 1000
 
 def cpu_engine(engine: Engine, policy: Policy) -> Engine:
     """Give a CPU engine for showing a game, since a GPU is slow at stepping so few episodes."""
-    return engine if engine.device.type == "cpu" else make_engine(engine.game, policy, device="cpu")
+    return (
+        engine
+        if engine.device.type == "cpu"
+        else make_engine(engine.game, policy, device="cpu", quiet=True)
+    )
 
 
 class Moment(NamedTuple):
@@ -37,8 +41,8 @@ class Replay:
     def game(self) -> Game:
         return self.engine.game
 
-    def trace(self, every: int = TRACE_STEPS) -> Iterator[Segment]:
-        return self.engine.trace(self.policy, self.course, self.max_steps, every)
+    def trace(self, every: int = TRACE_STEPS, first: int = 0) -> Iterator[Segment]:
+        return self.engine.trace(self.policy, self.course, self.max_steps, every, first)
 
     def moments(self, every: int = 1) -> Iterator[Moment]:
         """Yield one in every so many steps, and then the final state."""
@@ -56,11 +60,5 @@ class Replay:
 
     @functools.cached_property
     def _last_moments(self) -> list[Moment]:
-        first, moments = self.end.time - (self.last or 0), []
-        for segment in self.trace(TRACE_STEPS // 4):
-            state = segment.start
-            for action in segment.actions if segment.end.time > first else ():
-                if state.time >= first:
-                    moments.append(Moment(state, int(action[0, 0])))
-                state = self.game.step(state, action.long())
-        return moments
+        segments = self.trace(1, first=self.end.time - (self.last or 0))
+        return [Moment(segment.start, int(segment.actions[0, 0, 0])) for segment in segments]

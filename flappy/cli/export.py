@@ -32,7 +32,7 @@ def main(given: Namespace) -> None:
         trace = engine.trace(champion, Courses.test(1, seed), game.default_max_steps)
         folder.make(place)
         opening.save_recording(
-            recordings.Recording.of(game, seed, [], trace), place / neurosnake.GAME
+            recordings.Recording.of(engine, seed, [], trace), place / neurosnake.GAME
         )
     archive.save(brain, place / neurosnake.BRAIN)
     say(f"Brain:  {place / neurosnake.BRAIN} (from {path})")

@@ -78,7 +78,7 @@ def _record(
     with announcing_compilation(quiet=True):
         engine = make_engine(game, champion, "fused")
     trace = engine.trace(champion, Courses.test(1).scripted([proof.draws]), proof.steps)
-    recording = recordings.Recording.of(game, 0, course, trace)
+    recording = recordings.Recording.of(engine, 0, course, trace)
     try:
         opening.save_recording(recording, destination)
     except BadInput as error:

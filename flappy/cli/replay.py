@@ -11,7 +11,6 @@ from flappy.analysis.playback import MOST_IN_A_FLOCK, Replay, cpu_engine
 from flappy.checks.errors import BadInput, blaming, notify
 from flappy.cli.players import Player, chosen_player
 from flappy.cli.shell import announcing_compilation, check_windows
-from flappy.engines import make_engine
 from flappy.games import Courses
 from flappy.interop import opening
 from flappy.models import Population
@@ -69,7 +68,7 @@ def _recorded(given: Namespace) -> Replay:
     with announcing_compilation():
         recording = opening.open_recording(folder.expand(given.run))
         game, actions = recording.game, recording.policy()
-        engine = make_engine(game, actions)
+        engine = recording.replayer()
     title = "scripted course" if recording.course else f"seed {recording.seed}"
     replay = Replay(engine, actions, recording.courses(), recording.steps, title, given.last)
     if (then := recording.ending) and then != recordings.Ending.of(game.outcome(replay.end)):
@@ -112,7 +111,7 @@ def _write(replay: Replay, given: Namespace) -> None:
     if given.record is not None:
         if replay.end.time > recordings.MAX_STEPS:
             raise BadInput(f"--record takes at most --max-steps {recordings.MAX_STEPS}")
-        recording = recordings.Recording.of(replay.game, given.seed or 0, [], replay.trace())
+        recording = recordings.Recording.of(replay.engine, given.seed or 0, [], replay.trace())
         opening.save_recording(recording, folder.expand(given.record))
         say(f"Recorded {recording.steps:,} steps in {given.record}")
     if given.gif is not None:

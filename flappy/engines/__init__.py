@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import torch
 
-from flappy.checks.errors import BadInput, Unsupported
+from flappy.checks.errors import BadInput, Unsupported, notify
 from flappy.engines.base import Engine, Segment
 from flappy.engines.fused import FusedEngine
 from flappy.engines.fused_gpu import FusedGpuEngine
@@ -17,9 +17,6 @@ from flappy.system.torch_state import default_threads
 
 __all__ = ["Engine", "Segment", "make_engine"]
 
-# What `auto` may choose, fastest first. On cuda, "fused" and "graphs" belong in front once
-# tests/engines/test_gpu.py has passed on a real GPU.
-AUTOMATIC = {"cpu": ("fused", "tensor"), "cuda": ("tensor",)}
 FLOATS_FOR_A_GPU = 2**20  # in one step of the networks; less would leave a GPU waiting for Python
 
 
@@ -30,11 +27,13 @@ def make_engine(
     device: str = "auto",
     threads: int | None = None,
     episodes: int = 1,
+    quiet: bool = False,
 ) -> Engine:
     """Choose and compile an engine for policies like this one, and so many episodes at once.
 
     `device=auto` follows a fixed rule, so that a seed always gives the same run: the CPU if its
-    fused engine fits or the job is small, and otherwise the GPU.
+    fused engine fits or the job is small, and otherwise the GPU. Unless it is `quiet`, it says why
+    `engine=auto` has had to take the tensor engine.
     """
     on_gpu = device == "cuda" or engine == "graphs"
     if on_gpu and not torch.cuda.is_available():
@@ -47,18 +46,23 @@ def make_engine(
         raise BadInput(f"unknown pilot {policy.name}; {game.name} has {known}")
     threads = threads or default_threads()
 
-    first = _first_that_fits(game, policy, engine, "cuda" if on_gpu else "cpu", threads)
+    chosen, why = _first_that_fits(game, policy, engine, "cuda" if on_gpu else "cpu", threads)
     floats = episodes * policy.network.working_floats if isinstance(policy, Population) else 0
-    open_choice = device == "auto" and first.name == "tensor" and torch.cuda.is_available()
+    open_choice = device == "auto" and chosen.name == "tensor" and torch.cuda.is_available()
     if open_choice and floats >= FLOATS_FOR_A_GPU:
         with suppress(RuntimeError):  # a game that was written for the CPU
-            return _first_that_fits(game, policy, engine, "cuda", threads)
-    return first
+            chosen, _ = _first_that_fits(game, policy, "tensor", "cuda", threads)
+    if why and not quiet:
+        notify(f"{game.name} plays on the slower tensor engine, because {why}")
+    return chosen
 
 
-def _first_that_fits(game: Game, policy: Policy, wanted: str, place: str, threads: int) -> Engine:
-    device = torch.device(place)
-    for name in AUTOMATIC[place] if wanted == "auto" else [wanted]:
+def _first_that_fits(
+    game: Game, policy: Policy, wanted: str, place: str, threads: int
+) -> tuple[Engine, str]:
+    """The engine, and why it isn't a faster one."""
+    device, why = torch.device(place), ""
+    for name in ("fused", "tensor") if wanted == "auto" else [wanted]:
         try:
             engine: Engine
             if name != "fused":
@@ -68,7 +72,9 @@ def _first_that_fits(game: Game, policy: Policy, wanted: str, place: str, thread
                     FusedGpuEngine(game, device) if place == "cuda" else FusedEngine(game, threads)
                 )
             engine.play(policy[:1], Courses.test(1), max_steps=1)
-            return engine
+            return engine, why
         except Unsupported as reason:
-            why = reason
-    raise BadInput(f"engine={name} doesn't fit: {why}" + "; use engine=tensor" * (name != "tensor"))
+            why = str(reason)
+    raise BadInput(
+        f"engine={name} doesn't fit: {why}" + "; or use engine=tensor" * (name != "tensor")
+    )

@@ -34,9 +34,19 @@ class Engine(Protocol):
         """Count, for each individual, the observations [N, values] that give a logit above 0."""
 
     def trace(
-        self, policy: Policy, courses: Courses, max_steps: int, every: int = TRACE_STEPS
+        self,
+        policy: Policy,
+        courses: Courses,
+        max_steps: int,
+        every: int = TRACE_STEPS,
+        first: int = 0,
     ) -> Iterator[Segment]:
-        """Play the same games, and yield the actions taken, at most `every` steps at a time."""
+        """Play the same games, and from step `first` yield at most `every` steps at a time."""
+
+
+def segment_end(time: int, every: int, first: int, max_steps: int) -> int:
+    """Where a trace's segment that starts at `time` ends, at the latest."""
+    return min(max_steps, min(time + TRACE_STEPS, first) if time < first else time + every)
 
 
 def working_bytes(game: Game) -> int:

@@ -1,17 +1,25 @@
-"""The fused CPU engine: a game's compiled rollout, shared out among threads."""
+"""The fused CPU engine: a kernel that plays whole episodes, shared out among threads.
+
+The kernel is the compiler's, unless the game has a faster one written by hand.
+"""
 
 import functools
 import threading
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from flappy.engines.base import TRACE_STEPS, Segment, in_chunks, working_bytes
+from flappy.checks.errors import Unsupported
+from flappy.compiler.compiled_game import CompiledGame
+from flappy.compiler.cpu.rollout import CpuRollout
+from flappy.engines.base import TRACE_STEPS, Segment, in_chunks, segment_end, working_bytes
+from flappy.engines.tensor import TensorEngine
 from flappy.engines.workers import Workers
 from flappy.games import ALIVE, Courses, Game, Outcome
-from flappy.games.interfaces import Fused, Rollout, required
+from flappy.games.interfaces import Fused, Rollout, offered
 from flappy.models import Policy, Population
 from flappy.models import kernel as dense
 
@@ -30,35 +38,48 @@ class FusedEngine:
     device = torch.device("cpu")
 
     def __init__(self, game: Game, threads: int) -> None:
-        self.game, self._rollout = game, required(game, Fused).rollout
+        self.game, self._compiled = game, CompiledGame(game, CpuRollout, self.device)
         self._chunk = CHUNK_BYTES * threads // working_bytes(game)
         self._workers = Workers(threads)
 
     def play(self, policy: Policy, courses: Courses, max_steps: int) -> Outcome:
         def play_chunk(policy: Policy, courses: Courses) -> Outcome:
-            rollout = self._rollout(policy, courses)
+            rollout = self._rollout(policy, courses, max_steps)
             tiles = self._tiles(len(policy), len(courses), rollout)
             self._workers.each(functools.partial(_play, rollout, max_steps), tiles)
             return self.game.outcome(rollout.state(max_steps))
 
-        return in_chunks(play_chunk, policy, courses, self._chunk)
+        outcome = in_chunks(play_chunk, policy, courses, self._chunk)
+        self._compiled.compare_longest(policy, courses, max_steps, outcome)
+        return outcome
 
     def trace(
-        self, policy: Policy, courses: Courses, max_steps: int, every: int = TRACE_STEPS
+        self,
+        policy: Policy,
+        courses: Courses,
+        max_steps: int,
+        every: int = TRACE_STEPS,
+        first: int = 0,
     ) -> Iterator[Segment]:
-        rollout = self._rollout(policy, courses)
+        rollout = self._rollout(policy, courses, max_steps)
         episodes = len(policy) * len(courses)
         advance = rollout.player(range(episodes))
         state = rollout.state(0)
         while state.time < max_steps and len(live := np.flatnonzero(rollout.cause == ALIVE)):
-            stop = min(max_steps, state.time + min(every, _affordable(rollout, len(live))))
-            actions = np.zeros((stop - state.time, episodes), np.uint8)
+            stop = segment_end(state.time, every, first, max_steps)
+            stop = min(stop, state.time + _affordable(rollout, len(live)))
+            actions = np.zeros((stop - state.time, episodes), np.int32)
             advance(live, state.time, stop, actions)
             start, state = state, rollout.state(int(rollout.steps.max()))
             taken = torch.from_numpy(actions[: state.time - start.time])
-            yield Segment(start, taken.view(-1, len(policy), len(courses)), state)
+            if start.time >= first:
+                yield Segment(start, taken.view(-1, len(policy), len(courses)), state)
 
     def count_positive(self, population: Population, rows: Tensor) -> Tensor:
+        try:
+            dense.check_supported(population.network)
+        except Unsupported:
+            return TensorEngine(self.game, self.device, 1).count_positive(population, rows)
         network, genomes = population.network, population.genomes.contiguous().numpy()
         counts, lanes = np.zeros(len(genomes), np.int64), dense.fitting_lanes(network, 64)
         pieces = rows.contiguous().split(max(1, _WORK_PER_CALL // (lanes * network.size)))
@@ -71,6 +92,12 @@ class FusedEngine:
 
         self._workers.each(count, range(0, len(genomes), lanes))
         return torch.from_numpy(counts)
+
+    def _rollout(self, policy: Policy, courses: Courses, max_steps: int) -> Rollout:
+        if by_hand := offered(self.game, Fused):
+            with suppress(Unsupported):
+                return by_hand.rollout(policy, courses)
+        return self._compiled.starter(policy, max_steps)(policy, courses)
 
     def _tiles(self, individuals: int, courses: int, rollout: Rollout) -> list[range]:
         """Ranges of episodes. An episode's result doesn't depend on its tile."""

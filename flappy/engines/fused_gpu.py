@@ -1,19 +1,21 @@
-"""The fused GPU engine: a game's Triton kernel, which plays whole episodes in one launch."""
+"""The fused GPU engine: a compiled game as a Triton kernel, which plays whole episodes."""
 
+import importlib.util
 from collections.abc import Iterator
 
 import torch
 from torch import Tensor
 
 from flappy.checks.errors import Unsupported
-from flappy.engines.base import TRACE_STEPS, Segment, in_chunks
+from flappy.compiler.compiled_game import CompiledGame
+from flappy.engines.base import TRACE_STEPS, Segment, in_chunks, segment_end, working_bytes
 from flappy.engines.tensor import TensorEngine
 from flappy.games import ALIVE, Courses, Game, Outcome
-from flappy.games.interfaces import FusedOnGpu, GpuRollout, required
 from flappy.models import Policy, Population
 
-_EPISODES_A_LAUNCH = 2**24
-_STEPS_A_LAUNCH = 2**14  # longer games take several, so that Ctrl-C is heard
+_BYTES_A_LAUNCH = 2**32
+_WORK_A_LAUNCH = 10**12  # multiply-adds; longer games take several, so that Ctrl-C is heard
+_BUSY_EPISODES = 2**16  # a step takes about as long for fewer
 
 
 class FusedGpuEngine:
@@ -21,35 +23,55 @@ class FusedGpuEngine:
 
     def __init__(self, game: Game, device: torch.device) -> None:
         """On the CPU, with TRITON_INTERPRET=1, it runs slowly enough for tests only."""
+        if not importlib.util.find_spec("triton"):
+            raise Unsupported("Triton is not installed")
+        if tuple(map(int, importlib.import_module("triton").__version__.split(".")[:2])) < (3, 7):
+            raise Unsupported("the GPU kernel needs Triton 3.7, which comes with torch 2.13")
+        from flappy.compiler.gpu.rollout import GpuRollout
+
         self.game, self.device = game, device
+        self._compiled = CompiledGame(game, GpuRollout, device)
 
     def play(self, policy: Policy, courses: Courses, max_steps: int) -> Outcome:
+        start = self._compiled.starter(policy, max_steps)
+
         def play_chunk(policy: Policy, courses: Courses) -> Outcome:
-            rollout = self._rollout(policy, courses)
-            for start in range(0, max_steps, _STEPS_A_LAUNCH):
-                if start and not (rollout.cause == ALIVE).any():
+            rollout = start(policy, courses)
+            steps = max(
+                1, _WORK_A_LAUNCH // (rollout.step_cost * max(rollout.count, _BUSY_EPISODES))
+            )
+            for time in range(0, max_steps, steps):
+                if time and not (rollout.fields["cause"] == ALIVE).any():
                     break
-                rollout.advance(start, min(start + _STEPS_A_LAUNCH, max_steps), None)
+                rollout.advance(time, min(time + steps, max_steps))
             return self.game.outcome(rollout.state(max_steps))
 
-        return in_chunks(play_chunk, policy, courses, _EPISODES_A_LAUNCH)
+        floats = policy.network.working_floats if isinstance(policy, Population) else 0
+        most = _BYTES_A_LAUNCH // (working_bytes(self.game) + 4 * floats)
+        outcome = in_chunks(play_chunk, policy, courses, most)
+        self._compiled.compare_longest(policy, courses, max_steps, outcome)
+        return outcome
 
     def trace(
-        self, policy: Policy, courses: Courses, max_steps: int, every: int = TRACE_STEPS
+        self,
+        policy: Policy,
+        courses: Courses,
+        max_steps: int,
+        every: int = TRACE_STEPS,
+        first: int = 0,
     ) -> Iterator[Segment]:
-        rollout, cpu = self._rollout(policy, courses), torch.device("cpu")
+        rollout, cpu = (
+            self._compiled.starter(policy, max_steps)(policy, courses),
+            torch.device("cpu"),
+        )
         state = rollout.state(0).to(cpu)
         while state.time < max_steps and (state.cause == ALIVE).any():
-            shape = (min(every, max_steps - state.time), len(policy), len(courses))
-            actions = torch.zeros(shape, dtype=torch.uint8, device=self.device)
-            rollout.advance(state.time, state.time + len(actions), actions)
-            start, state = state, rollout.state(int(rollout.steps.max())).to(cpu)
-            yield Segment(start, actions[: state.time - start.time].cpu(), state)
+            actions = rollout.advance(
+                state.time, segment_end(state.time, every, first, max_steps), record=True
+            )
+            start, state = state, rollout.state(int(rollout.fields["steps"].max())).to(cpu)
+            if start.time >= first:
+                yield Segment(start, actions[: state.time - start.time], state)
 
     def count_positive(self, population: Population, rows: Tensor) -> Tensor:
         return TensorEngine(self.game, self.device, 1).count_positive(population, rows)
-
-    def _rollout(self, policy: Policy, courses: Courses) -> GpuRollout:
-        if not isinstance(policy, Population):
-            raise Unsupported("the GPU kernel plays only networks")
-        return required(self.game, FusedOnGpu).gpu_rollout(policy, courses.to(self.device))

@@ -9,10 +9,11 @@ import torch
 from torch import Tensor
 
 from flappy.checks.errors import Unsupported
-from flappy.engines.base import TRACE_STEPS, Segment, chunks, working_bytes
+from flappy.engines.base import TRACE_STEPS, Segment, chunks, segment_end, working_bytes
 from flappy.engines.watchdog import Watchdog
 from flappy.engines.workers import Workers
 from flappy.games import ALIVE, Courses, Game, Outcome, State
+from flappy.games.mistakes import naming_bad_indices
 from flappy.models import Actions, Policy, Population
 from flappy.system.torch_state import standard_torch
 
@@ -50,18 +51,25 @@ class TensorEngine:
         return result
 
     def trace(
-        self, policy: Policy, courses: Courses, max_steps: int, every: int = TRACE_STEPS
+        self,
+        policy: Policy,
+        courses: Courses,
+        max_steps: int,
+        every: int = TRACE_STEPS,
+        first: int = 0,
     ) -> Iterator[Segment]:
         state = self.game.reset(courses.to(self.device), len(policy))
         watchdog = Watchdog(self.game)
         decide = self._decider(policy, torch.arange(len(policy), device=self.device), watchdog)
         while state.time < max_steps and (state.cause == ALIVE).any():
-            start, actions = state, []
-            while state.time < min(start.time + every, max_steps) and (state.cause == ALIVE).any():
-                actions.append(decide(state))
-                state = self.game.step(state, actions[-1])
+            start, actions, end = state, [], segment_end(state.time, every, first, max_steps)
+            while state.time < end and (state.cause == ALIVE).any():
+                with naming_bad_indices():
+                    actions.append(decide(state))
+                    state = self.game.step(state, actions[-1])
             watchdog.check(state)
-            yield Segment(start.to(_CPU), torch.stack(actions).cpu(), state.to(_CPU))
+            if start.time >= first:
+                yield Segment(start.to(_CPU), torch.stack(actions).cpu(), state.to(_CPU))
 
     @standard_torch()
     def count_positive(self, population: Population, rows: Tensor) -> Tensor:
@@ -73,6 +81,7 @@ class TensorEngine:
         ]
         return torch.cat(counts)
 
+    @naming_bad_indices()
     def _play_chunk(
         self,
         policy: Policy,

@@ -3,8 +3,7 @@
 import torch
 from torch import Tensor
 
-from flappy.checks.errors import BadInput
-from flappy.games import ALIVE, WON, Game, State
+from flappy.games import ALIVE, WON, Game, State, mistakes
 from flappy.games.originals import is_original
 
 _NEVER = 2**31 - 1
@@ -31,15 +30,9 @@ class Watchdog:
     def check(self, state: State) -> None:
         if self._trusted:
             return
-        name, causes = self._game.name, len(self._game.causes)
         if self._first_bad_step is not None and (step := int(self._first_bad_step)) < _NEVER:
-            fields = [key for key, value in state.tensors().items() if not value.isfinite().all()]
-            source = f", and `step` has put one in `{fields[0]}`" if fields else ""
-            raise BadInput(f"{name}'s `observe` gave NaN or infinity after step {step}{source}")
-        unknown = (state.cause < WON) | (state.cause > causes)
+            raise mistakes.not_finite(self._game, state, step)
+        unknown = (state.cause < WON) | (state.cause > len(self._game.causes))
         if unknown.any():
             when, first = state.steps[unknown].min(0)
-            raise BadInput(
-                f"{name}'s `step` gave the cause {state.cause[unknown][first]} at step {when}; "
-                f"it must be ALIVE, WON, or from 1 to {causes}, the length of `causes`"
-            )
+            raise mistakes.unknown_cause(self._game, int(state.cause[unknown][first]), int(when))

@@ -13,7 +13,8 @@ from flappy.games.courses import Courses
 from flappy.games.goals import Goal, outdo_mindless_players
 from flappy.games.state import Outcome, S
 
-StepLimit = Annotated[int, Field(ge=1, le=1_000_000_000)]
+MAX_STEPS = 1_000_000_000
+StepLimit = Annotated[int, Field(ge=1, le=MAX_STEPS)]
 
 
 @dataclass(frozen=True)

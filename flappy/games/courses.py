@@ -113,4 +113,4 @@ class Courses:
     def scripted_draw(self, course: Tensor, counter: Tensor) -> Tensor:
         """What the script holds there, or UNSCRIPTED."""
         script = torch.nn.functional.pad(self.script, (0, 1), value=UNSCRIPTED)
-        return script[course, counter.clamp(max=self.script.shape[1])]
+        return script[course, counter.clamp(-1, self.script.shape[1])]

@@ -9,7 +9,7 @@ from torch import Tensor
 from flappy.checks.errors import Unsupported
 from flappy.games import Courses, Game, Outcome, Scene
 from flappy.games.originals import changes
-from flappy.models import Policy, Population
+from flappy.models import Network, Policy, Population
 
 
 class Measure(NamedTuple):
@@ -36,7 +36,7 @@ Advance = Callable[[np.ndarray, int, int, np.ndarray | None], None]
 
 
 class Rollout(Protocol):
-    """A policy's P x E episodes, numbered p * E + e, in a game's compiled kernel."""
+    """A policy's P x E episodes, numbered p * E + e, in a kernel."""
 
     step_cost: int  # about how many multiply-adds a step takes
     lanes: int  # how many episodes it takes to keep a core busy
@@ -44,20 +44,19 @@ class Rollout(Protocol):
     cause: np.ndarray
 
     def player(self, episodes: range) -> Advance:
-        """Make one thread's `advance(live episodes, start, stop, actions [T, P * E] or None)`."""
+        """Make one thread's `advance(live episodes, start, stop, actions)`.
+
+        `actions` is None, or int32 [T, P * E] to be filled in.
+        """
 
     def state(self, time: int) -> Any: ...
 
 
-class GpuRollout(Protocol):
-    """A policy's episodes in a game's Triton kernel."""
+class LookUp(NamedTuple):
+    """A network as sums of a few of its *terms*, which are computed once for each individual."""
 
-    steps: Tensor  # [P * E]
-    cause: Tensor
-
-    def advance(self, start: int, stop: int, actions: Tensor | None) -> None: ...
-
-    def state(self, time: int) -> Any: ...
+    terms: Callable[[Tensor], Tensor]  # from genomes [P, D] to [P, terms]
+    logits: Callable[[Any, Callable[[Tensor], Tensor]], Tensor]  # from a state, and a term reader
 
 
 @runtime_checkable
@@ -85,12 +84,13 @@ class HardCourses(Protocol):
 
 @runtime_checkable
 class Fused(Protocol):
-    def rollout(self, policy: Policy, courses: Courses) -> Rollout: ...
+    def rollout(self, policy: Policy, courses: Courses) -> Rollout:
+        """In a kernel written by hand, or Unsupported to leave this policy to the compiler."""
 
 
 @runtime_checkable
-class FusedOnGpu(Protocol):
-    def gpu_rollout(self, population: Population, courses: Courses) -> GpuRollout: ...
+class Tabulated(Protocol):
+    def look_up(self, network: Network) -> LookUp: ...
 
 
 @runtime_checkable
@@ -121,7 +121,7 @@ class Bounded(Protocol):
         """The lowest and the highest that each observed value can be, at a death too."""
 
 
-_NAMES: dict = {Drawable: "`scene`", Fused: "kernel", FusedOnGpu: "GPU kernel", Provable: "proof"}
+_NAMES: dict = {Drawable: "`scene`", Fused: "kernel", Provable: "proof"}
 
 
 def offered(game: Game, interface: type) -> Any:
@@ -146,5 +146,5 @@ def _ignored(game: Game, interface: type) -> list[str]:
     """The user's changes to the rules that this interface would not follow."""
     if interface in (Drawable, Steerable, HardCourses):
         return []
-    calls_outcome = interface in (Fused, FusedOnGpu)
+    calls_outcome = interface in (Fused, Tabulated)
     return [name for name in changes(game) if not (calls_outcome and name == "`outcome`")]

@@ -21,7 +21,7 @@ from flappy.models import Actions, Policy, Population
 from flappy.models import kernel as dense
 
 ASK = -1  # in place of an action: the network decides
-NO_ACTIONS = np.zeros((0, 0), np.uint8)
+NO_ACTIONS = np.zeros((0, 0), np.int32)
 _MOST_LANES = 32
 
 
@@ -33,7 +33,7 @@ def episode_record(*whole_numbers: str, **arrays: tuple[int, ...]) -> np.dtype:
 
 def next_action(rollout: Rollout, time: int) -> int:
     """The next action in the first episode, which has reached `time`."""
-    actions = np.zeros((1, len(rollout.cause)), np.uint8)
+    actions = np.zeros((1, len(rollout.cause)), np.int32)
     rollout.player(range(1))(np.zeros(1, np.int64), time, time + 1, actions)
     return int(actions[0, 0])
 
@@ -90,8 +90,8 @@ class EpisodeRollout(ABC):
             player: tuple = (net, network.rows, np.zeros(self.lanes, np.uint32))
         else:
             loop = _listed_loop(type(self))
-            listed = isinstance(policy, Actions)
-            player = (policy.actions.contiguous().numpy() if listed else NO_ACTIONS,)  # type: ignore[union-attr]
+            listed = policy.actions if isinstance(policy, Actions) else torch.zeros(0, 0).byte()
+            player = (listed.contiguous().numpy(),)
         fixed = (self.world(), courses, *player)
 
         def advance(live: np.ndarray, start: int, stop: int, actions: np.ndarray | None) -> None:

@@ -69,6 +69,7 @@ def constant(values: tuple, device: torch.device) -> Tensor:
     return torch.tensor(values, device=device)
 
 
+@torch.overrides.wrap_torch_function(lambda mask: (mask,))  # so that the compiler sees the call
 def maybe_any(mask: Tensor) -> bool:
     """Whether any is true, for skipping work. On a GPU it is always so, since asking is slow."""
     return not mask.is_cpu or bool(mask.any())

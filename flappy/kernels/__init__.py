@@ -20,6 +20,7 @@ from numba.extending import register_jitable
 F = TypeVar("F", bound=Callable[..., Any])
 
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
+_GAME_EVENT = "flappy:compile"
 
 
 def inlined(function: F) -> F:
@@ -29,7 +30,7 @@ def inlined(function: F) -> F:
 
 def kernel(function: F) -> F:
     """Compile `function` at its first call, or load it from the cache."""
-    folder = _cache_folder()
+    folder = cache_folder()
     original = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(folder)
     try:
@@ -39,14 +40,14 @@ def kernel(function: F) -> F:
 
 
 @functools.cache
-def _cache_folder() -> Path | None:
+def cache_folder() -> Path | None:
     """A per-user folder named after the kernels' source, or None if it can't be written.
 
     numba watches only a kernel's own file, and would run stale code after an edit to a callee.
     """
     package = Path(__file__).parents[1]
     source = hashlib.sha256()
-    for part in ("kernels", "games", "models"):
+    for part in ("kernels", "games", "models", "compiler"):
         for path in sorted((package / part).rglob("*.py")):
             source.update(path.read_bytes())
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
@@ -54,6 +55,12 @@ def _cache_folder() -> Path | None:
     with suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
     return folder if os.access(folder, os.W_OK) else None
+
+
+def announce_compilation() -> None:
+    """Tell `on_first_compile` of code that numba is not the one to compile."""
+    with event.trigger_event(_GAME_EVENT):
+        pass
 
 
 @contextmanager
@@ -68,5 +75,6 @@ def on_first_compile(announce: Callable[[], None]) -> Iterator[None]:
         def on_end(self, _: event.Event) -> None:
             pass
 
-    with event.install_listener("numba:compile", Listener()):
+    numbas, ours = (event.install_listener(e, Listener()) for e in ("numba:compile", _GAME_EVENT))
+    with numbas, ours:
         yield

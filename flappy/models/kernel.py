@@ -1,4 +1,4 @@
-"""Dense networks for compiled kernels: a different individual in each lane of a vector."""
+"""Dense networks for the kernels written by hand, with an individual in each lane of a vector."""
 
 from typing import NamedTuple
 
@@ -19,32 +19,35 @@ from flappy.kernels.vectors import (
 )
 from flappy.models.layers import BatchedConv2d, BatchedDense
 from flappy.models.network import Network
-from flappy.models.settings import Conv, Dense
+from flappy.models.settings import LEAK, Conv, Dense
 
 _L1_FLOATS = 8192
 
-TANH, RELU, SIGMOID = range(3)
-ACTIVATION_CODES = {"tanh": TANH, "relu": RELU, "sigmoid": SIGMOID}
+ACTIVATION_CODES = {
+    name: code for code, name in enumerate(("tanh", "relu", "leaky_relu", "sigmoid", "linear"))
+}
+TANH, RELU, LEAKY_RELU, SIGMOID, LINEAR = ACTIVATION_CODES.values()
 
 # tanh(x) = x * top(x²) / bottom(x²): a minimax fit within 6e-7, highest powers first. libm's tanh
 # is a scalar call, and far slower. The addends come as vectors in memory because Arm's multiply-add
 # overwrites its addend, and loading one afresh is cheaper than copying a constant.
-_TOP = (1.1577884910583323e-05, 0.002965142858320869, 0.12938975533097438, 1)
-_BOTTOM = (
+TANH_LIMIT = 7.9  # beyond it, tanh is ±1
+TANH_TOP = (1.1577884910583323e-05, 0.002965142858320869, 0.12938975533097438, 1)
+TANH_BOTTOM = (
     2.5064723264389375e-07,
     0.000240645211426077,
     0.02387377014784219,
     0.46272237191099214,
     1,
 )
-_TOP_FIRST, _BOTTOM_FIRST = _TOP[0], _BOTTOM[0]
+_TOP_FIRST, _BOTTOM_FIRST = TANH_TOP[0], TANH_BOTTOM[0]
 TANH_FIT = aligned_zeros(7, WIDTH)
-TANH_FIT.T[:] = _TOP[1:] + _BOTTOM[1:]
+TANH_FIT.T[:] = TANH_TOP[1:] + TANH_BOTTOM[1:]
 
 
 @inlined
 def tanh(fit: np.ndarray, x: Vector) -> Vector:
-    x = minimum(maximum(x, -7.9), 7.9)
+    x = minimum(maximum(x, -TANH_LIMIT), TANH_LIMIT)
     square = x * x
     top = multiply_add(_TOP_FIRST, square, load(fit, 0))
     bottom = multiply_add(_BOTTOM_FIRST, square, load(fit, 3))
@@ -61,6 +64,10 @@ def activate(activation: int, fit: np.ndarray, x: Vector) -> Vector:
         return tanh(fit, x)
     if activation == RELU:
         return maximum(x, 0.0)
+    if activation == LEAKY_RELU:
+        return maximum(x, x * LEAK)
+    if activation == LINEAR:
+        return x
     return multiply_add(tanh(fit, x * 0.5), 0.5, 0.5)
 
 
@@ -73,14 +80,21 @@ class DenseLanes(NamedTuple):
     values: np.ndarray  # [sum of widths, lanes]: the input's rows first, the logits last
 
 
-def check_supported(network: Network) -> None:
+def check_layers(network: Network) -> None:
     """Raise Unsupported for a model or a layer that the kernels were not written for."""
     model, known = network.model, {BatchedDense: "6fe06a24", BatchedConv2d: "625504e2"}
-    if type(model) not in (Dense, Conv) or model.activation not in ACTIVATION_CODES:
-        raise Unsupported(f"there is no kernel for model={model.kind} with {model.activation}")
+    if type(model) not in (Dense, Conv):
+        raise Unsupported(f"there is no kernel for a model={model.kind} of this size")
     for layer in known:
         if digest(layer) != known[layer]:
             raise Unsupported(f"{layer.__name__} has been edited; its digest is {digest(layer)}")
+
+
+def check_supported(network: Network) -> None:
+    """Raise Unsupported unless `forward` can play this network."""
+    check_layers(network)
+    if network.model.activation not in ACTIVATION_CODES:
+        raise Unsupported(f"there is no kernel for model.activation={network.model.activation}")
 
 
 def fitting_lanes(network: Network, most: int) -> int:

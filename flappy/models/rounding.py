@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from flappy.models.network import Network
 
 _ROUNDOFF = 2.0**-24
-_ACTIVATION_ERROR = {"relu": 0.0, "tanh": 1e-6, "sigmoid": 1e-6}
+_ACTIVATION_ERROR = {"tanh": 1e-6, "sigmoid": 1e-6}
 
 
 def tie_margin(network: Network, genome: Tensor, largest_inputs: Tensor) -> float:
@@ -24,5 +24,8 @@ def tie_margin(network: Network, genome: Tensor, largest_inputs: Tensor) -> floa
                 size = module(size)
                 error = carried + terms * _ROUNDOFF * size
             else:  # no activation is steeper than 1, or larger at -x than at x
-                size, error = module(size), error + _ACTIVATION_ERROR[network.model.activation]
+                own = _ACTIVATION_ERROR.get(network.model.activation, 0.0)
+                if isinstance(module, nn.LeakyReLU):  # it rounds one product
+                    error = error + _ROUNDOFF * size
+                size, error = module(size), error + own
     return 2 * float(error.max())

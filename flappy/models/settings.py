@@ -10,10 +10,13 @@ from torch import nn
 
 from flappy.checks.parsing import Checked, one_of
 
+LEAK = 0.01  # leaky_relu's slope below 0
 ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "tanh": nn.Tanh,
     "relu": partial(nn.ReLU, inplace=True),
+    "leaky_relu": partial(nn.LeakyReLU, LEAK, inplace=True),
     "sigmoid": nn.Sigmoid,
+    "linear": nn.Identity,
 }
 MAX_PARAMETERS = 1_000_000
 

@@ -40,7 +40,7 @@ class Behaviour(Checked):
         probe = Probe(config)
         if _differ(self.early, probe.early):
             return True
-        if self.platform != _PLATFORM:  # floats round differently there, and long games drift apart
+        if self.platform != probe.platform:  # floats round differently, and long games drift apart
             return False
         if genome is not None and checksum(genome) == self.weights:
             return _differ(self.late + self.champion, probe.late + probe.marks(genome[None], _LATE))
@@ -55,7 +55,8 @@ class Probe:
         self._networks = Courses.validation(_NETWORKS, 1).draw(rows, genes, 257, -128) / 128
         wanted = "tensor" if config.engine == "tensor" else "auto"
         players = Population(config.network, self._networks)
-        self._engine = make_engine(config.game, players, wanted, "cpu", threads=1)
+        self._engine = make_engine(config.game, players, wanted, "cpu", threads=1, quiet=True)
+        self.platform = f"{_PLATFORM} {self._engine.name}"
 
     @functools.cached_property
     def early(self) -> Marks:
@@ -67,9 +68,9 @@ class Probe:
 
     def behaviour(self, champion: Champion | None) -> Behaviour:
         if champion is None:
-            return Behaviour(self.early, self.late, (), -1, _PLATFORM)
+            return Behaviour(self.early, self.late, (), -1, self.platform)
         own = self.marks(champion.genome[None], _LATE)
-        return Behaviour(self.early, self.late, own, checksum(champion.genome), _PLATFORM)
+        return Behaviour(self.early, self.late, own, checksum(champion.genome), self.platform)
 
     def marks(self, genomes: Tensor, steps: int) -> Marks:
         game, players = self._config.game, Population(self._config.network, genomes)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import torch
 from pydantic import Field
@@ -14,9 +14,10 @@ from flappy.checks.errors import BadInput
 from flappy.checks.parsing import Checked, parse
 from flappy.checks.plain import dump
 from flappy.config.sections import AnyGame
-from flappy.engines import Segment
+from flappy.engines import Engine, Segment, make_engine
 from flappy.games import Game, Outcome
 from flappy.games.courses import MAX_TEST_SEED, Courses
+from flappy.games.originals import is_original
 from flappy.models import Actions
 from flappy.runs import files
 
@@ -44,6 +45,7 @@ class Recording(Checked):
         str, Field(min_length=1, max_length=MAX_STEPS)
     ]  # in digits, as many a step as the last needs
     ending: Ending | None = None
+    engine: Literal["tensor", "fused"] = "tensor"  # that played it
 
     def __post_init__(self) -> None:
         width, count = _digits(self.game), len(self.game.actions)
@@ -53,13 +55,16 @@ class Recording(Checked):
         self.courses()
 
     @staticmethod
-    def of(game: Game, seed: int, course: list[float], trace: Iterable[Segment]) -> "Recording":
+    def of(engine: Engine, seed: int, course: list[float], trace: Iterable[Segment]) -> "Recording":
+        game, fused = engine.game, engine.name == "fused"
         places, parts = 10 ** torch.arange(_digits(game)).flip(0), []
         for segment in trace:
             digits = segment.actions[..., None] // places % 10 + ord("0")
             parts.append(digits.byte().numpy().tobytes().decode())
         ending = Ending.of(game.outcome(segment.end))
-        return Recording(game, seed, tuple(course), "".join(parts), ending)
+        return Recording(
+            game, seed, tuple(course), "".join(parts), ending, "fused" if fused else "tensor"
+        )
 
     @staticmethod
     def from_content(content: Any) -> "Recording":
@@ -80,6 +85,11 @@ class Recording(Checked):
         if not all(0 <= value < 2**24 and value % 1 == 0 for value in self.course):
             raise BadInput("course must hold whole numbers, from 0 up")
         return Courses.test(1, self.seed).scripted([list(map(int, self.course))])
+
+    def replayer(self) -> Engine:
+        """An engine that rounds as the one that played did. Our own games have no floats."""
+        exact = self.engine == "fused" or is_original(self.game)
+        return make_engine(self.game, self.policy(), "auto" if exact else "tensor", "cpu")
 
     def policy(self) -> Actions:
         return Actions.of(self.actions, _digits(self.game))

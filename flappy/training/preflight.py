@@ -12,6 +12,7 @@ from flappy.engines.base import working_bytes
 from flappy.engines.tensor import CHUNK_FLOATS
 from flappy.games.check import check_game
 from flappy.games.interfaces import Provable, required
+from flappy.games.mistakes import naming_bad_indices
 from flappy.games.originals import is_original
 from flappy.models import Population
 from flappy.system.torch_state import default_threads
@@ -29,7 +30,8 @@ def prepare_engine(config: Config) -> Engine:
     """Refuse a job that can't run here, and compile what it needs."""
     if not is_original(config.game):
         try:
-            check_game(config.game, _CHECKED_STEPS)
+            with naming_bad_indices():
+                check_game(config.game, _CHECKED_STEPS)
         except AssertionError as rule:
             raise BadInput(f"{config.game.name} fails check_game: {rule}") from None
     _check_memory(config, torch.device("cpu"))

@@ -46,7 +46,7 @@ def test_evaluate_defaults_to_the_newest_run_and_takes_rule_changes(flappy, trai
     train("outputs/b")
     train("outputs/a/deeper", "model=conv")
     assert "outputs/a/deeper/champion.pt" in flappy("evaluate").out
-    assert "tensor engine" in flappy("evaluate", "--set", "game.pipe_spacing=5").out
+    assert "tensor engine" in flappy("evaluate", "--set", "engine=tensor").out
     roomy = flappy("evaluate", "--pilot", "tracker", "--set", "game.gap=9", "--json")
     assert json.loads(roomy.out)["mean"] > 2
 

@@ -6,6 +6,7 @@ from conftest import (
     GAMES,
     agreement,
     assert_equal,
+    assert_same_state,
     champion,
     config,
     needs_cuda,
@@ -15,7 +16,6 @@ from conftest import (
 )
 
 from flappy.analysis.playback import Replay
-from flappy.checks.errors import BadInput
 from flappy.engines import make_engine, tensor
 from flappy.games import Courses
 from flappy.models import Actions, Pilot, Population
@@ -48,6 +48,7 @@ def random_rules(rng):
     )
 
 
+SMALL_FRAME = ("game.frame_rows=7", "game.frame_columns=9")
 RULES = [(f"game={name}",) for name in GAMES] + [random_rules(random.Random(k)) for k in range(6)]
 
 
@@ -55,15 +56,13 @@ RULES = [(f"game={name}",) for name in GAMES] + [random_rules(random.Random(k)) 
 def test_the_same_actions_give_the_same_transitions(rules):
     game, courses = config(*rules).game, Courses.test(3)
     policy = slipping_planner(game, 50, 400)
-    rollout = game.rollout(policy, courses)
-    advance = rollout.player(range(150))
     state = game.reset(courses, 50)
-    for time in range(policy.actions.shape[1]):
-        advance((rollout.cause == 0).nonzero()[0], time, time + 1, None)
-        state = game.step(state, policy.actions[:, time, None].expand(-1, 3))
-        compiled = rollout.state(time + 1)
-        for field in ("y", "speed", "steps", "cause", "gap_tops"):
-            assert torch.equal(getattr(compiled, field), getattr(state, field)), (time, field)
+    for _, _, compiled in make_engine(game, policy, "fused").trace(policy, courses, 400, every=1):
+        state = game.step(state, policy.actions[:, state.time, None].expand(-1, 3))
+        for field in ("y", "speed", "steps", "cause"):
+            assert torch.equal(getattr(compiled, field), getattr(state, field)), (state.time, field)
+        alive = state.cause == 0
+        assert torch.equal(compiled.gap_tops[alive], state.gap_tops[alive])
     assert len(state.cause.unique()) >= 3
 
 
@@ -88,6 +87,15 @@ def test_random_populations_play_alike(rules, model):
         ("model=conv", "model.kernel_size=1", "model.activation=sigmoid"),
         ("model=conv", "model.kernel_size=2", "game.frame_rows=9", "game.frame_columns=23"),
         ("model=conv", "model.kernel_size=5"),
+        ("model.hidden=[40,9]", "model.activation=leaky_relu"),
+        ("model.hidden=[3,3]", "model.activation=linear"),
+        ("model=conv", "model.activation=leaky_relu"),
+        ("model=conv", "model.filters=[5,2]", "model.hidden=[6]", *SMALL_FRAME),
+        ("model=conv", "game.pipe_spacing=6.5", "game.pipe_speed=0.6", *SMALL_FRAME),
+        ("game.observation=frame", *SMALL_FRAME),
+        ("game=snake", "model=conv", "game.board_size=4"),
+        ("game=snake", "model.activation=leaky_relu", "game.board_size=4"),
+        ("game=trex", "model.activation=linear", "game.observation=lookahead"),
     ],
 )
 def test_any_shape_plays_alike(shape):
@@ -150,18 +158,11 @@ def test_a_trace_replays_to_the_same_end(engine):
             assert_equal(game.outcome(shown[-1].state), outcome)
 
 
-@pytest.mark.parametrize(
-    ("job", "why"),
-    [
-        (("model=conv", "game.pipe_spacing=5"), "two pipes in one conv window"),
-        (("model=conv", "model.filters=[2,2]"), "model.filters"),
-        (("model=conv", "model.hidden=[4]"), "hidden"),
-        (("game.observation=frame",), "frame"),
-    ],
-)
-def test_auto_takes_the_fused_engine_only_where_it_is_exact(job, why):
-    settings = config(*job)
-    birds = random_population(settings.network, 2)
-    assert make_engine(settings.game, birds, "auto", "cpu").name == "tensor"
-    with pytest.raises(BadInput, match=why):
-        make_engine(settings.game, birds, "fused")
+@pytest.mark.parametrize("engine", ["tensor", "fused"])
+def test_a_trace_can_begin_late(engine):
+    game, bird, course = config().game, champion(), Courses.test(1)
+    player = make_engine(game, bird, engine, "cpu")
+    whole, late = (list(player.trace(bird, course, 60, 1, first)) for first in (0, 57))
+    assert len(late) == 3
+    for one, other in zip(whole[57:], late, strict=True):
+        assert_same_state(one.start, other.start)

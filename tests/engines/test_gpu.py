@@ -4,6 +4,7 @@ import importlib.util
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -22,10 +23,13 @@ from conftest import (
     play,
     random_population,
 )
+from tensor_programs import assert_alike, random_program, run_compiled
 
+import flappy as api
 from flappy import engines
 from flappy.analysis.playback import Replay
-from flappy.checks.errors import Unsupported
+from flappy.checks.errors import Notice
+from flappy.compiler import compiled_game
 from flappy.engines import fused_gpu, graphs, make_engine
 from flappy.games import Courses
 from flappy.runs import archive
@@ -37,9 +41,6 @@ QUICKER = ("game.first_pipe_x=390", "game.pipe_speed=10")  # more pipes in the s
 KERNELS = [
     ("game=flappy",),
     ("game=flappy_pixel", *QUICKER),
-    ("game=flappy_trees", *QUICKER),
-    ("experiment=ten_birds", *QUICKER),
-    ("model.hidden=[3,4]", "model.activation=relu"),
     ("model=conv",),
 ]
 EVERY_GAME = [
@@ -64,12 +65,18 @@ def birds_for(job, count):
     return birds
 
 
+@pytest.fixture
+def quick_comparison(monkeypatch):
+    """The interpreter takes a tenth of a second for a step."""
+    if not GPU:
+        monkeypatch.setattr(compiled_game, "FIRST_COMPARED", 2)
+
+
 @needs_triton
-@pytest.mark.filterwarnings("ignore:overflow encountered in exp")
 @pytest.mark.parametrize("job", KERNELS)
-def test_the_triton_kernel_plays_as_the_tensor_engine(job, monkeypatch):
-    monkeypatch.setattr(fused_gpu, "_STEPS_A_LAUNCH", 37)
-    game, birds, steps = config(*job).game, birds_for(job, 100), 1000 if GPU else 70
+def test_the_triton_kernel_plays_as_the_tensor_engine(job, monkeypatch, quick_comparison):
+    monkeypatch.setattr(fused_gpu, "_WORK_A_LAUNCH", 10**9)
+    game, birds, steps = config(*job).game, birds_for(job, 100), 1000 if GPU else 56
     courses = game.hardened(Courses.test(5, 2**40), 2, 30)
     outcome = (
         fused_gpu.FusedGpuEngine(game, DEVICE).play(birds, courses, steps).map(torch.Tensor.cpu)
@@ -81,32 +88,77 @@ def test_the_triton_kernel_plays_as_the_tensor_engine(job, monkeypatch):
 
 
 @needs_triton
-def test_the_triton_kernel_traces_what_it_played():
+@pytest.mark.parametrize(
+    ("folder", "settings"),
+    [
+        ("examples/cartpole", {"game": "cartpole", "model.hidden": [30, 9]}),
+        ("benchmarks/games", {"game": "maze"}),
+        ("benchmarks/games", {"game": "catcher", "model": "conv", "model.filters": [2]}),
+    ],
+)
+def test_a_users_game_passes_the_comparison_as_a_triton_kernel(folder, settings, monkeypatch):
+    monkeypatch.setattr(compiled_game, "FIRST_COMPARED", 500 if GPU else 2)
+    job, courses = api.configure(ROOT / folder, **settings), Courses.test(3)
+    players, steps = random_population(job.network, 20), 30 if GPU else 3
+    engines = fused_gpu.FusedGpuEngine(job.game, DEVICE), make_engine(job.game, players, "tensor")
+    ends = ([*engine.trace(players, courses, steps)][-1].end for engine in engines)
+    for found, expected in zip(*(end.tensors().values() for end in ends), strict=True):
+        assert torch.allclose(found, expected, atol=1e-3)
+
+
+@needs_triton
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # the interpreter's NumPy, at a NaN
+@pytest.mark.parametrize("seed", range(3))
+def test_a_random_program_gives_torchs_very_numbers_in_triton(seed):
+    from flappy.compiler.gpu.rollout import GpuRollout
+
+    function, inputs, lines = random_program(seed, length=40)
+    results = run_compiled(function, inputs, GpuRollout, DEVICE)
+    for line, found, expected in zip(lines, *results, strict=True):
+        assert_alike(found, expected, 0, line)
+
+
+@needs_triton
+def test_the_triton_kernel_traces_what_it_played(quick_comparison):
     game, bird, course = config().game, champion("device=cpu"), Courses.test(1, 3)
-    show = Replay(fused_gpu.FusedGpuEngine(game, DEVICE), bird, course, 40)
+    show = Replay(fused_gpu.FusedGpuEngine(game, DEVICE), bird, course, 30)
     state = game.reset(course, 1)
-    for segment in show.trace(every=25):
+    for segment in show.trace(every=20):
         for action in segment.actions:
             state = game.step(state, action)
         assert_same_state(state, segment.end)
-    assert state.steps == 40
+    assert state.steps == 30
 
 
 @needs_triton
-def test_a_network_too_large_for_registers_is_left_to_the_tensor_engine():
-    settings = config("model.hidden=[64]")
-    with pytest.raises(Unsupported, match="200 parameters"):
-        settings.game.gpu_rollout(random_population(settings.network, 1), Courses.test(1))
+@pytest.mark.parametrize(
+    ("form", "said"), [("{0} + {1} + 1", "when it is compiled"), ("{0}.nonsense", "Triton can't")]
+)
+def test_a_gpu_kernel_that_fails_gives_way_with_a_line(form, said, monkeypatch, quick_comparison):
+    from flappy.compiler.gpu import rollout, source
+
+    monkeypatch.setitem(source._FORMS, "max", form)
+    monkeypatch.setattr(rollout, "_KERNELS", {})
+    monkeypatch.setattr(compiled_game, "_ORIGINALS", {})
+    if not GPU:
+        monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+        monkeypatch.setattr(
+            engines, "torch", SimpleNamespace(cuda=torch.cuda, device=lambda _: DEVICE)
+        )
+    with pytest.warns(Notice, match=said):
+        engine = make_engine(config().game, random_population(config().network, 1), device="cuda")
+    assert engine.name == "tensor"
 
 
 @needs_triton
-def test_the_triton_kernel_compiles_for_an_h100_with_its_weights_in_registers(tmp_path):
+def test_triton_kernels_compile_for_an_h100_with_small_networks_in_registers(tmp_path):
     environment = {**os.environ, "TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
-    command = [sys.executable, "-m", "benchmarks.compile_gpu"]
+    jobs = ["game=flappy", "model=conv", "game=trex", "game=cartpole model.hidden=[32,32]"]
+    command = [sys.executable, "-m", "benchmarks.compile_gpu", *jobs]
     out = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
     assert out.returncode == 0, out.stderr
     lines = out.stdout.splitlines()
-    assert len(lines) == 4 and all(", 0 bytes spilled" in line for line in lines)
+    assert len(lines) == 4 and all(", 0 bytes of stack" in line for line in lines[:3])
 
 
 @pytest.mark.parametrize("job", EVERY_GAME)
@@ -142,8 +194,8 @@ def test_a_step_replayed_in_place_plays_the_same_games(job, monkeypatch):
     [
         ("model=dense", 10**7, "cpu"),
         ("model=conv", 10**7, "cpu"),
-        ("model=conv model.hidden=[4]", 2048, "cuda"),
-        ("model=conv model.hidden=[4]", 1, "cpu"),
+        ("game=snake model=conv game.board_size=40", 2048, "cuda"),
+        ("game=snake model=conv game.board_size=40", 1, "cpu"),
     ],
 )
 def test_auto_takes_a_gpu_only_for_a_large_job_with_no_kernel(job, episodes, place, monkeypatch):
@@ -156,7 +208,9 @@ def test_auto_takes_a_gpu_only_for_a_large_job_with_no_kernel(job, episodes, pla
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(engines, "_first_that_fits", on_the_cpu)
     settings = config(*job.split())
-    make_engine(settings.game, random_population(settings.network, 1), episodes=episodes)
+    make_engine(
+        settings.game, random_population(settings.network, 1), episodes=episodes, quiet=True
+    )
     assert asked[-1] == place
 
 

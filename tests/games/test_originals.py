@@ -34,11 +34,10 @@ def test_our_kernels_are_marked_as_written_for_todays_rules(game):
 
 def test_a_blind_bird_scores_nothing(flappy):
     job = [*write_subclass("flappy_trees", BLIND), "generations=5", "hydra.run.dir=run"]
-    assert "changes `observe`" in flappy("train", *job, "gif_seconds=0").out
-    assert (summary("run")["stop"], summary("run")["engine"]) == ("generations", "tensor")
+    assert not flappy("train", *job, "gif_seconds=0").err
+    assert (summary("run")["stop"], summary("run")["engine"]) == ("generations", "fused")
     assert summary("run")["test"]["mean"] < 1
     flappy("prove", "run", *MODULE).refused("`observe`")
-    flappy("evaluate", "run", "--set", "engine=fused", *MODULE).refused("`observe`")
     flappy("compare", "run", "--pilot", "planner", *MODULE).refused("planner")
 
 
@@ -49,6 +48,7 @@ def test_a_blind_bird_scores_nothing(flappy):
         *[("flappy", "gap_top"), ("snake", "_food"), ("trex", "speed"), ("trex", "choosing")],
     ],
 )
+@pytest.mark.filterwarnings("ignore::flappy.checks.errors.Notice")  # at its list of calls
 def test_a_subclass_plays_its_own_method(flappy, game, method):
     body = f"calls = []\ndef {method}(self, *given):\n    self.calls.append(1)\n"
     write_subclass(game, f"{body}    return super().{method}(*given)")

@@ -1,11 +1,12 @@
 import pytest
 import torch
-from conftest import config
+from conftest import agreement, config, play, random_population
 from torch import nn
 
 import flappy as api
+from flappy.engines import make_engine
+from flappy.games import Courses
 from flappy.models.settings import ACTIVATIONS, MODELS
-from flappy.training.loop import Trainer
 
 
 def never_flaps(module):
@@ -38,9 +39,20 @@ def test_a_module_that_the_engines_would_not_play_is_refused(change):
         api.evaluate(change(settings.network.plain(torch.zeros(2017))), settings)
 
 
-@pytest.mark.parametrize("game", ["flappy", "snake"])
-def test_a_new_model_or_activation_plays_on_the_tensor_engine(game, monkeypatch):
+@pytest.mark.parametrize(
+    ("model", "engine"),
+    [
+        ({"kind": "mine"}, "fused"),
+        ({"activation": "gelu"}, "fused"),
+        ({"activation": "gelu", "hidden": [99]}, "fused"),
+        ({"kind": "mine", "hidden": [99]}, "tensor"),
+    ],
+)
+def test_a_new_model_or_activation_is_compiled_or_steps_aside(model, engine, monkeypatch):
     monkeypatch.setitem(MODELS, "mine", type("Mine", (MODELS["dense"],), {}))
     monkeypatch.setitem(ACTIVATIONS, "gelu", nn.GELU)
-    for model in ({"kind": "mine"}, {"activation": "gelu"}):
-        assert Trainer(api.configure(game=game, model=model)).engine.name == "tensor"
+    settings = api.configure(model=model)
+    birds, courses = random_population(settings.network, 50), Courses.test(4)
+    chosen = make_engine(settings.game, birds, quiet=True)
+    expected = play(settings.game, birds, "tensor", courses, 100)
+    assert chosen.name == engine and agreement(chosen.play(birds, courses, 100), expected) > 0.99

@@ -37,9 +37,14 @@ class ShardedEngine:
         return self._gather([mine], len(population))[0]
 
     def trace(
-        self, policy: Policy, courses: Courses, max_steps: int, every: int = TRACE_STEPS
+        self,
+        policy: Policy,
+        courses: Courses,
+        max_steps: int,
+        every: int = TRACE_STEPS,
+        first: int = 0,
     ) -> Iterator[Segment]:
-        return self._engine.trace(policy, courses, max_steps, every)
+        return self._engine.trace(policy, courses, max_steps, every, first)
 
     def _share(self, total: int) -> Tensor:
         """Take every n-th index, since neighbours live about as long. The last may repeat."""

@@ -3,14 +3,12 @@
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from flappy.games.bird.kernel import OBSERVATION_CODES, Flock, observe
 from flappy.games.bird.pipes import Pipes
 from flappy.games.bird.rules import BirdRules
 from flappy.games.bird.settings import Units
 from flappy.kernels import inlined
-from flappy.models import Actions, Population
+from flappy.models import Population
 from flappy.models import kernel as dense
 
 MAX_LANES = 128
@@ -32,7 +30,7 @@ class Brain(ABC):
 
     @staticmethod
     @abstractmethod
-    def decide(u: Units, memory: Any, flock: Flock, count: int, pipes: Pipes, time: int) -> None:
+    def decide(u: Units, memory: Any, flock: Flock, count: int, pipes: Pipes) -> None:
         """Write `flock.logit[:count]`."""
 
 
@@ -61,39 +59,9 @@ class DenseBrain(Brain):
 
     @staticmethod
     @inlined
-    def decide(
-        u: Units, memory: DenseMemory, flock: Flock, count: int, pipes: Pipes, time: int
-    ) -> None:
+    def decide(u: Units, memory: DenseMemory, flock: Flock, count: int, pipes: Pipes) -> None:
         values = memory.net.values
         observe(u, memory.observation, flock, count, pipes, values)
         dense.forward(memory.net, count)
         for lane in range(count):
             flock.logit[lane] = values[len(values) - 1, lane]
-
-
-class ActionsMemory(NamedTuple):
-    actions: np.ndarray  # [P, T]
-    individual: np.ndarray  # [lanes]
-
-
-class ActionsBrain(Brain):
-    def __init__(self, rules: BirdRules, policy: Actions) -> None:
-        self.window = rules.window
-        self._actions = policy.actions.contiguous().numpy()
-
-    def memory(self, individuals: slice) -> ActionsMemory:
-        return ActionsMemory(self._actions[individuals], np.zeros(self.lanes, np.int64))
-
-    @staticmethod
-    @inlined
-    def seat(memory: ActionsMemory, lane: int, individual: int) -> None:
-        memory.individual[lane] = individual
-
-    @staticmethod
-    @inlined
-    def decide(
-        u: Units, memory: ActionsMemory, flock: Flock, count: int, pipes: Pipes, time: int
-    ) -> None:
-        listed = time < memory.actions.shape[1]
-        for lane in range(count):
-            flock.logit[lane] = memory.actions[memory.individual[lane], time] if listed else 0

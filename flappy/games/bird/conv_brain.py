@@ -9,7 +9,7 @@ where the bird's term includes the empty frame's logit. Each individual's terms 
 """
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -21,12 +21,13 @@ from flappy.games.bird import frame
 from flappy.games.bird.brains import MAX_LANES, Brain
 from flappy.games.bird.frame import Grid, left_column
 from flappy.games.bird.kernel import Flock
-from flappy.games.bird.pipes import Pipes
-from flappy.games.bird.rules import BirdRules
+from flappy.games.bird.pipes import Pipes, pipes_at
+from flappy.games.bird.rules import BirdRules, BirdState
 from flappy.games.bird.settings import Units
+from flappy.games.interfaces import LookUp
 from flappy.kernels import inlined
 from flappy.models import Network, Population
-from flappy.models.conv_terms import EMPTY, WIDTH, Difference, Terms, term_tables
+from flappy.models.conv_terms import EMPTY, WIDTH, Difference, Terms, term_tables, term_tensors
 
 _MAX_KERNEL_SIZE = 5
 _MAX_CELLS_COMPARED = 100_000_000
@@ -47,7 +48,7 @@ class Layout(NamedTuple):
 
 
 def plan(rules: BirdRules, network: Network) -> tuple[Layout, Terms]:
-    if len(network.layers) != 2:
+    if len(network.layers) != 2 or not network.is_conv:
         raise Unsupported("the conv kernel takes one entry in model.filters, and no hidden")
     return _plan(rules, network.layers[0].weight_shape[-1])
 
@@ -70,7 +71,8 @@ def _plan(rules: BirdRules, kernel_size: int) -> tuple[Layout, Terms]:
         raise Unsupported("the frame or model.kernel_size is too large for the conv kernel")
 
     def picture(bird: Tensor, left: int | None, gap: Tensor) -> Tensor:
-        return frame.draw(grid, bird, [(left, gap)] if left is not None and left in lefts else [])
+        left, gap = (grid.columns, gap[:1]) if left is None else (left, gap)  # out of sight
+        return frame.draw(grid, bird, [left], gap.expand_as(bird)[:, None])
 
     def differences() -> Iterator[Difference]:
         rows, no_bird = torch.arange(grid.rows), torch.full_like(gap_rows, -1)
@@ -96,6 +98,27 @@ def _plan(rules: BirdRules, kernel_size: int) -> tuple[Layout, Terms]:
         gap_of_top.to(torch.uint16).numpy(),
     )
     return layout, Terms.of(differences(), (grid.rows, grid.columns), kernel_size)
+
+
+def look_up(rules: BirdRules, network: Network) -> LookUp:
+    """The same sums as `ConvBrain.decide`, as tensor code for the compiler."""
+    layout, terms = plan(rules, network)
+    u, grid, gap_of_top = rules.units, rules.grid, torch.from_numpy(layout.gap_of_top.astype(int))
+
+    def logits(state: BirdState, term: Callable[[Tensor], Tensor]) -> Tensor:
+        total, bird_term = torch.zeros(state.y.shape), torch.tensor(layout.first_bird_term)
+        gaps = gap_of_top[state.gap_tops - u.gap_top_min].unbind(-1)
+        lefts = frame.left_columns(u, grid, pipes_at(u, state.time), rules.window)
+        for left, gap in zip(lefts, gaps, strict=True):
+            visible = (-grid.pipe_columns < left) & (left < grid.columns)
+            pipe_term = layout.first_pipe_term + (left + grid.pipe_columns - 1) * layout.gaps + gap
+            total = total + visible * term(pipe_term)
+            place = left - layout.first_beside_column
+            if visible & (place >= 0) & (left <= grid.bird_column + layout.reach):
+                bird_term = layout.first_beside_term + (place * layout.gaps + gap) * grid.rows
+        return total + term(bird_term + frame.bird_row(u, grid, state.y))
+
+    return LookUp(functools.partial(term_tensors, network, terms), logits)
 
 
 class ConvMemory(NamedTuple):
@@ -124,9 +147,7 @@ class ConvBrain(Brain):
 
     @staticmethod
     @inlined
-    def decide(
-        u: Units, memory: ConvMemory, flock: Flock, count: int, pipes: Pipes, time: int
-    ) -> None:
+    def decide(u: Units, memory: ConvMemory, flock: Flock, count: int, pipes: Pipes) -> None:
         layout, grid = memory.layout, memory.layout.grid
         for lane in range(count):
             flock.logit[lane] = 0

@@ -1,5 +1,6 @@
 """The `frame` observation: the field scaled onto a grid of cells."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -65,22 +66,26 @@ def reach(u: Units, grid: Grid) -> tuple[int, int]:
     return behind, ahead
 
 
-def visible_pipes(u: Units, grid: Grid, pipes: Pipes, offsets: range) -> dict[int, int]:
-    """The left column of each pipe in the frame, by its offset from the next pipe."""
-    lefts = {k: left_column(u, grid, pipes.x + k * u.spacing) for k in offsets}
-    return {
-        offset: left
-        for offset, left in lefts.items()
-        if pipes.score + offset >= 0 and -grid.pipe_columns < left < grid.columns
-    }
+def left_columns(u: Units, grid: Grid, pipes: Pipes, offsets: range) -> list[int]:
+    """The left column of each of these pipes. One that would come before pipe 0 is out of sight."""
+    lefts = [(left_column(u, grid, pipes.x + k * u.spacing), pipes.score < -k) for k in offsets]
+    return [left + missing * (grid.columns - left) for left, missing in lefts]
 
 
-def draw(grid: Grid, bird: Tensor, pipes: list[tuple[int, Tensor]]) -> Tensor:
-    """Draw frames [..., rows, columns] from the bird's row [...] and pipes (left, gap row)."""
-    rows = torch.arange(grid.rows, device=bird.device)
-    frame = torch.zeros(*bird.shape, grid.rows, grid.columns, device=bird.device)
-    frame[..., grid.bird_column] = (rows == bird[..., None]) * BIRD
-    for left, gap in pipes:
-        wall = (rows < gap[..., None]) | (rows >= gap[..., None] + grid.gap_rows)
-        frame[..., max(left, 0) : left + grid.pipe_columns].masked_fill_(wall[..., None], PIPE)
+def visible_pipes(u: Units, grid: Grid, pipes: Pipes, offsets: range) -> list[int]:
+    lefts = zip(offsets, left_columns(u, grid, pipes, offsets), strict=True)
+    return [offset for offset, left in lefts if -grid.pipe_columns < left < grid.columns]
+
+
+def draw(grid: Grid, bird: Tensor, lefts: Sequence[int], gaps: Tensor) -> Tensor:
+    """Draw frames [..., rows, columns] from the bird's row [...] and N pipes' gap rows [..., N]."""
+    rows, columns = (torch.arange(size, device=bird.device) for size in grid[:2])
+    below_gap = rows[:, None] - gaps[..., None, :]
+    walls = (below_gap < 0) | (below_gap >= grid.gap_rows)  # [..., rows, N]
+    across = torch.stack(
+        [(columns >= left) & (columns < left + grid.pipe_columns) for left in lefts]
+    )
+    frame = (walls.float() @ (across * PIPE)).clamp_(max=PIPE)
+    column = frame[..., grid.bird_column]
+    column.masked_fill_((rows == bird[..., None]) & (column == 0), BIRD)
     return frame

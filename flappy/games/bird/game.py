@@ -1,7 +1,6 @@
 """The rules of Flappy Bird, together with the interfaces that it offers."""
 
 import functools
-import importlib.util
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
@@ -9,26 +8,26 @@ import torch
 
 from flappy.checks.errors import BadInput, Unsupported
 from flappy.games import Goal, Outcome
-from flappy.games.bird import forensics, proof, rules, scene
-from flappy.games.bird.brains import ActionsBrain, Brain, DenseBrain
+from flappy.games.bird import conv_brain, forensics, proof, rules, scene
+from flappy.games.bird.brains import Brain, DenseBrain
 from flappy.games.bird.conv_brain import ConvBrain
 from flappy.games.bird.pilots import PILOTS, PilotBrain
 from flappy.games.bird.pipes import score_after
 from flappy.games.bird.rollout import BirdRollout
 from flappy.games.bird.rules import BirdRules, BirdState
 from flappy.games.courses import UNSCRIPTED, Courses
-from flappy.games.interfaces import GpuRollout, Measure, Proof, Rollout
+from flappy.games.interfaces import LookUp, Measure, Proof, Rollout
 from flappy.games.originals import is_original, original
 from flappy.games.rollout import next_action
 from flappy.games.wording import plain_fate
-from flappy.models import Actions, Pilot, Policy, Population
+from flappy.models import Network, Pilot, Policy, Population
 from flappy.models.kernel import check_supported
 
 _DRILL_PIPES = 7
 _HARD_PIPES = 128  # after these, a hard course goes on as a random one
 
 
-@original({rules: "4a88bf79"})
+@original({rules: "acdba9dc"})
 @dataclass(frozen=True)
 class FlappyBird(BirdRules):
     pilots = PILOTS
@@ -62,17 +61,15 @@ class FlappyBird(BirdRules):
         return next_action(rollout, state.time)
 
     def rollout(self, policy: Policy, courses: Courses) -> Rollout:
+        if isinstance(policy, Pilot):
+            return BirdRollout(self, PilotBrain(self, policy.name), 1, courses)
+        if not (isinstance(policy, Population) and policy.network.is_conv):
+            raise Unsupported("only pilots and conv networks have a kernel of their own")
         return BirdRollout(self, self._brain(policy), len(policy), courses)
 
-    def gpu_rollout(self, population: Population, courses: Courses) -> GpuRollout:
-        check_supported(population.network)
-        if not importlib.util.find_spec("triton"):
-            raise Unsupported("Triton is not installed")
-        if tuple(map(int, importlib.import_module("triton").__version__.split(".")[:2])) < (3, 7):
-            raise Unsupported("the GPU kernel needs Triton 3.7, which comes with torch 2.13")
-        from flappy.games.bird.gpu_rollout import BirdGpuRollout
-
-        return BirdGpuRollout(self, population, courses)
+    def look_up(self, network: Network) -> LookUp:
+        check_supported(network)
+        return conv_brain.look_up(self, network)
 
     def prove(self, player: Population, budget: int, progress: Callable[[int], None]) -> Proof:
         return proof.prove(self, self._brain(player), player, budget, progress)
@@ -113,14 +110,10 @@ class FlappyBird(BirdRules):
                 raise BadInput(f"{top:g} is not a gap top of {self.name}")
         return draws
 
-    def _brain(self, policy: Policy) -> Brain:
-        if isinstance(policy, Pilot):
-            return PilotBrain(self, policy.name)
-        if isinstance(policy, Actions):
-            return ActionsBrain(self, policy)
+    def _brain(self, policy: Population) -> Brain:
         check_supported(policy.network)
         if policy.network.is_conv:
             return ConvBrain(self, policy)
         if self.observation == "frame":
-            raise Unsupported("there is no kernel for model=dense with game.observation=frame")
+            raise Unsupported("there is no proof for model=dense with game.observation=frame")
         return DenseBrain(self, policy)

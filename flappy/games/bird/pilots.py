@@ -84,9 +84,7 @@ class PilotBrain(Brain):
 
     @staticmethod
     @inlined
-    def decide(
-        u: Units, memory: PilotMemory, flock: Flock, count: int, pipes: Pipes, time: int
-    ) -> None:
+    def decide(u: Units, memory: PilotMemory, flock: Flock, count: int, pipes: Pipes) -> None:
         pilot, rise = memory
         for lane in range(count):
             if pilot == TRACKER:

@@ -20,31 +20,32 @@ class Pipes(NamedTuple):
 @inlined
 def score_after(u: Units, steps: Any) -> Any:
     """The pipes that have scored after this many steps, which is an int or an int64 tensor."""
-    score = (u.score_x - u.first_pipe_x + steps * u.pipe_speed) // u.spacing + 1
-    return score * (score > 0)
+    past = steps * u.pipe_speed + (u.score_x - u.first_pipe_x + u.spacing)
+    return past * (past > 0) // u.spacing
 
 
 @inlined
 def pipes_at(u: Units, time: int) -> Pipes:
     score = score_after(u, time)
-    return Pipes(score, u.first_pipe_x + score * u.spacing - time * u.pipe_speed)
+    return Pipes(score, score * u.spacing - time * u.pipe_speed + u.first_pipe_x)
 
 
 @inlined
 def move(u: Units, pipes: Pipes) -> Pipes:
     """Move the pipes one step. It equals `pipes_at`, without that one's slow division."""
-    x = pipes.x - u.pipe_speed
-    return Pipes(pipes.score + 1, x + u.spacing) if x <= u.score_x else Pipes(pipes.score, x)
+    scores = pipes.x <= u.score_x + u.pipe_speed
+    return Pipes(pipes.score + scores, pipes.x + scores * u.spacing - u.pipe_speed)
 
 
 @inlined
 def uncleared(u: Units, pipes: Pipes) -> int:
     """The first pipe that the bird has yet to leave: 0 for the next one, -1 for the one before."""
-    return -1 if pipes.score > 0 and pipes.x - u.spacing >= u.danger_min else 0
+    scores_early = u.score_x >= u.danger_min
+    return -1 if scores_early and (pipes.score > 0) & (pipes.x >= u.danger_min + u.spacing) else 0
 
 
 @inlined
 def dangerous(u: Units, pipes: Pipes) -> int:
     """The pipe that the bird is in: as `uncleared`, or NO_PIPE."""
     offset = uncleared(u, pipes)
-    return offset if pipes.x + offset * u.spacing <= u.danger_max else NO_PIPE
+    return offset if pipes.x <= u.danger_max - offset * u.spacing else NO_PIPE

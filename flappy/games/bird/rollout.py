@@ -96,7 +96,7 @@ def _compiled_loop(brain: type[Brain]) -> Callable[..., None]:
                     flock.gap_tops[row, lane] = _gap_top(u, courses, birds.course[episode], pipe)
 
             for time in range(start, stop):
-                decide(u, memory, flock, count, pipes, time)
+                decide(u, memory, flock, count, pipes)
                 if len(actions):
                     for lane in range(count):
                         actions[time - start, flock.episode[lane]] = flock.logit[lane] > 0

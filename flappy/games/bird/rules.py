@@ -1,4 +1,4 @@
-"""Flappy Bird as tensor operations: the specification that the kernels are held to.
+"""Flappy Bird as tensor operations, which the tensor engine runs and the compiler traces.
 
 y points down, and every length is a whole number of `units`.
 """
@@ -11,7 +11,7 @@ from torch import Tensor
 
 from flappy.games import ALIVE, Courses, Outcome, State
 from flappy.games.bird import frame
-from flappy.games.bird.pipes import NO_PIPE, Pipes, dangerous, pipes_at, score_after
+from flappy.games.bird.pipes import NO_PIPE, Pipes, dangerous, move, pipes_at, score_after
 from flappy.games.bird.settings import BirdSettings
 
 FLOOR, CEILING, UPPER_PIPE, LOWER_PIPE = 1, 2, 3, 4
@@ -45,22 +45,23 @@ class BirdRules(BirdSettings[BirdState]):
         speed = torch.where(action.bool(), u.flap_speed, state.speed + u.gravity)
         y = state.y + speed
 
-        cause = (y > u.floor).int() * FLOOR
-        above = y < u.ceiling
-        if u.ceiling_kills:
-            cause.masked_fill_(above, CEILING)
-        else:
-            y, speed = y.clamp(min=u.ceiling), speed.masked_fill(above, 0)
+        if not u.ceiling_kills:
+            y, speed = y.clamp(min=u.ceiling), speed.masked_fill(y < u.ceiling, 0)
 
-        pipes, gap_tops = pipes_at(u, state.time + 1), state.gap_tops
-        if pipes.score > score_after(u, state.time):
-            gap_tops = self.window_gap_tops(state.courses, pipes.score)[state.course]
+        before = pipes_at(u, state.time)
+        pipes, gap_tops = move(u, before), state.gap_tops
+        if before.x <= u.score_x + u.pipe_speed:  # a pipe scores, and another comes into sight
+            newest = self.window_gap_tops(state.courses, pipes.score)[state.course, -1:]
+            gap_tops = torch.cat([gap_tops[..., 1:], newest], dim=-1)
 
+        cause = torch.full_like(y, ALIVE)
         if (pipe := dangerous(u, pipes)) != NO_PIPE:
-            depth = y - gap_tops[..., self.window.index(pipe)]
-            in_field = cause == ALIVE
-            cause.masked_fill_(in_field & (depth < u.safe_min), UPPER_PIPE)
-            cause.masked_fill_(in_field & (depth > u.safe_max), LOWER_PIPE)
+            depth = y - gap_tops[..., pipe - self.window.start]
+            cause.masked_fill_(depth < u.safe_min, UPPER_PIPE)
+            cause.masked_fill_(depth > u.safe_max, LOWER_PIPE)
+        if u.ceiling_kills:
+            cause.masked_fill_(y < u.ceiling, CEILING)
+        cause.masked_fill_(y > u.floor, FLOOR)
 
         return replace(state.advanced(cause=cause, y=y, speed=speed), gap_tops=gap_tops)
 
@@ -74,21 +75,22 @@ class BirdRules(BirdSettings[BirdState]):
         def gap_top(offset: int = 0) -> Tensor:
             return state.gap_tops[..., self.window.index(offset)]
 
-        def ratio(length: Tensor | int, whole: float) -> Tensor:
-            # A product, as in the kernel: devices differ in how they divide by a constant.
-            if isinstance(length, int):
-                length = torch.full_like(y, length)
+        def ratio(length: Tensor, whole: float) -> Tensor:
+            # A product, as in the proof: devices differ in how they divide by a constant.
             return length * (1 / whole)
 
+        def for_everyone(number: int) -> Tensor:
+            return torch.full_like(y, number)
+
         if self.observation == "frame":
-            visible = frame.visible_pipes(u, self.grid, pipes, self.window)
-            walls = [(left, frame.gap_row(u, self.grid, gap_top(k))) for k, left in visible.items()]
-            return frame.draw(self.grid, frame.bird_row(u, self.grid, y), walls)[:, :, None]
+            grid, lefts = self.grid, frame.left_columns(u, self.grid, pipes, self.window)
+            gaps = frame.gap_row(u, grid, state.gap_tops).int()
+            return frame.draw(grid, frame.bird_row(u, grid, y), lefts, gaps)[:, :, None]
         if self.observation == "features":
             values = [
                 ratio(y, u.height),
                 ratio(speed, -2.5 * u.flap_speed).clamp_(-1, 1),
-                ratio(pipes.x - u.bird_x, u.width),
+                ratio(for_everyone(pipes.x - u.bird_x), u.width),
                 ratio(gap_top(), u.height),
                 ratio(gap_top() + u.gap, u.height),
             ]
@@ -96,14 +98,14 @@ class BirdRules(BirdSettings[BirdState]):
             values = [
                 ratio(y - gap_top() - u.safe_middle, u.gap),
                 ratio(speed, -u.flap_speed),
-                ratio(pipes.x - u.bird_x, u.spacing),
+                ratio(for_everyone(pipes.x - u.bird_x), u.spacing),
                 ratio(gap_top(1) - gap_top(), u.gap),
                 ratio(y, u.height),
-                ratio(int(pipes.x <= u.danger_max), 1),
+                for_everyone(pipes.x <= u.danger_max).float(),
             ]
         else:
             values = [
-                ratio(pipes.x + u.pipe_width, 3.5 * u.unit).clamp_(-200, 200),
+                ratio(for_everyone(pipes.x + u.pipe_width), 3.5 * u.unit).clamp_(-200, 200),
                 ratio(y - gap_top() - u.safe_middle, 4.0 * u.unit).clamp_(-200, 200),
             ]
         return torch.stack(values, dim=-1)
@@ -128,7 +130,7 @@ class BirdRules(BirdSettings[BirdState]):
     def window_gap_tops(self, courses: Courses, score: int) -> Tensor:
         """The gap tops of the pipes near this one: [E, len(window)]. None is before pipe 0."""
         device = courses.seeds.device
-        pipes = torch.arange(score + self.window.start, score + self.window.stop, device=device)
+        pipes = score + torch.arange(self.window.start, self.window.stop, device=device)
         course = torch.arange(len(courses), device=device)
         return self.gap_top(courses, course[:, None], pipes.clamp(min=0))
 

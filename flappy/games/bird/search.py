@@ -233,7 +233,7 @@ def _compiled_decide(brain: type[Brain]) -> Callable[..., None]:
             _copy(layer[SPEED, column:], flock.speed, count)
             for row in range(len(flock.gap_tops)):
                 _copy(layer[GAP_TOPS + row, column:], flock.gap_tops[row], count)
-            decide(u, memory, flock, count, pipes, 0)
+            decide(u, memory, flock, count, pipes)
             _copy(flock.logit, logits[first:], count)
 
     decide_layer.__qualname__ = f"{brain.__name__}_decide_layer"

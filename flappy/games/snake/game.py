@@ -20,7 +20,7 @@ from flappy.models import Policy
 _ARROWS = ("right", "down", "left", "up")  # by heading
 
 
-@original({rules: "003cc3e3", senses: "1f599d6a"})
+@original({rules: "003cc3e3", senses: "2b0f33f3"})
 @dataclass(frozen=True)
 class Snake(senses.SnakeSenses):
     timeless = True

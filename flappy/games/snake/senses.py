@@ -87,11 +87,11 @@ def lookahead(rules: SnakeRules, state: SnakeState) -> Tensor:
 def frame(rules: SnakeRules, state: SnakeState) -> Tensor:
     """Draw walls and body, the head, and the food, facing right: [P, E, 3, pitch, pitch]."""
     cell = torch.arange(rules.pitch**2, device=state.head.device)
-    body = (state.taken / state.length[..., None]).clamp(max=1)
-    layers = torch.stack([body, cell == state.head[..., None], cell == state.food[..., None]], 2)
     board = cell.view(rules.pitch, rules.pitch)
-    turned = torch.stack([board.rot90(heading).flatten() for heading in range(4)])[state.heading]
-    return layers.gather(3, turned[:, :, None].expand_as(layers)).unflatten(3, board.shape)
+    shown = torch.stack([board.rot90(turns).flatten() for turns in range(4)])  # [heading, place]
+    body = (state.taken.gather(2, shown[state.heading]) / state.length[..., None]).clamp(max=1)
+    head, food = (shown.argsort()[state.heading, c, None] for c in (state.head, state.food))
+    return torch.stack([body, cell == head, cell == food], 2).unflatten(3, board.shape)
 
 
 def _moves(rules: SnakeRules, state: SnakeState, turns: tuple[int, ...]) -> tuple[Tensor, Tensor]:

@@ -39,7 +39,7 @@ _RANGES = {
 }
 
 
-@original({rules: "b8d4036f"})
+@original({rules: "e36a4609"})
 @dataclass(frozen=True)
 class Trex(TrexRules):
     pilots = ("timer",)

@@ -67,19 +67,16 @@ class TrexRules(c.TrexSettings[TrexState]):
         speed = self.speed(state)
         low = (speed >= c.ROUNDS_DOWN_FROM).int()
         dino, course = _move_dino(state, action, speed - low), _move_obstacles(state, speed, low)
-        oldest = course["obstacles"][..., 0, :]
-        across = (oldest[..., X] - DINO_X).clamp(-REACH, REACH) + REACH
-        down = (oldest[..., Y] - dino["y"]).clamp(-REACH, REACH) + REACH
-        place = (dino["ducking"].int(), oldest[..., KIND], oldest[..., COUNT] - 1, across, down)
-        hit = shapes.hits(action.device)[place] & (oldest[..., WIDTH] > 0)
-        cause = hit * (oldest[..., KIND] + 1)
+        cause = _crash(course["obstacles"][..., 0, :], dino["y"], dino["ducking"])
         return state.advanced(cause=cause, **dino, **course)
 
     def observe(self, state: TrexState) -> Tensor:
-        x, width = state.obstacles[..., X], state.obstacles[..., WIDTH]
-        classic = self.observation == "classic"
-        passed = ((width > 0) & (x + (0 if classic else width) <= DINO_X)).sum(-1)
-        nearest, following = (_row(state.obstacles, passed + k) for k in (0, 1))
+        oldest, classic = state.obstacles[..., 0, :], self.observation == "classic"
+        # Obstacles are so far apart that only the oldest can be behind the dino.
+        edge = oldest[..., X] if classic else oldest[..., X] + oldest[..., WIDTH]
+        passed = ((oldest[..., WIDTH] > 0) & (edge <= DINO_X))[..., None, None]
+        ahead = where(passed, state.obstacles[..., 1:3, :], state.obstacles[..., :2, :])
+        nearest, following = ahead.unbind(-2)
 
         seen = nearest[..., WIDTH] > 0
         sizes = (nearest[..., X] - DINO_X, nearest[..., WIDTH], nearest[..., HEIGHT])
@@ -99,7 +96,7 @@ class TrexRules(c.TrexSettings[TrexState]):
                 state.velocity * (1 / 10_000),
                 state.jumping,
             ]
-        # Products, as in the kernel: devices differ in how they divide by a constant.
+        # Products, as in kernel.py: devices differ in how they divide by a constant.
         scaled = zip(values, self.observation_units, strict=True)
         return torch.stack([value * (1 / unit) for value, unit in scaled], dim=-1)
 
@@ -139,8 +136,8 @@ def _move_dino(state: TrexState, action: Tensor, speed: Tensor) -> dict[str, Ten
     velocity, pace = where(drop, c.DROP_VELOCITY, velocity), where(leap, c.FULL_PACE, pace)
 
     # Flying.
-    y = y + jumping * ((velocity * where(dropping, 3, 1) * pace + 75_000) // 150_000)
-    velocity = velocity + jumping * c.GRAVITY * pace
+    y = y + jumping * ((where(dropping, 3 * velocity, velocity) * pace + 75_000) // 150_000)
+    velocity = velocity + jumping * pace * c.GRAVITY
     risen |= y < c.RISEN_Y
     velocity = where(y < c.TOP_Y, velocity.clamp(min=c.CUT_VELOCITY), velocity)
 
@@ -160,22 +157,21 @@ def _move_dino(state: TrexState, action: Tensor, speed: Tensor) -> dict[str, Ten
 
 def _move_obstacles(state: TrexState, speed: Tensor, low: Tensor) -> dict[str, Tensor]:
     obstacles = state.obstacles.clone()
-    obstacles[..., X] -= (obstacles[..., WIDTH] > 0) * (
-        ((speed - low)[..., None] + obstacles[..., OFFSET]) // 1000
-    )
-    gone = obstacles[..., 0, X] + obstacles[..., 0, WIDTH] <= 0
-    shifted = torch.nn.functional.pad(obstacles[..., 1:, :], (0, 0, 0, 1))
-    obstacles = where(gone[..., None, None], shifted, obstacles)
+    x, width = obstacles[..., X], obstacles[..., WIDTH]  # views, which follow each change
+    x -= (width > 0) * (((speed - low)[..., None] + obstacles[..., OFFSET]) // 1000)
+    end = (x + width).amax(-1)  # where the newest one ends
+    if maybe_any(gone := (width[..., 0] > 0) & (x[..., 0] + width[..., 0] <= 0)):
+        shifted = torch.nn.functional.pad(obstacles[..., 1:, :], (0, 0, 0, 1))
+        obstacles.copy_(where(gone[..., None, None], shifted, obstacles))
 
-    live = (obstacles[..., WIDTH] > 0).sum(-1)
-    newest = _row(obstacles, (live - 1).clamp(min=0))
-    due = (live == 0) | (newest[..., X] + newest[..., WIDTH] + state.gap < c.FIELD_WIDTH)
+    due = (width[..., 0] == 0) | (end + state.gap < c.FIELD_WIDTH)
     due &= (state.steps + 1 >= c.FIRST_OBSTACLE_FRAME) & (state.cause == ALIVE)
     if not maybe_any(due):
         return {"obstacles": obstacles}
 
     obstacle, gap = _next_obstacle(state, speed, low)
-    slot = due[..., None] & (torch.arange(c.SLOTS, device=due.device) == live[..., None])
+    live = (width > 0).sum(-1, keepdim=True)
+    slot = due[..., None] & (torch.arange(c.SLOTS, device=due.device) == live)
     kind = obstacle[..., KIND]
     return {
         "obstacles": where(slot[..., None], obstacle[..., None, :], obstacles),
@@ -211,6 +207,12 @@ def _next_obstacle(state: TrexState, speed: Tensor, low: Tensor) -> tuple[Tensor
     return torch.stack(row, dim=-1).int(), gap
 
 
-def _row(obstacles: Tensor, slot: Tensor) -> Tensor:
-    index = slot[..., None, None].expand(-1, -1, 1, c.COLUMNS)
-    return obstacles.gather(2, index)[:, :, 0]
+def _crash(oldest: Tensor, y: Tensor, ducking: Tensor) -> Tensor:
+    """The cause of death, or ALIVE. Only the oldest obstacle [P, E, COLUMNS] can be in reach."""
+    near = (oldest[..., WIDTH] > 0) & (oldest[..., X] < DINO_X + REACH)
+    if not maybe_any(near):
+        return torch.full_like(y, ALIVE)
+    across = (oldest[..., X] - DINO_X).clamp(-REACH, REACH) + REACH
+    down = (oldest[..., Y] - y).clamp(-REACH, REACH) + REACH
+    place = (ducking.int(), oldest[..., KIND], oldest[..., COUNT] - 1, across, down)
+    return (near & shapes.hits(y.device)[place]) * (oldest[..., KIND] + 1)

@@ -12,7 +12,6 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from flappy.games.originals import changes
 from flappy.render import results
 from flappy.render.progress import Status
 from flappy.runs.report import Report
@@ -51,8 +50,6 @@ class Console(Callback):
             + f", {self._ranks} ranks"
             * (self._ranks > 1)
         )
-        if engine.name == "tensor" and (changed := changes(config.game)):
-            say(f"It changes {', '.join(changed)}, so it can't use the built-in game's kernel.")
         if config.init_from and not played:
             say(f"Starting from the champion of {config.init_from}, with its network.")
         say(f"Run folder: {self._folder}" + f", from generation {played:,}" * bool(played))

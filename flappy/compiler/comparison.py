@@ -1,0 +1,89 @@
+"""Holding a kernel to the tensor game, on real play.
+
+Floats differ in their last bits, and a game may grow that difference without bound. So each step
+is compared by itself, with both starting from the state that the kernel reached.
+"""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from flappy.checks.errors import BadInput, Unsupported
+from flappy.checks.lines import defined_at
+from flappy.compiler.episodes import Episodes
+from flappy.games import ALIVE, Courses, Game, State
+from flappy.games.mistakes import naming_bad_indices
+from flappy.models import Actions, Policy, Population
+
+Start = Callable[[Policy, Courses], Episodes]
+
+_PLAYERS, _COURSES = 16, 4
+_ENDINGS = 8  # how many different last steps are among those compared
+_SOME_STEPS = {int(1.35**n) - 1 for n in range(50)}  # the first few, and then ever fewer
+_TOLERANCE = 1e-4
+_INSTEAD = "use only the state, the action and constants in it, or set engine=tensor"
+_CPU = torch.device("cpu")
+
+
+def compare_random_players(start: Start, policy: Policy, game: Game, max_steps: int) -> int:
+    """Compare players of the policy's kind, and give the length of the longest game."""
+    generator, spread = torch.Generator().manual_seed(0), torch.logspace(-1.5, 0, _PLAYERS)[:, None]
+    if isinstance(policy, Population):
+        genomes = 3 * spread * torch.randn(_PLAYERS, policy.network.size, generator=generator)
+        genomes[0] = policy.genomes[0].detach().cpu()
+        policy = Population(policy.network, genomes)
+    else:
+        actions = torch.randint(len(game.actions), (_PLAYERS, max_steps), generator=generator)
+        policy = Actions(actions * (torch.rand(actions.shape, generator=generator) < spread))
+    episodes = start(policy, courses := Courses.validation(_COURSES, 0))
+    episodes.advance(0, max_steps)
+    ends = episodes.fields["steps"].unique().tolist()
+    compare(start(policy, courses), policy, ends[:: -(-len(ends) // _ENDINGS)] + ends[-1:])
+    return ends[-1]
+
+
+@naming_bad_indices()
+def compare(episodes: Episodes, policy: Policy, ends: list[int]) -> None:
+    """Compare the last step of games this long, and some before. Unsupported if one differs."""
+    reached = 0
+    for time in sorted({t for t in _SOME_STEPS if t < max(ends)} | {end - 1 for end in ends}):
+        episodes.advance(reached, time)
+        try:
+            before = episodes.state(time).to(_CPU)
+            actions, reached = episodes.advance(time, time + 1, record=True), time + 1
+            after = episodes.state(reached).to(_CPU)
+        except BadInput:  # the game's own mistake, which real play reports if it comes to it
+            return
+        if not len(living := (before.cause == ALIVE).flatten().nonzero()):
+            return
+        state, action = before.select(living), actions.flatten()[living].long()
+        if isinstance(policy, Population):
+            genomes = policy.genomes.detach().cpu()[living[:, 0] // before.cause.shape[1]]
+            _compare_choice(episodes.game, state, Population(policy.network, genomes), action)
+        _compare_step(episodes.game, state, action, after.select(living))
+
+
+def _compare_choice(game: Game, state: State, players: Population, action: Tensor) -> None:
+    """`act` must give the kernel's action, if one logit is allowed a little rounding."""
+    logits = players.network.batched(players.genomes)(game.observe(state))
+    agrees = (game.act(state, logits).long() == action) | ~logits.isfinite().all(-1)
+    rounding = _TOLERANCE * (10 + logits.abs().amax(-1, keepdim=True))
+    for direction in () if agrees.all() else torch.eye(logits.shape[-1]):
+        for sign in (1, -1):
+            agrees |= game.act(state, logits + sign * rounding * direction).long() == action
+    if not agrees.all():
+        does = f"leads to other actions when it is compiled, at step {state.time + 1:,}"
+        raise Unsupported(f"{defined_at(game.observe)} {does}; {_INSTEAD}")
+
+
+def _compare_step(game: Game, state: State, action: Tensor, found: State) -> None:
+    for name, wanted in game.step(state, action).tensors().items():
+        tolerance = _TOLERANCE * wanted.is_floating_point()
+        own = getattr(found, name)
+        if not (
+            torch.equal(own, wanted)
+            or (tolerance and torch.allclose(own, wanted, tolerance, tolerance, equal_nan=True))
+        ):
+            does = f"gives another `{name}` when it is compiled, at step {found.time:,}"
+            raise Unsupported(f"{defined_at(game.step)} {does}; {_INSTEAD}")

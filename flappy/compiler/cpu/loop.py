@@ -1,0 +1,185 @@
+"""The kernel: a loop of steps, in which an episode that ends gives its lane to the next.
+
+    play(addresses, memory, waiting, count, courses, episodes, start, stop, run, actions)
+
+It plays the `count` episodes listed at `waiting`, each from step `start` until it ends or reaches
+step `stop`. `addresses` has an address for each column, and then an address and a length for each
+table. `actions` is null, or int32 [stop - start, episodes] to be filled in.
+A lane takes up to `run` episodes from the list at a time, so that it can keep one individual's
+weights for several.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+
+from flappy.compiler.cpu.builder import BYTE, IN_TENSOR, INT32, INT64, Builder
+from flappy.compiler.cpu.values import Emitter
+from flappy.compiler.scalar.program import I32, held_as
+from flappy.compiler.step import Column, Step
+
+_POINTERS = (INT64, BYTE, INT64)
+_SIGNATURE = ir.FunctionType(
+    ir.VoidType(), [*(t.as_pointer() for t in _POINTERS), *[INT32] * 6, INT32.as_pointer()]
+)
+# What each lane has besides its columns.
+_IN_USE = "lane.in use"  # a mask
+_EPISODE, _OWNER, _ACTION = "lane.episode", "lane.individual", "lane.action"
+_NEXT, _END = "lane.next", "lane.end"  # its run of the waiting episodes
+
+
+def build(step: Step, lanes: int, on_arm: bool) -> ir.Module:
+    """A module with `play`, and with `memory_bytes`, which says how much memory that needs."""
+    module = ir.Module()
+    play = ir.Function(module, _SIGNATURE, "play")
+    play.attributes.add("nounwind")
+    for pointer in play.args[:3]:
+        pointer.add_attribute("noalias")
+    needed = _Loop(step, play, lanes, on_arm).build()
+    size = ir.Function(module, ir.FunctionType(INT64, []), "memory_bytes")
+    ir.IRBuilder(size.append_basic_block()).ret(INT64(needed))
+    return module
+
+
+class _Loop:
+    def __init__(self, step: Step, play: ir.Function, lanes: int, on_arm: bool) -> None:
+        self._addresses, memory, self._waiting, self._count, self._courses, *rest = play.args
+        self._episodes, self._start, self._stop, self._run, self._actions = rest
+        self._step, self._b = step, (b := Builder(play, memory, lanes, on_arm))
+        self._offsets = {c.name: b.allocate(held_as(c.dtype), c.size) for c in step.columns}
+        own = (_IN_USE, _EPISODE, _OWNER, _ACTION, _NEXT, _END)
+        self._offsets |= {name: b.allocate(I32) for name in own}
+
+    def build(self) -> int:
+        b = self._b
+        turn, unfinished = b.alloca(INT32), b.alloca(INT32)
+        for counter in (turn, unfinished):
+            b.store(INT32(0), counter)
+        for name, nobody in ((_IN_USE, 0), (_OWNER, -1), (_NEXT, 0), (_END, 0)):
+            b.store(b.repeated(nobody, I32), b.place(self._offsets[name], I32), align=16)
+        entry, (refill, play, done) = b.block, (b.append_basic_block() for _ in range(3))
+        b.branch(refill)
+
+        # One lane at a time, for those in `ended`.
+        b.position_at_end(refill)
+        ended = b.phi(INT64)
+        ended.add_incoming(INT64(2**b.lanes - 1), entry)
+        self._change_over(b.cttz(ended, ir.IntType(1)(1)), turn, unfinished)
+        others, full = b.and_(ended, b.sub(ended, INT64(1))), b.append_basic_block()
+        ended.add_incoming(others, b.block)
+        b.cbranch(b.icmp_signed("!=", others, INT64(0)), refill, full)
+        b.position_at_end(full)
+        allowed = self._steps_to_the_first_stop()
+        b.cbranch(b.icmp_signed("!=", b.load(unfinished), INT32(0)), play, done)
+
+        b.position_at_end(play)
+        left, some_ended = b.phi(INT32), b.append_basic_block()
+        self._play_a_step()
+        left.add_incoming(allowed, full)
+        left.add_incoming(b.sub(left, INT32(1)), b.block)
+        deaths = b.and_(self._lanes("cause"), self._lanes(_IN_USE))
+        look = b.or_(b.in_any_lane(deaths), b.icmp_signed("<=", left, INT32(1)))
+        b.cbranch(look, some_ended, play).set_weights([1, 20])
+
+        b.position_at_end(some_ended)
+        stopped = b.icmp_signed(">=", self._lanes("steps"), b.repeated(self._stop, I32))
+        over = b.or_(deaths, b.and_(b.sext(stopped, b.vector(I32)), self._lanes(_IN_USE)))
+        bits = b.bitcast(b.icmp_signed("!=", over, over.type(None)), ir.IntType(b.lanes))
+        ended.add_incoming(b.zext(bits, INT64), some_ended)
+        b.branch(refill)
+
+        b.position_at_end(done)
+        b.ret_void()
+        return b.memory_bytes
+
+    def _address(self, index: int) -> Any:
+        return self._b.load(self._b.at(self._addresses, index))
+
+    def _lanes(self, name: str) -> Any:
+        return self._b.load(self._b.place(self._offsets[name], I32), align=16)
+
+    def _lane(self, name: str, lane: Any) -> Any:
+        """The address of one lane's number."""
+        return self._b.place(self._offsets[name], I32, 0, lane)
+
+    def _steps_to_the_first_stop(self) -> Any:
+        b = self._b
+        steps = b.and_(self._lanes("steps"), self._lanes(_IN_USE))
+        return b.sub(
+            self._stop, b.function_call(f"llvm.vector.reduce.smax.v{b.lanes}i32", INT32, steps)
+        )
+
+    def _change_over(self, lane: Any, turn: Any, unfinished: Any) -> None:
+        """Store the lane's episode, and bring in the next that is waiting."""
+        b, columns = self._b, list(enumerate(self._step.columns))
+        in_use, seated, owner = (self._lane(name, lane) for name in (_IN_USE, _EPISODE, _OWNER))
+        changed = {name for name, _ in self._step.updates}
+        with b.if_then(b.icmp_signed("!=", b.load(in_use), INT32(0))):
+            leaving = b.load(seated)
+            for number, column in columns:
+                if column.name in changed:
+                    self._copy(number, column, leaving, lane, into_lane=False)
+            b.store(INT32(0), in_use)
+            b.store(b.sub(b.load(unfinished), INT32(1)), unfinished)
+
+        following, end = self._lane(_NEXT, lane), self._lane(_END, lane)
+        with b.if_then(b.icmp_signed("==", b.load(following), b.load(end))):
+            # Runs get shorter as the list does, so that the lanes finish together.
+            first = b.load(turn)
+            share = b.udiv(b.add(b.sub(self._count, first), INT32(b.lanes - 1)), INT32(b.lanes))
+            last = b.add(first, b.function_call("llvm.smin.i32", INT32, share, self._run))
+            for number, address in ((first, following), (last, end), (last, turn)):
+                b.store(number, address)
+
+        with b.if_then(b.icmp_signed("<", place := b.load(following), b.load(end))):
+            episode = b.trunc(b.load(b.at(self._waiting, place)), INT32)
+            b.store(episode, seated)
+            b.store(INT32(-1), in_use)
+            for counter in (following, unfinished):
+                b.store(b.add(b.load(counter), INT32(1)), counter)
+            individual = b.udiv(episode, self._courses)
+            rows = {"episode": episode, "course": b.urem(episode, self._courses)}
+            for number, column in columns:
+                if column.owner in rows:
+                    self._copy(number, column, rows[column.owner], lane, into_lane=True)
+            with b.if_then(b.icmp_signed("!=", b.load(owner), individual)):
+                b.store(individual, owner)
+                for number, column in columns:
+                    if column.owner == "individual":
+                        self._copy(number, column, individual, lane, into_lane=True)
+
+    def _copy(self, number: int, column: Column, row: Any, lane: Any, into_lane: bool) -> None:
+        b, dtype = self._b, column.dtype
+        tensor = b.inttoptr(self._address(number), IN_TENSOR[dtype].as_pointer())
+        numbers = b.at(tensor, b.mul(b.zext(row, INT64), INT64(column.size)))
+
+        def copy_one(index: Any) -> None:
+            own = b.place(self._offsets[column.name], held_as(dtype), index, lane)
+            if into_lane:
+                b.store(b.from_tensor(b.load(b.at(numbers, index)), dtype), own)
+            else:
+                b.store(b.to_tensor(b.load(own), dtype), b.at(numbers, index))
+
+        b.loop(column.size, copy_one, unrolled=8)
+
+    def _play_a_step(self) -> None:
+        b, step, first = self._b, self._step, len(self._step.columns)
+        tables = {
+            name: (self._address(place), b.trunc(self._address(place + 1), INT32))
+            for name, place in zip(step.tables, range(first, 2**31, 2), strict=False)
+        }
+        action = Emitter(b, self._offsets, tables).update(step.action, step.updates)
+        recording = b.icmp_unsigned("!=", self._actions, self._actions.type(None))
+        with b.if_then(recording, likely=False):
+            b.store(action, b.place(self._offsets[_ACTION], I32), align=16)
+            b.loop(b.lanes, self._record)
+
+    def _record(self, lane: Any) -> None:
+        b = self._b
+        in_use, episode, steps, action = (
+            b.load(self._lane(name, lane)) for name in (_IN_USE, _EPISODE, "steps", _ACTION)
+        )
+        with b.if_then(b.icmp_signed("!=", in_use, INT32(0))):
+            row = b.zext(b.sub(b.sub(steps, self._start), INT32(1)), INT64)
+            place = b.add(b.mul(row, b.zext(self._episodes, INT64)), b.zext(episode, INT64))
+            b.store(action, b.at(self._actions, place))

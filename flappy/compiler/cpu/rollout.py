@@ -1,0 +1,58 @@
+"""A policy's episodes in a compiled kernel."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from flappy.compiler.cpu.machine_code import kernel_for
+from flappy.compiler.episodes import Episodes
+from flappy.compiler.step import Step
+from flappy.games import ALIVE, Courses, Game
+from flappy.games.interfaces import Advance
+from flappy.kernels.vectors import aligned_zeros
+from flappy.models import Policy
+
+_LONGEST_RUN = 16
+
+
+class CpuRollout(Episodes):
+    def __init__(
+        self, game: Game, step: Step, device: torch.device, policy: Policy, courses: Courses
+    ) -> None:
+        super().__init__(game, step, device, policy, courses)
+        self._kernel = kernel_for(step)
+        self.lanes = self._kernel.lanes
+        self.steps, self.cause = (self.fields[name].view(-1).numpy() for name in ("steps", "cause"))
+        tables = [number for table in self.tables for number in (table.data_ptr(), len(table))]
+        self._addresses = torch.tensor([*(column.data_ptr() for column in self.columns), *tables])
+
+    def advance(self, start: int, stop: int, record: bool = False) -> Tensor:
+        actions = np.zeros(((stop - start) * record, self.count), np.int32)
+        if stop > start:
+            living = np.flatnonzero(self.cause == ALIVE)
+            self.player(range(self.count))(living, start, stop, actions if record else None)
+        return torch.from_numpy(actions).unflatten(1, self.fields["cause"].shape)
+
+    def player(self, episodes: range) -> Advance:
+        memory = aligned_zeros(self._kernel.memory_bytes // 4)
+
+        def advance(live: np.ndarray, start: int, stop: int, actions: np.ndarray | None) -> None:
+            if start == 0:  # many die early, and loading their weights would cost the most
+                run = min(self.course_count, _LONGEST_RUN)
+            else:  # episodes on one course come to their rare events together
+                run, live = 1, live[np.argsort(live % self.course_count, kind="stable")]
+            live = np.ascontiguousarray(live, np.int64)
+            self._kernel.play(
+                self._addresses.data_ptr(),
+                memory.ctypes.data,
+                live.ctypes.data,
+                len(live),
+                self.course_count,
+                self.count,
+                start,
+                stop,
+                run,
+                None if actions is None else actions.ctypes.data,
+            )
+
+        return advance

@@ -1,0 +1,106 @@
+"""A policy's episodes as the tensors that a compiled step reads and writes."""
+
+import dataclasses
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from flappy.checks.errors import BadInput
+from flappy.compiler.networks import GENES
+from flappy.compiler.step import (
+    FAULT,
+    LISTED,
+    NOT_FINITE,
+    SCRIPT,
+    SEEDS,
+    TERMS,
+    UNKNOWN_CAUSE,
+    Step,
+    listed_dtype,
+)
+from flappy.games import Courses, Game, State, mistakes
+from flappy.models import Actions, Policy, Population
+
+
+def _with_rows(name: str, table: Tensor) -> dict[str, Tensor]:
+    """The table flat and never empty, and the start and the length of each of its rows."""
+    rows, length = table.shape
+    starts = torch.arange(rows, dtype=torch.int32) * length
+    places = torch.stack([starts, torch.full_like(starts, length)], 1)
+    return {name: table.flatten() if table.numel() else table.new_zeros(1), f"{name} row": places}
+
+
+def _copies(values: Tensor, count: int) -> Tensor:
+    """Along the first axis. torch's threads would keep spinning on the kernel's cores."""
+    repeats = (count, *[1] * (values.dim() - 1))
+    return (
+        torch.from_numpy(np.tile(values.numpy(), repeats))
+        if values.is_cpu
+        else values.repeat(repeats)
+    )
+
+
+class Episodes(ABC):
+    """They are numbered p * E + e. `reset` runs on the CPU, as the trace did."""
+
+    uses_look_ups: ClassVar[bool] = False
+
+    def __init__(
+        self, game: Game, step: Step, device: torch.device, policy: Policy, courses: Courses
+    ) -> None:
+        self.game, self._step, self._courses = game, step, courses.to(device)
+        self.step_cost = step.cost
+        courses = courses.to(torch.device("cpu"))
+        self._first = game.reset(courses, 1)
+        self.count, self.course_count = len(policy) * len(courses), len(courses)
+        self.fields = {
+            name: _copies(values.detach().to(device), len(policy))
+            for name, values in self._first.tensors().items()
+        }
+        given = {**self.fields, SEEDS: courses.seeds}
+        if (FAULT, 0) in step.updates:
+            given[FAULT] = torch.zeros(len(policy), len(courses), dtype=torch.int32, device=device)
+        if SCRIPT in step.tables:
+            given |= _with_rows(SCRIPT, courses.script.int())
+        if isinstance(policy, Population):
+            given[GENES] = genomes = policy.genomes.detach().to(device, torch.float32)
+            given |= _with_rows(TERMS, step.look_up.terms(genomes)) if step.look_up else {}
+        if isinstance(policy, Actions):
+            given |= _with_rows(LISTED, policy.actions.to(getattr(torch, listed_dtype(game))))
+        given |= {k: torch.from_numpy(v) for k, v in step.tables.items() if v is not None}
+        self._faults = given.get(FAULT)
+        self.columns = [given[column.name].to(device).contiguous() for column in step.columns]
+        self.tables = [given[name].to(device).contiguous() for name in step.tables]
+        self._check_shapes(len(policy))
+
+    def _check_shapes(self, individuals: int) -> None:
+        """A kernel trusts them."""
+        rows = {"episode": self.count, "course": self.course_count, "individual": individuals}
+        for column, tensor in zip(self._step.columns, self.columns, strict=True):
+            expected = (getattr(torch, column.dtype), rows[column.owner] * column.size)
+            if (tensor.dtype, tensor.numel()) != expected:
+                raise BadInput(
+                    f"{self.game.name}'s `{column.name}` must have the same dtype and the same "
+                    f"size, {column.size}, in every episode"
+                )
+
+    @abstractmethod
+    def advance(self, start: int, stop: int, record: bool = False) -> Tensor:
+        """Play the living from step `start` to `stop`. It can record the actions [T, P, E]."""
+
+    def state(self, time: int) -> State:
+        """A copy of their state, or BadInput if the game has made a mistake in one of them."""
+        fields: dict[str, Any] = {name: _copies(values, 1) for name, values in self.fields.items()}
+        state = dataclasses.replace(self._first, time=time, courses=self._courses, **fields)
+        if self._faults is None or not (faulty := self._faults > 0).any():
+            return state
+        step, first = state.steps[faulty].min(0)
+        fault = self._step.faults[int(self._faults[faulty][first]) - 1]
+        if fault == NOT_FINITE:
+            raise mistakes.not_finite(self.game, state, int(step) - 1)
+        if fault == UNKNOWN_CAUSE:
+            raise mistakes.unknown_cause(self.game, int(state.cause[faulty][first]), int(step))
+        raise BadInput(f"{fault}, at step {int(step):,}")

@@ -1,0 +1,1 @@
+"""A step as a Triton kernel, with an episode in each thread."""

@@ -1,0 +1,1 @@
+"""A program of single numbers: its values, their arithmetic, and the order to compute them."""

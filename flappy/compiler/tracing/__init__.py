@@ -1,0 +1,1 @@
+"""Running tensor code on one episode, to write down the scalar program that it amounts to."""

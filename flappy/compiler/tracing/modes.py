@@ -1,0 +1,182 @@
+"""torch's two hooks, through which a trace sees the user's code.
+
+A dispatch mode sees each basic operation, such as `aten.add`. A function mode sees the Python
+calls, some of which would read a tensor's numbers without any operation.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_map_only
+
+from flappy.compiler.scalar.arithmetic import equal
+from flappy.compiler.scalar.program import BOOL
+from flappy.compiler.tracing import elementwise, indexing, reductions
+from flappy.compiler.tracing.call import Call
+from flappy.compiler.tracing.numbers import Number, as_operand
+from flappy.compiler.tracing.refusals import refusal
+from flappy.compiler.tracing.trace import Trace
+from flappy.games.state import maybe_any
+
+HANDLERS = elementwise.HANDLERS | indexing.HANDLERS | reductions.HANDLERS
+
+_FEW_NUMBERS = 8  # Python may ask for an integer that has no more possible values
+_NEED_ONLY_A_SHAPE = {"_unsafe_view", "new_empty_strided"}
+for _fill in ("empty", "zeros", "ones", "full"):
+    _NEED_ONLY_A_SHAPE |= {f"{_fill}_like", f"new_{_fill}"}
+_TO_NUMPY = ("hands a tensor to NumPy", "use torch's function of the same name")
+_TO_PYTHON = (
+    "takes a Python number from a tensor or from `state.time`",
+    "keep it as a tensor, and use torch's functions on it (`state.steps` is the time as a tensor)",
+)
+_PRINTS = ("prints a tensor", "remove that when you have finished with it")
+_LEAVING_TORCH = {
+    **dict.fromkeys(("numpy", "__array__", "__dlpack__"), _TO_NUMPY),
+    **dict.fromkeys(("tolist", "data_ptr", "untyped_storage", "__reduce_ex__"), _TO_PYTHON),
+    **dict.fromkeys(("__repr__", "__format__"), _PRINTS),
+}
+
+
+@contextmanager
+def tracing(trace: Trace) -> Iterator[None]:
+    with torch.no_grad(), _Operations(trace), _Calls(trace):
+        yield
+
+
+def _tensors(given: Any) -> list[Tensor]:
+    if isinstance(given, list | tuple):
+        return [tensor for part in given for tensor in _tensors(part)]
+    return [given] if isinstance(given, Tensor) else []
+
+
+@contextmanager
+def unseen() -> Iterator[None]:
+    """Let the tracer's own tensor code run past both hooks."""
+    with torch._C._DisableTorchDispatch(), torch._C.DisableTorchFunction():
+        yield
+
+
+class _Operations(TorchDispatchMode):
+    def __init__(self, trace: Trace) -> None:
+        super().__init__()
+        self._trace = trace
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # or torch takes a second to import its own compiler
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        trace, kwargs, name = self._trace, kwargs or {}, op.overloadpacket.__name__
+        if torch.Tag.nondeterministic_seeded in op.tags:
+            raise refusal("uses torch's random numbers", "draw them with `courses.draw`")
+        with torch._C.DisableTorchFunction():
+            reshapes = op.is_view or torch.Tag.inplace_view in op.tags or name in _NEED_ONLY_A_SHAPE
+            if reshapes or not any(map(trace.is_traced, _tensors([*args, *kwargs.values()]))):
+                return op(*args, **kwargs)
+            if name == "_local_scalar_dense":
+                return self._python_number(args[0])
+            trace.program.count_tensor_operation()
+            call = Call(trace, op, args, kwargs)
+            if call.name not in HANDLERS:
+                return self._decomposed(op, args, kwargs)
+            result = HANDLERS[call.name](call)
+            if call.target is None:
+                return result
+            return trace.write(call.target.resize_(result.shape), trace.read(result))
+
+    def _python_number(self, tensor: Tensor) -> int:
+        value = self._trace.read(tensor).item()
+        if value.type == BOOL:
+            return self._trace.decide(value)
+        if value.is_float or value.high - value.low >= _FEW_NUMBERS:
+            raise refusal(*_TO_PYTHON)
+        others = range(value.low, value.high)
+        return next((n for n in others if self._trace.decide(equal(value, n))), value.high)
+
+    def _decomposed(self, op: Any, args: Any, kwargs: Any) -> Any:
+        """torch's own way of writing a rarer operation with simpler ones."""
+        from torch._decomp import decomposition_table
+
+        with self:
+            result = decomposition_table.get(op, op.decompose)(*args, **kwargs)
+        if result is not NotImplemented:
+            return result
+        name = op.overloadpacket.__name__.strip("_0123456789")
+        raise refusal(f"uses `{name}`, which doesn't compile", "write it with simpler operations")
+
+
+class _Calls(TorchFunctionMode):
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs, name = kwargs or {}, getattr(func, "__name__", "")
+        if func is maybe_any:
+            return True  # the schedule finds out by itself what can be skipped
+        tensors = _tensors([*args, *kwargs.values()])
+        if name in _LEAVING_TORCH or name in _REWRITTEN or name == "__bool__":
+            with unseen():
+                traced = any(map(self._trace.is_traced, tensors))
+                if traced and name == "__bool__":
+                    return self._trace.decide(self._trace.read(args[0], torch.bool).item())
+            if traced and name in _LEAVING_TORCH:
+                raise refusal(*_LEAVING_TORCH[name])
+            if traced:
+                return _REWRITTEN[name](func, *args, **kwargs)
+        others = [tensor for tensor in tensors if not isinstance(tensor, Number)]
+        if others and len(others) < len(tensors):
+            args, kwargs = tree_map_only(Number, lambda n: as_operand(n, others), (args, kwargs))
+        return func(*args, **kwargs)
+
+
+def _stacked(data: Any) -> Tensor:
+    if isinstance(data, list | tuple):
+        return torch.stack([_stacked(part).squeeze() for part in data])
+    return as_operand(data, [torch.empty(0)]) if isinstance(data, Number) else torch.as_tensor(data)
+
+
+def _from_data(make: Any, *args: Any, **options: Any) -> Tensor:
+    data = _stacked(args[-1])
+    dtype = options.get("dtype") or (args[0] if len(args) > 1 else data).dtype
+    return data.to(dtype, copy=True)
+
+
+def _filled(make: Any, *args: Any, **options: Any) -> Tensor:
+    *args, fill = (*args, options.pop("fill_value")) if "fill_value" in options else args  # type: ignore[assignment]
+    if not isinstance(fill, Tensor):
+        return make(*args, fill, **options)
+    return make(*args, _stacked(fill).new_zeros(()).item(), **options).copy_(fill.reshape(()))
+
+
+def _one_hot(make: Any, tensor: Tensor, num_classes: int = -1) -> Tensor:
+    if num_classes < 0:
+        raise refusal("lets `one_hot` count the classes", "give it `num_classes`")
+    classes = torch.arange(num_classes)
+    checked = classes.index_select(0, tensor.flatten()).view_as(tensor)  # for its range
+    return (checked[..., None] == classes).long()
+
+
+def _indexed(get: Any, tensor: Tensor, index: Any) -> Tensor:
+    """torch would turn an index with no axes, such as `state.time % 10`, into a Python number."""
+    parts = list(index) if isinstance(index, tuple) else [index]
+    for place, part in enumerate(parts):
+        if isinstance(part, Tensor) and part.dim() == 0 and part.dtype in (torch.int, torch.long):
+            from_end = any(p is Ellipsis for p in parts[:place])
+            passed = sum(p is not None for p in (parts[place + 1 :] if from_end else parts[:place]))
+            axis = tensor.dim() - 1 - passed if from_end else passed
+            one: Any = (*[slice(None)] * axis, part[None])
+            tensor, parts[place] = tensor[one], 0
+    return get(tensor, tuple(parts) if isinstance(index, tuple) else parts[0])
+
+
+_REWRITTEN: dict[str, Callable[..., Any]] = {
+    **dict.fromkeys(("tensor", "as_tensor", "new_tensor", "scalar_tensor"), _from_data),
+    **dict.fromkeys(("full", "full_like", "new_full"), _filled),
+    "one_hot": _one_hot,
+    "__getitem__": _indexed,
+}

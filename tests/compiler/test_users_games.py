@@ -1,0 +1,286 @@
+"""Games as users write them: each plays right on the fused engine, or says why it can't."""
+
+import json
+import re
+import subprocess
+import sys
+import textwrap
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+import torch
+from conftest import ROOT, SMALL, agreement, assert_equal, ending, play, random_population
+from own_games import write_game
+
+import flappy as api
+from flappy.checks.errors import Notice
+from flappy.compiler import compiled_game
+from flappy.compiler.cpu import machine_code
+from flappy.compiler.scalar import arithmetic
+from flappy.compiler.tracing import elementwise, modes
+from flappy.engines import make_engine
+from flappy.games import Courses
+from flappy.models import Actions
+
+CARTPOLE = ["--config-dir", str(ROOT / "examples/cartpole"), "game=cartpole"]
+CARTPOLE_MODULE = ["--game-module", ROOT / "examples/cartpole/game/cartpole.py"]
+WALK = """
+import itertools, math, random
+import numpy as np
+TABLE = torch.arange(70) % 3
+{top}
+
+@dataclass(frozen=True)
+class Walkers(flappy.State):
+    x: torch.Tensor
+
+@flappy.register("walk")
+@dataclass(frozen=True)
+class Walk(flappy.Game):
+    causes, actions, observation_shape = ("fell",), ("back", "stay", "on"), (2,)
+
+    def reset(self, courses, population_size):
+        course = torch.arange(len(courses))
+        return Walkers.start(courses, population_size, x=courses.draw(course, course * 0, 9))
+
+    def observe(self, state):
+        return torch.stack([state.x / 10, state.steps % 3], -1)
+
+    def step(self, state, action):
+        x = state.x + action - 1
+{lines}
+        return state.advanced(x=x, cause=(x < -40).int())
+
+    def outcome(self, state):
+        return flappy.Outcome(state.x, state.steps, state.cause, {{}})
+"""
+
+
+@pytest.fixture
+def walk(tmp_path, monkeypatch):
+    """Writes a game with these lines in its `step`, and gives it with some players."""
+    monkeypatch.chdir(tmp_path)
+
+    def write(lines, top=""):
+        write_game("walk", WALK.format(top=top, lines=textwrap.indent(lines, " " * 8)))
+        settings = api.configure("mine", game="walk")
+        return settings.game, random_population(settings.network, 12)
+
+    return write
+
+
+def line_of(text):
+    lines = Path("mine/game/walk.py").read_text().splitlines()
+    return f"mine/game/walk.py:{1 + max(i for i, line in enumerate(lines) if text in line)} "
+
+
+def assert_engines_agree(game, players, steps=100):
+    fused, tensor = (play(game, players, e, Courses.test(5), steps) for e in ("fused", "tensor"))
+    assert_equal(fused, tensor)
+    assert len(fused.score.unique()) > 1
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        *({"game": name} for name in ("pong", "maze", "forager", "catcher", "twenty48")),
+        {"game": "catcher", "model": "conv"},
+        {"game": "own_observe"},
+        {"game": "own_step"},
+    ],
+    ids=str,
+)
+def test_the_benchmarks_games_compile_and_play_as_on_the_tensor_engine(job):
+    settings = api.configure(ROOT / "benchmarks/games", **job)
+    players, courses = random_population(settings.network, 40), Courses.test(5)
+    outcomes = [play(settings.game, players, e, courses, 300) for e in ("fused", "tensor")]
+    assert agreement(*outcomes) >= 0.98 and len(outcomes[0].steps.unique()) > 1
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "if state.time > 70:\n    x = x + 5",
+        "if state.time % 7 == 3 and state.time < 50:\n    x *= 2\nelif state.time % 2:\n    x -= 1",
+        "x = x + min(state.time, 20) // 8 + [0, 3, -2][state.time % 3]",
+        "x = x + (state.time * 0.1 >= 3) + (state.time / 49 * 49 == state.time)",
+        "time = state.time\ntime += 1\nx = x + torch.full_like(x, time) % 2 + TABLE[time % 70]",
+        "x = x + (torch.tensor([state.time, 2.5]).sum() > 30) + (x + 0.1 * state.time > 9)",
+        "if (far := x > 20).any():\n    x = torch.where(far, 0, x)",
+        "x[x > 20] -= state.courses.draw(state.course, state.steps, 30)[x > 20]",
+        "if state.time < 70:\n    x = x + TABLE[state.steps.clamp(max=state.time)]",
+        "x = x + int((state.time > 5) & (state.time < 9)) + 100 // (state.steps + 1)",
+    ],
+)
+def test_a_python_branch_is_never_frozen(walk, lines):
+    assert_engines_agree(*walk(lines))
+
+
+@pytest.mark.parametrize(
+    ("top", "line", "said"),
+    [
+        ("", "x = x + state.steps.max().item() % 2", "keep it as a tensor"),
+        ("", "x = x + round(math.sin(state.time))", "`state.steps` is the time"),
+        ("", "x = torch.tensor(x.tolist())", "Python number"),
+        ("", "x = torch.from_numpy(np.minimum(x.numpy(), 9))", "NumPy"),
+        ("", "x = x + (torch.rand(1) > 2)", "`courses.draw`"),
+        ("", "while (x > 9).any(): x = x - (x > 9).long()", "fixed number of times"),
+        ("", "assert (x < 10**6).all()", "AssertionError"),
+        ("", "x = x + 0 * len(f'{x}')", "prints a tensor"),
+        ("", "x = x + torch.stack([x, x, x]).median(0).values * 0", "`median`"),
+        ("", "x = x + {5: 1}.get(state.time, 0)", "unhashable"),
+        (
+            "",
+            "x = x + (x[..., None] + torch.arange(10**6)).sum(-1) * 0",
+            "16,000 on single numbers",
+        ),
+        ("", "for _ in range(10**4): x = (x * 3 + 1) % 7", "shorter loops"),
+        ("n = 0", "global n; n += 1; x = x + (n > 10**9)", "`n`"),
+        ("calls = []", "calls.append(1)", "`calls`"),
+        ("ticks = itertools.count()", "x = x + (next(ticks) < 0)", "`ticks`"),
+        ("total = torch.zeros(1)", "total.add_(1)", "`total`"),
+        ("", "type(self).last = x", "`last`"),
+        ("", "x = x + (random.random() > 2)", "`random`"),
+        ("", "x = x + (np.random.rand() > 2)", "`random`"),
+        ("rng = np.random.default_rng()", "x = x + (rng.random() > 2)", "`rng`"),
+    ],
+)
+def test_what_cant_be_compiled_is_named_with_its_line(walk, top, line, said):
+    game, players = walk(line, top)
+    with pytest.warns(Notice) as notes:
+        assert make_engine(game, players[:1]).name == "tensor"
+    (note,) = (str(note.message) for note in notes)
+    assert line_of(line) in note and said in note and "\n" not in note
+
+
+def test_the_command_says_so_once_and_trains(walk, flappy):
+    walk("x = x + state.steps.max().item() % 2")
+    job = ["train", "--config-dir", "mine", "game=walk", *SMALL, "generations=2"]
+    result = flappy(*job, "hydra.run.dir=run")
+    assert result.err.count("\n") == 1 and line_of("item") in result.err
+    assert json.loads(Path("run/summary.json").read_text())["engine"] == "tensor"
+    flappy(*job, "engine=fused").refused(line_of("item"), "engine=tensor")
+
+
+@pytest.mark.parametrize("engine", ["fused", "tensor"])
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("x = x + TABLE[state.steps]", "index out of range"),
+        ("x = x + TABLE[-1 - state.steps.long() ** 5 * (state.steps > 69)]", "index out of range"),
+        (
+            "x = x[..., None].gather(2, state.steps[..., None].long() // 70)[..., 0]",
+            "index",
+        ),
+        ("x = x + torch.nn.functional.one_hot(state.steps.long(), 70)[..., 0]", "index"),
+        ("x = x + 5 % (70 - state.steps)", "by zero"),
+    ],
+)
+def test_a_late_mistake_gets_a_line_on_either_engine(walk, flappy, line, said, engine):
+    walk(line)
+    job = ["--config-dir", "mine", "game=walk", *SMALL, f"engine={engine}"]
+    flappy("train", *job).refused(line_of(line), said)
+
+
+def test_a_change_between_generations_is_played(walk):
+    game, _ = walk("x = x + WIND['now'] + helper()", "WIND = {'now': 0}\ndef helper(): return 0")
+    names, arena = (
+        type(game).step.__globals__,
+        api.Arena(api.configure("mine", game="walk", fitness="score")),
+    )
+    still = torch.zeros(1, arena.size)
+    still[0, -2] = 1
+    assert arena.fitness(still) < 9
+    names["WIND"]["now"] = 2
+    assert 200 <= arena.fitness(still) < 209
+    names["helper"] = lambda: 1
+    assert 300 <= arena.fitness(still) < 309
+
+
+def test_an_edited_game_runs_its_new_code(walk):
+    stay = Actions(torch.ones(1, 10, dtype=torch.uint8))
+    for wind in (1, 3):
+        game, _ = walk(f"x = 0 * x + {wind} * state.steps")
+        assert play(game, stay, "fused", Courses.test(1), 10).score == 9 * wind
+
+
+def test_a_game_defined_twice_in_a_notebook_runs_the_second():
+    bird, scores = api.train(api.configure()), []
+    for factor in (1, 0):
+
+        @api.register("twice")
+        @dataclass(frozen=True)
+        class Twice(type(api.configure().game)):
+            def observe(self, state, factor=factor):
+                return super().observe(state) * factor
+
+        with warnings.catch_warnings(action="error"):
+            scores.append(api.evaluate(bird, api.configure(game={"kind": "twice"}))["mean"])
+    assert scores[0] > 50 and scores[1] < 1
+
+
+def test_the_comparison_catches_a_wrong_kernel_early_or_late(walk, monkeypatch):
+    wrong = lambda call: elementwise.mapped(arithmetic.minimum, call)  # noqa: E731
+    monkeypatch.setitem(modes.HANDLERS, "maximum", wrong)
+    game, players = walk("x = x.maximum(x - 1)")
+    with pytest.warns(Notice, match="another `x` when it is compiled, at step 1"):
+        assert make_engine(game, players).name == "tensor"
+
+    monkeypatch.setattr(compiled_game, "FIRST_COMPARED", 20)
+    game, players = walk("x = x.maximum(x - int(state.time > 60))")
+    with pytest.raises(api.BadInput, match=line_of("def step") + "gives another `x`"):
+        make_engine(game, players).play(players, Courses.test(2), 100)
+
+
+def test_time_is_right_beyond_a_million_steps(walk):
+    game, _ = walk("x = 0 * x + state.time * 5000 // 7")
+    stay, steps = Actions(torch.ones(1, 1, dtype=torch.uint8)), 3_000_000
+    assert play(game, stay, "fused", Courses.test(1), steps).score == (steps - 1) * 5000 // 7
+
+
+def test_nothing_compiles_twice_unless_the_cache_is_damaged(walk, monkeypatch, tmp_path):
+    compiled, real = [], machine_code.compile_for
+    monkeypatch.setattr(machine_code, "cache_folder", lambda: tmp_path)
+    monkeypatch.setattr(machine_code, "compile_for", lambda *a: compiled.append(1) or real(*a))
+    game, players = walk("x = x + state.courses.draw(state.course, state.steps, 2)")
+    for damage, count in [(False, 1), (False, 1), (True, 2)]:
+        for file in tmp_path.glob("*.o") if damage else ():
+            file.write_bytes(file.read_bytes()[:-9])
+        monkeypatch.setattr(machine_code, "_LOADED", {})
+        courses = Courses.test(3 + count).scripted([[1, 0, 1]])
+        assert_equal(*(play(game, players, e, courses, 9) for e in ("fused", "tensor")))
+        assert len(compiled) == count
+
+
+def test_a_float_game_has_one_history_on_any_threads_and_ranks(train):
+    job = [*CARTPOLE, "population_size=100", "model.init.scale=2"]
+    one, two = (train(f"run{threads}", *job, f"threads={threads}") for threads in (1, 2))
+    torchrun = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--standalone",
+        "--local-addr=127.0.0.1",
+    ]
+    words = [*SMALL, "generations=4", *job, "hydra.run.dir=ranks"]
+    subprocess.run([*torchrun, "--nproc-per-node=2", "-m", "flappy", "train", *words], check=True)
+    assert ending(one) == ending(two) == ending(Path("ranks"))
+    assert json.loads(Path("ranks/summary.json").read_text())["engine"] == "fused"
+
+
+@pytest.mark.parametrize("engine", ["fused", "tensor"])
+def test_a_float_games_replay_and_recording_end_as_evaluate_says(flappy, train, engine):
+    """Rounding grows by a tenth at each step, so the other engine would drop the pole."""
+    train("run", *CARTPOLE, "max_steps=500", "generations=12", f"engine={engine}")
+    evaluated = flappy("evaluate", "run", "--episodes", 1, "--seed", 4, "--json", *CARTPOLE_MODULE)
+    score = json.loads(evaluated.out)["mean"]
+    assert score > 400
+    for words in (
+        ["run", "--seed", 4, "--record", "game.json"],
+        ["game.json"],
+        ["game.json", "--last", 450],
+    ):
+        result = flappy("replay", *words, *CARTPOLE_MODULE)
+        assert not result.err and float(re.findall(r"score (\d+)", result.out)[-1]) == score
