@@ -24,7 +24,9 @@ lint: .venv/.installed-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# gymnax would bring an older Gymnasium than the tests are run with.
 bench: .venv/.installed-bench
+	$(BIN)/python -m pip install --quiet --no-deps gymnax==1.1.0
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 .venv/.installed: pyproject.toml constraints.txt

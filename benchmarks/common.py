@@ -1,6 +1,7 @@
 """What the benchmarks share."""
 
 import platform
+from pathlib import Path
 
 import torch
 
@@ -11,10 +12,18 @@ from flappy.system.torch_state import default_threads
 from flappy.training.loop import Trainer
 from flappy.training.run import plan
 
+ROOT = Path(__file__).parents[1]
+# Games from outside the package, as users write them, and the folder of each.
+OWN_GAMES = {
+    "cartpole": ROOT / "examples/cartpole",
+    **{path.stem: path.parents[1] for path in sorted(ROOT.glob("benchmarks/games/game/*.py"))},
+}
+
 
 def config(*arguments: str) -> Config:
     """As `flappy train` would read these overrides."""
-    return plan(overrides.read(arguments)[0]).single_config()
+    settings = overrides.read(arguments)[0]
+    return plan(settings, OWN_GAMES.get(str(settings.get("game")))).single_config()
 
 
 def trained(settings: Config) -> tuple[Trainer, Population]:

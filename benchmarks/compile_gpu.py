@@ -1,29 +1,32 @@
-"""Compile the Triton kernel for an H100, with no GPU, and say what it needs.
+"""Compile games' Triton kernels for an H100, with no GPU, and say what each needs.
 
-Run: python -m benchmarks.compile_gpu   (beside a CPU build of torch: pip install ".[triton]")
+Run: python -m benchmarks.compile_gpu [JOB ...]
+Beside a CPU build of torch, it needs: pip install ".[triton]"
 """
 
 import re
 import subprocess
+import sys
 import tempfile
+import time
 from pathlib import Path
 
 import torch
 import triton
 from triton.backends.compiler import GPUTarget
 
-import flappy
+from benchmarks.common import OWN_GAMES, config
+from flappy.compiler.gpu.rollout import WARP, GpuRollout, without_coalescing
+from flappy.compiler.step import trace_step
 from flappy.games import Courses
-from flappy.games.bird import gpu_kernel
-from flappy.games.bird.gpu_rollout import WARP, BirdGpuRollout
-from flappy.games.bird.rules import BirdRules
 from flappy.models import Population
 
 JOBS = [
-    ("flappy", "dense"),
-    ("flappy_pixel", "dense"),
-    ("flappy_trees", "dense"),
-    ("flappy", "conv"),
+    "game=flappy",
+    "model=conv",
+    "game=trex",
+    "model.hidden=[32,32]",
+    *(f"game={name}" for name in OWN_GAMES),
 ]
 
 
@@ -40,25 +43,26 @@ class AbsentH100:
         return GPUTarget("cuda", 90, WARP)
 
 
-def usage(game: str, model: str, record: bool) -> str:
-    config = flappy.configure(game=game, model=model)
-    assert isinstance(config.game, BirdRules)
-    nobody = Population(config.network, torch.zeros(1, config.network.size))
-    actions = torch.zeros(1, dtype=torch.uint8) if record else None
-    arguments = BirdGpuRollout(config.game, nobody, Courses.test(1)).arguments(0, 1, actions)
-    arguments |= {"BLOCK": WARP, "num_warps": 1}
-    binary = gpu_kernel.fly.warmup(**arguments, grid=(1,)).asm["cubin"]
+def usage(job: str, record: bool) -> str:
+    settings = config(*job.split())
+    nobody = Population(settings.network, torch.zeros(1, settings.network.size))
+    step = trace_step(settings.game, nobody, 2**20, look_ups=True)
+    rollout = GpuRollout(settings.game, step, torch.device("cpu"), nobody, Courses.test(1))
+    arguments, options = rollout.arguments(0, 1, torch.zeros(int(record), dtype=torch.int32))
+    with without_coalescing():
+        kernel = rollout.kernel.warmup(*arguments, **options | {"BLOCK": WARP}, grid=(1,))
     with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "fly.cubin")).write_bytes(binary)
+        (path := Path(folder, "play.cubin")).write_bytes(kernel.asm["cubin"])
         command = [triton.knobs.nvidia.cuobjdump.path, "--dump-resource-usage", path]
         report = dict(re.findall(r"(REG|STACK):(\d+)", subprocess.check_output(command, text=True)))
-    return f"{report['REG']} registers, {report['STACK']} bytes spilled"
+    return f"{report['REG']} registers, {report['STACK']} bytes of stack"
 
 
 def main() -> None:
     triton.runtime.driver.set_active(AbsentH100())
-    for game, model in JOBS:
-        print(f"{game}, {model}, sm_90: {usage(game, model, record=game == 'flappy_trees')}")
+    for job in sys.argv[1:] or JOBS:
+        began, needs = time.perf_counter(), usage(job, record=job == "game=trex")
+        print(f"{job}, sm_90: {needs}, {time.perf_counter() - began:.1f} s", flush=True)
 
 
 if __name__ == "__main__":

@@ -10,28 +10,44 @@ from typing import Any
 
 import llvmlite.binding as llvm
 import numba
+import torch
 from numba.core import event
 
 JOBS = ["model=dense", "model=conv", "game=trex", "game=snake"]
+COMPILED_JOBS = ["game=own_step", "game=forager model.hidden=[64]"]
 PROCESSORS = ["x86-64", "haswell", "skylake-avx512"]  # SSE2, AVX2 and AVX-512
+TRIPLE = "x86_64-unknown-linux-gnu"
+
+
+def nobody_in(job: str) -> tuple[Any, Any]:
+    """A game and a player. flappy is imported only now that numba has an empty cache."""
+    from benchmarks.common import config
+    from flappy.models import Population
+
+    settings = config(*job.split())
+    return settings.game, Population(settings.network, torch.zeros(1, settings.network.size))
+
+
+def compile_steps() -> None:
+    from flappy.compiler.cpu.machine_code import Processor, compile_for
+    from flappy.compiler.step import trace_step
+
+    for job in COMPILED_JOBS:
+        step = trace_step(*nobody_in(job), horizon=10**9)
+        for processor in PROCESSORS:
+            compile_for(step, Processor(TRIPLE, processor))
+        print(f"{job}: compiled for {', '.join(PROCESSORS)}")
 
 
 def kernels() -> list[Any]:
     """Compiled afresh for this machine, since the cache keeps no LLVM code."""
-    import torch
-
-    from benchmarks.common import config
     from flappy.engines import make_engine
     from flappy.games.interfaces import Provable, pilots, required
-    from flappy.models import Pilot, Population
+    from flappy.models import Pilot
 
     with event.install_recorder("numba:compile") as recorder:
         for job in JOBS:
-            settings = config(job)
-            game, player = (
-                settings.game,
-                Population(settings.network, torch.zeros(1, settings.network.size)),
-            )
+            game, player = nobody_in(job)
             engine = make_engine(game, player, "fused", "cpu")
             for pilot in pilots(game)[:1]:
                 make_engine(game, Pilot(pilot), "fused", "cpu")
@@ -46,7 +62,7 @@ def main() -> None:
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     llvm.set_option("", "--non-global-value-max-name-size=1000000")  # or long names get mixed up
-    target = llvm.Target.from_triple("x86_64-unknown-linux-gnu")
+    target = llvm.Target.from_triple(TRIPLE)
     with tempfile.TemporaryDirectory() as cache:
         os.environ["NUMBA_CACHE_DIR"] = numba.config.CACHE_DIR = cache
         for kernel in kernels():
@@ -61,6 +77,7 @@ def main() -> None:
                 module.verify()
                 machine.emit_object(module)
             print(f"{kernel.__qualname__}: compiled for {', '.join(PROCESSORS)}")
+        compile_steps()
 
 
 if __name__ == "__main__":

@@ -4,22 +4,24 @@ Run: python -m benchmarks.speed [CASE ...]   (`make bench` installs the peers)
 """
 
 import argparse
+import dataclasses
 import functools
 import importlib.util
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 import torch
 
-from benchmarks.common import machine, perturbed
-from flappy.checks.errors import BadInput
+from benchmarks.common import OWN_GAMES, machine, perturbed
+from flappy.checks.errors import BadInput, Unsupported
 from flappy.config.schema import Config
 from flappy.engines import Engine, make_engine
-from flappy.games import Courses
+from flappy.games import Courses, Game
+from flappy.games.registry import load_module
 from flappy.interop.opening import open_champion
 from flappy.models import Population
 
@@ -27,6 +29,7 @@ AGREEMENT = 0.99  # of episodes; a logit near a tie may round either way
 # Stored, because speed depends a little on the weights, and must not move when training changes.
 CHAMPIONS = Path(__file__).with_name("champions")
 BRAIN = Path(__file__).parents[1] / "tests/data/neurosnake/best_brain.pt"
+BY_HAND = ("flappy_conv", "trex")  # these have a kernel of their own, and compile too
 Play = Callable[[], np.ndarray]  # gives each episode's steps, [P, E]
 
 
@@ -36,6 +39,8 @@ class Case(NamedTuple):
     courses: int
     max_steps: int
     slow_share: int = 1  # players that are a hundred times slower get only one in so many
+    peer: str | None = "jax"  # a package, or the case of the game that this one changes
+    sigma: float = 2e-4  # of the noise on the copies
 
 
 CASES = {
@@ -44,8 +49,16 @@ CASES = {
     "flappy_pixel": Case(CHAMPIONS / "flappy_pixel.pt", 4096, 8, 1000),
     "flappy_trees": Case(CHAMPIONS / "flappy_trees.pt", 4096, 8, 1000),
     "trex": Case(CHAMPIONS / "trex.pt", 1024, 4, 18_000),
-    "snake_classic": Case(BRAIN, 100, 20, 10**9, slow_share=5),
-    "snake": Case(CHAMPIONS / "snake.pt", 128, 4, 10**9, slow_share=4),
+    "snake_classic": Case(BRAIN, 100, 20, 10**9, slow_share=5, peer="neurosnake"),
+    "snake": Case(CHAMPIONS / "snake.pt", 128, 4, 10**9, slow_share=4, peer=None),
+    "trex_varied": Case(CHAMPIONS / "trex.pt", 4096, 4, 18_000, 4, None, sigma=0.1),
+    "cartpole": Case(CHAMPIONS / "cartpole.pt", 4096, 8, 500, peer="gymnax"),
+    "own_observe": Case(CHAMPIONS / "own_observe.pt", 4096, 8, 1000, peer="flappy"),
+    "own_step": Case(CHAMPIONS / "own_step.pt", 1024, 4, 18_000, 4, peer="trex"),
+    **{
+        name: Case(CHAMPIONS / f"{name}.pt", 4096, 8, 500, 4, None)
+        for name in ("pong", "maze", "forager", "catcher", "twenty48")
+    },
 }
 
 
@@ -73,6 +86,16 @@ def race(players: Sequence[Play], rounds: int, budget: float) -> list[Timing]:
     return [max(past, key=lambda timing: timing.speed) for past in timings]
 
 
+def without_its_kernel(game: Game) -> Game:
+    """The same rules, left to the compiler."""
+
+    def rollout(*_: Any) -> NoReturn:
+        raise Unsupported
+
+    plain = type("Compiled", (type(game),), {"rollout": rollout})
+    return plain(**{field.name: getattr(game, field.name) for field in dataclasses.fields(game)})
+
+
 def ours(settings: Config, case: Case, players: Population) -> Iterator[tuple[str, Play]]:
     def play(engine: Engine, max_steps: int = case.max_steps) -> np.ndarray:
         few = engine.name == "tensor" and engine.device.type == "cpu"
@@ -87,15 +110,19 @@ def ours(settings: Config, case: Case, players: Population) -> Iterator[tuple[st
             continue
         play(engine, 2)
         yield f"{name}, {device}", functools.partial(play, engine)
+    if case.champion.stem in BY_HAND:
+        engine = make_engine(without_its_kernel(settings.game), players, "fused", "cpu")
+        yield "compiled, cpu", functools.partial(play, engine)
 
 
 def jax_peers(settings: Config, case: Case, players: Population) -> Iterator[tuple[str, Play]]:
     """In each place, the fastest way of writing it in a short trial."""
-    from benchmarks import jax_bird, jax_trex, jax_ways
+    from benchmarks import jax_ways
 
     game: Any = settings.game
-    rollout: Any = {"bird": jax_bird.rollout, "trex": jax_trex.rollout}[game.kind]
-    courses, trial_steps = Courses.test(case.courses), 20 if players.network.is_conv else 1000
+    peer = {"bird": "jax_bird", "trex": "jax_trex", "cartpole": "gymnax_cartpole"}[game.kind]
+    rollout = importlib.import_module(f"benchmarks.{peer}").rollout
+    courses, trial_steps = Courses.test(case.courses), 20 if players.network.is_conv else 500
     for label, devices in jax_ways.places().items():
         ways = [
             jax_ways.Way(network, innermost, devices)
@@ -105,16 +132,20 @@ def jax_peers(settings: Config, case: Case, players: Population) -> Iterator[tup
         trials = [rollout(game, way, players, courses, trial_steps) for way in ways]
         seconds = [timing.seconds for timing in race(trials, rounds=5, budget=1)]
         best = ways[seconds.index(min(seconds))]
-        yield label, rollout(game, best, players, courses, case.max_steps)
+        yield (
+            label.replace("JAX", "gymnax") if case.peer == "gymnax" else label,
+            rollout(game, best, players, courses, case.max_steps),
+        )
 
 
-def peers(
-    name: str, settings: Config, case: Case, players: Population
-) -> Iterator[tuple[str, Play]]:
-    package = {"snake_classic": "neurosnake", "snake": None}.get(name, "jax")
-    if package and not importlib.util.find_spec(package):
+def peers(settings: Config, case: Case, players: Population) -> Iterator[tuple[str, Play]]:
+    if (package := case.peer) in CASES:
+        stock = CASES[package]
+        stock_settings, stock_players = load(stock)
+        yield f"stock {package}", next(ours(stock_settings, stock, stock_players))[1]
+    elif package and not importlib.util.find_spec(package):
         print(f"{package} is not installed, so there is no peer; `make bench` installs it")
-    elif package == "jax":
+    elif package in ("jax", "gymnax"):
         yield from jax_peers(settings, case, players)
     elif package:
         from benchmarks import neurosnake_peer
@@ -125,22 +156,26 @@ def peers(
         )
 
 
+def load(case: Case) -> tuple[Config, Population]:
+    if (name := case.champion.stem) in OWN_GAMES:
+        load_module(OWN_GAMES[name] / f"game/{name}.py")
+    settings, champion = open_champion(str(case.champion), check_rules=False)[:2]
+    return settings, perturbed(champion, case.players, case.sigma)
+
+
 def measure(name: str, case: Case) -> bool:
     """Did they all play the same games?"""
-    settings, champion = open_champion(str(case.champion))[:2]
-    players = perturbed(champion, case.players, sigma=2e-4)
-    names, plays = zip(
-        *ours(settings, case, players), *peers(name, settings, case, players), strict=True
-    )
+    settings, players = load(case)
+    names, plays = zip(*ours(settings, case, players), *peers(settings, case, players), strict=True)
     timings = dict(zip(names, race(plays, rounds=10, budget=5), strict=True))
 
     fused, agreed = timings["fused, cpu"], True
     print(f"\n{name}: {case.players:,} x {case.courses} games of {fused.steps.mean():,.0f} steps\n")
     print("| | million live steps/s | fused, cpu is | same steps |\n|---|---|---|---|")
     for label, timing in timings.items():
-        same = (timing.steps == fused.steps[: len(timing.steps)]).mean()
+        same = (timing.steps[: len(fused.steps)] == fused.steps[: len(timing.steps)]).mean()
         likeness = f"{same:.2%}"
-        if label == "neurosnake":  # with food of its own, only the means can agree
+        if label.startswith(("neurosnake", "stock")):  # these play other games
             likeness, same = f"mean {timing.steps.mean():,.0f}", 1
         agreed &= same >= AGREEMENT
         speed, ratio = timing.speed / 1e6, fused.speed / timing.speed

@@ -1,0 +1,3 @@
+defaults: [flappy]
+kind: own_observe
+name: own_observe

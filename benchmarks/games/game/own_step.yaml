@@ -1,0 +1,3 @@
+defaults: [trex]
+kind: own_step
+name: own_step
