@@ -1,12 +1,16 @@
 """Finding the line of a game's code that a message should name."""
 
 import os
+import re
 import sys
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import FrameType
 from typing import Any
+
+from flappy.checks.errors import BadInput
 
 _NOT_THE_GAME = (
     *("torch.", "numpy.", *(f"{name}." for name in sys.stdlib_module_names)),
@@ -38,3 +42,17 @@ def failed_line(error: BaseException) -> str:
 def defined_at(method: Any) -> str:
     code = getattr(method, "__code__", None)
     return place(code.co_filename, code.co_firstlineno) if code else repr(method)
+
+
+@contextmanager
+def naming_bad_indices() -> Iterator[None]:
+    """Turn torch's complaint at an index or a whole-number divisor into a line that says where."""
+    try:
+        yield
+    except (IndexError, RuntimeError) as error:
+        said = str(error).partition("\n")[0]
+        if said == "ZeroDivisionError":
+            raise BadInput(f"{failed_line(error)} divides a whole number by zero") from error
+        if not re.search(r"index.* out of (bounds|range)|Class values", said, re.IGNORECASE):
+            raise
+        raise BadInput(f"{failed_line(error)} has an index out of range: {said}") from error

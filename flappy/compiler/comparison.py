@@ -9,11 +9,10 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from flappy.checks.errors import BadInput, Unsupported
-from flappy.checks.lines import defined_at
+from flappy.checks.errors import Unsupported
+from flappy.checks.lines import defined_at, naming_bad_indices
 from flappy.compiler.episodes import Episodes
 from flappy.games import ALIVE, Courses, Game, State
-from flappy.games.mistakes import naming_bad_indices
 from flappy.models import Actions, Policy, Population
 
 Start = Callable[[Policy, Courses], Episodes]
@@ -22,7 +21,8 @@ _PLAYERS, _COURSES = 16, 4
 _ENDINGS = 8  # how many different last steps are among those compared
 _SOME_STEPS = {int(1.35**n) - 1 for n in range(50)}  # the first few, and then ever fewer
 _TOLERANCE = 1e-4
-_INSTEAD = "use only the state, the action and constants in it, or set engine=tensor"
+_NUDGE, _NUDGES = 2e-6, 16  # for a last bit that has crossed a threshold
+_INSTEAD = "let it depend on the state alone, and not on ties or a float's last bit"
 _CPU = torch.device("cpu")
 
 
@@ -38,8 +38,9 @@ def compare_random_players(start: Start, policy: Policy, game: Game, max_steps: 
         policy = Actions(actions * (torch.rand(actions.shape, generator=generator) < spread))
     episodes = start(policy, courses := Courses.validation(_COURSES, 0))
     episodes.advance(0, max_steps)
-    ends = episodes.fields["steps"].unique().tolist()
-    compare(start(policy, courses), policy, ends[:: -(-len(ends) // _ENDINGS)] + ends[-1:])
+    ends = episodes.fields["steps"].clamp(min=1).unique().tolist()
+    some = torch.linspace(0, len(ends) - 1, _ENDINGS).long().tolist()
+    compare(start(policy, courses), policy, [ends[i] for i in some])
     return ends[-1]
 
 
@@ -49,13 +50,12 @@ def compare(episodes: Episodes, policy: Policy, ends: list[int]) -> None:
     reached = 0
     for time in sorted({t for t in _SOME_STEPS if t < max(ends)} | {end - 1 for end in ends}):
         episodes.advance(reached, time)
-        try:
-            before = episodes.state(time).to(_CPU)
-            actions, reached = episodes.advance(time, time + 1, record=True), time + 1
-            after = episodes.state(reached).to(_CPU)
-        except BadInput:  # the game's own mistake, which real play reports if it comes to it
-            return
-        if not len(living := (before.cause == ALIVE).flatten().nonzero()):
+        before = episodes.unchecked_state(time).to(_CPU)
+        actions, reached = episodes.advance(time, time + 1, record=True), time + 1
+        after = episodes.unchecked_state(reached).to(_CPU)
+        # Real play reports the game's own mistakes, if it comes to them.
+        playing = (before.cause == ALIVE) & ~episodes.faulty().cpu()
+        if not len(living := playing.flatten().nonzero()):
             return
         state, action = before.select(living), actions.flatten()[living].long()
         if isinstance(policy, Population):
@@ -78,12 +78,30 @@ def _compare_choice(game: Game, state: State, players: Population, action: Tenso
 
 
 def _compare_step(game: Game, state: State, action: Tensor, found: State) -> None:
-    for name, wanted in game.step(state, action).tensors().items():
-        tolerance = _TOLERANCE * wanted.is_floating_point()
-        own = getattr(found, name)
-        if not (
-            torch.equal(own, wanted)
-            or (tolerance and torch.allclose(own, wanted, tolerance, tolerance, equal_nan=True))
-        ):
-            does = f"gives another `{name}` when it is compiled, at step {found.time:,}"
-            raise Unsupported(f"{defined_at(game.step)} {does}; {_INSTEAD}")
+    """`step` must give the kernel's state, if the floats before it may be rounded a little."""
+    differences = _differences(game.step(state, action), found)
+    wrong, generator = torch.stack([*differences.values()]).any(0), torch.Generator().manual_seed(0)
+
+    def nudged(values: Tensor) -> Tensor:
+        noise = torch.randn(values.shape, generator=generator) * _NUDGE
+        return values + noise * (1 + values.abs()) if values.is_floating_point() else values
+
+    for _ in range(_NUDGES if wrong.any() else 0):
+        other = game.step(state.map(nudged), action)
+        wrong &= torch.stack([*_differences(other, found).values()]).any(0)
+    if wrong.any():
+        name = next(name for name, differs in differences.items() if (differs & wrong).any())
+        does = f"gives another `{name}` when it is compiled, at step {found.time:,}"
+        raise Unsupported(f"{defined_at(game.step)} {does}; {_INSTEAD}")
+
+
+def _differences(wanted: State, found: State) -> dict[str, Tensor]:
+    """For each field, the episodes in which it differs."""
+
+    def differs(a: Tensor, b: Tensor) -> Tensor:
+        same = (
+            torch.isclose(a, b, _TOLERANCE, _TOLERANCE, True) if a.is_floating_point() else a == b
+        )
+        return ~same.reshape(len(same), -1).all(1)
+
+    return {name: differs(getattr(found, name), t) for name, t in wanted.tensors().items()}

@@ -1,18 +1,19 @@
 """A game's compiled steps: traced when first needed, compared with the game, and kept current."""
 
 import functools
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 import torch
 
-from flappy.checks.errors import BadInput, Unsupported
+from flappy.checks.errors import Unsupported
 from flappy.checks.lines import defined_at
 from flappy.compiler import comparison
 from flappy.compiler.episodes import Episodes
 from flappy.compiler.step import Step, trace_step
-from flappy.compiler.surroundings import Surroundings
+from flappy.compiler.surroundings import Surroundings, noting_files
 from flappy.compiler.tracing.refusals import refusal
 from flappy.games import Courses, Game, Outcome
 from flappy.games.base import MAX_STEPS
@@ -58,7 +59,7 @@ class CompiledGame(Generic[R]):
         if key not in kept:
             if len(kept) >= _MOST_KEPT:
                 kept.clear()
-            with standard_torch(threads=1):
+            with standard_torch(threads=1), _own_failures_refused():
                 step = self._traced(policy, max_steps, original)
                 steps = min(FIRST_COMPARED, max(8, _WORK_COMPARED // (4 * step.cost)))
                 longest = comparison.compare_random_players(
@@ -79,12 +80,9 @@ class CompiledGame(Generic[R]):
         if longest >= 4 * compared.longest:
             p, e = divmod(episode, len(courses))
             player, compared.longest = policy[p : p + 1], longest
-            try:
-                with standard_torch(threads=1):
-                    episodes = self._start(compared.step)(player, courses[e : e + 1])
-                    comparison.compare(episodes, player, [longest])
-            except Unsupported as mismatch:
-                raise BadInput(str(mismatch)) from None
+            with standard_torch(threads=1):
+                episodes = self._start(compared.step)(player, courses[e : e + 1])
+                comparison.compare(episodes, player, [longest])
 
     def _start(self, step: Step) -> Callable[[Policy, Courses], R]:
         return functools.partial(self._rollout, self._game, step, self._device)
@@ -100,12 +98,28 @@ class CompiledGame(Generic[R]):
         game, changed = self._game, ""
         for _ in range(2):
             before = Surroundings(game)
-            step = trace_step(game, policy, _horizon(max_steps), self._rollout.uses_look_ups)
-            if original or not (changed := Surroundings(game).difference(before)):
+            with noting_files() as readers:
+                step = trace_step(game, policy, _horizon(max_steps), self._rollout.uses_look_ups)
+            changed = "" if original else Surroundings(game).difference(before)
+            if original or not (changed or readers):
                 return step
+        if readers:
+            raise refusal(
+                "opens a file at every step", "read it beforehand, into a global", readers[0]
+            )
         line = before.line_that_uses(changed) or defined_at(game.step)
         instead = "keep it in the state, and draw random numbers with `courses.draw`"
         raise refusal(f"changes `{changed}`, which is outside the state", instead, line)
+
+
+@contextmanager
+def _own_failures_refused() -> Iterator[None]:
+    """A fault in the compiler must not keep a game from training."""
+    try:
+        yield
+    except (ArithmeticError, LookupError, RuntimeError, TypeError, ValueError) as error:
+        said = str(error).partition("\n")[0]
+        raise Unsupported(f"compiling it failed ({type(error).__name__}: {said})") from error
 
 
 def _horizon(max_steps: int) -> int:

@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from flappy.checks.errors import BadInput
+from flappy.checks.errors import BadInput, Unsupported
+from flappy.checks.lines import defined_at
 from flappy.compiler.networks import GENES
 from flappy.compiler.step import (
     FAULT,
@@ -36,11 +37,9 @@ def _with_rows(name: str, table: Tensor) -> dict[str, Tensor]:
 def _copies(values: Tensor, count: int) -> Tensor:
     """Along the first axis. torch's threads would keep spinning on the kernel's cores."""
     repeats = (count, *[1] * (values.dim() - 1))
-    return (
-        torch.from_numpy(np.tile(values.numpy(), repeats))
-        if values.is_cpu
-        else values.repeat(repeats)
-    )
+    if not values.is_cpu:
+        return values.repeat(repeats)
+    return torch.from_numpy(np.tile(values.contiguous().numpy(), repeats))
 
 
 class Episodes(ABC):
@@ -55,6 +54,8 @@ class Episodes(ABC):
         self.step_cost = step.cost
         courses = courses.to(torch.device("cpu"))
         self._first = game.reset(courses, 1)
+        if self._first.steps.any():
+            raise Unsupported(f"{defined_at(game.reset)} must start `steps` at 0")
         self.count, self.course_count = len(policy) * len(courses), len(courses)
         self.fields = {
             name: _copies(values.detach().to(device), len(policy))
@@ -91,11 +92,22 @@ class Episodes(ABC):
     def advance(self, start: int, stop: int, record: bool = False) -> Tensor:
         """Play the living from step `start` to `stop`. It can record the actions [T, P, E]."""
 
+    def faulty(self) -> Tensor:
+        """Which episodes [P, E] have ended at a mistake of the game's."""
+        return (
+            torch.zeros_like(self.fields["cause"]).bool()
+            if self._faults is None
+            else self._faults > 0
+        )
+
+    def unchecked_state(self, time: int) -> State:
+        fields: dict[str, Any] = {name: _copies(values, 1) for name, values in self.fields.items()}
+        return dataclasses.replace(self._first, time=time, courses=self._courses, **fields)
+
     def state(self, time: int) -> State:
         """A copy of their state, or BadInput if the game has made a mistake in one of them."""
-        fields: dict[str, Any] = {name: _copies(values, 1) for name, values in self.fields.items()}
-        state = dataclasses.replace(self._first, time=time, courses=self._courses, **fields)
-        if self._faults is None or not (faulty := self._faults > 0).any():
+        state = self.unchecked_state(time)
+        if self._faults is None or not (faulty := self.faulty()).any():
             return state
         step, first = state.steps[faulty].min(0)
         fault = self._step.faults[int(self._faults[faulty][first]) - 1]

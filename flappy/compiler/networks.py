@@ -47,7 +47,7 @@ def multiply_adds(network: Network) -> int:
 
 def logits(trace: Trace, network: Network, seen: Values) -> Values:
     """The logits [1, 1, outputs] for an observation [1, 1, ...]."""
-    program = trace.program
+    program, trace.in_network = trace.program, True
     if multiply_adds(network) <= MOST_TRACED:
         genes = np.array([[program.input((GENES, gene), F32) for gene in range(network.size)]])
         genomes, observation = (trace.tensor(values, torch.float32) for values in (genes, seen))

@@ -17,7 +17,7 @@ from flappy.checks.errors import Unsupported
 from flappy.checks.lines import defined_at
 from flappy.compiler import networks
 from flappy.compiler.scalar import arithmetic as a
-from flappy.compiler.scalar import lookup, schedule
+from flappy.compiler.scalar import lookup, ordering, schedule
 from flappy.compiler.scalar.program import (
     F32,
     I32,
@@ -82,7 +82,7 @@ class Step:
     def cost(self) -> int:
         """About how many multiply-adds it takes."""
         return sum(
-            v.detail.size * len(v.detail.taps) if v.op == "layer" else schedule.cost(v)
+            v.detail.size * len(v.detail.taps) if v.op == "layer" else ordering.cost(v)
             for v in needed_by(self.results)
         )
 

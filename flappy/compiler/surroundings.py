@@ -6,13 +6,17 @@ traced again.
 """
 
 import dis
+import functools
 import gc
 import itertools
 import random
+import re
 import sys
+import threading
 import zlib
 from collections import deque
 from collections.abc import Iterator
+from contextlib import contextmanager
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -20,13 +24,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from flappy.checks.lines import place
+from flappy.checks.lines import current_line, place
 from flappy.games import Game
 from flappy.games.originals import changes
 
 _LIBRARIES = {"torch", "numpy", "flappy", "pydantic", *sys.stdlib_module_names}
-_MOST_OBJECTS, _MOST_BYTES = 20_000, 2**22  # the nearest objects are watched, and small tables
-_PLAIN = (int, float, complex, str, bytes, type(None), range, itertools.count)
+_MOST_OBJECTS = 20_000  # the nearest are watched
+_PLAIN = (int, float, complex, str, bytes, type(None), range, itertools.count, np.generic)
+
+_BOOKKEEPING = re.compile(r"_abc_impl|__(dataclass|pydantic)_\w+|__(annotations|dict|weakref)__")
 
 Part = tuple[str, Any, tuple[str, ...]]  # a name, its object, and the attributes that code reads
 
@@ -57,7 +63,11 @@ class Surroundings:
     def line_that_uses(self, name: str) -> str | None:
         for code in self._code:
             for instruction in dis.get_instructions(code):
-                if instruction.argval == name and instruction.positions:
+                if (
+                    instruction.argval == name
+                    and "FAST" not in instruction.opname
+                    and instruction.positions
+                ):
                     return place(code.co_filename, instruction.positions.lineno or 0)
         return None
 
@@ -73,7 +83,15 @@ class Surroundings:
         elif isinstance(thing, FunctionType) and self._is_users(thing):
             self._code += (code := _with_inner_code(thing.__code__))
             attributes = tuple(dict.fromkeys(word for part in code for word in part.co_names))
-            named = {key: thing.__globals__[key] for key in attributes if key in thing.__globals__}
+            every = thing.__globals__.keys() - {"__builtins__"} if "globals" in attributes else ()
+            names = (*attributes, *sorted(every))
+            named = {key: thing.__globals__[key] for key in names if key in thing.__globals__}
+            named |= {
+                key: sys.modules[key]
+                for part in code
+                for key in _imports_of(part)
+                if key in sys.modules
+            }
             named |= dict(zip(thing.__code__.co_freevars, thing.__closure__ or (), strict=True))
             named |= vars(thing) | {name: (thing.__defaults__, thing.__kwdefaults__)}
         elif isinstance(thing, FunctionType):
@@ -81,18 +99,48 @@ class Surroundings:
         elif isinstance(thing, type):
             owners = [cls for cls in reversed(thing.__mro__) if self._is_users(cls)]
             members = ((key, member) for cls in owners for key, member in vars(cls).items())
-            yield from ((k, v, attributes) for k, v in members if not k.startswith(("__", "_abc")))
+            yield from ((k, v, attributes) for k, v in members if not _BOOKKEEPING.fullmatch(k))
         elif self._is_users(type(thing)) and hasattr(thing, "__dict__"):
             named = vars(thing) | {name: type(thing)}
         elif not isinstance(thing, random.Random | np.random.Generator | np.random.RandomState):
-            inner = thing.values() if isinstance(thing, dict) else gc.get_referents(thing)
+            inner = (
+                [*thing, *thing.values()] if isinstance(thing, dict) else gc.get_referents(thing)
+            )
             yield from ((name, part, attributes) for part in inner)
         yield from ((key, part, attributes) for key, part in named.items())
+
+
+_TRACING = threading.local()
+
+
+@contextmanager
+def noting_files() -> Iterator[list[str]]:
+    """Collect the lines at which this thread opens a file, whose content can't be watched."""
+    _listen()
+    _TRACING.readers = readers = list[str]()
+    try:
+        yield readers
+    finally:
+        del _TRACING.readers
+
+
+@functools.cache
+def _listen() -> None:
+    def hook(event: str, _: tuple) -> None:
+        if event == "open" and hasattr(_TRACING, "readers"):
+            _TRACING.readers.append(current_line())
+
+    sys.addaudithook(hook)
 
 
 def _with_inner_code(code: CodeType) -> list[CodeType]:
     inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
     return [code, *(part for constant in inner for part in _with_inner_code(constant))]
+
+
+@functools.lru_cache(maxsize=1024)
+def _imports_of(code: CodeType) -> list[str]:
+    return [step.argval for step in dis.get_instructions(code) if step.opname == "IMPORT_NAME"]
 
 
 def _mark(thing: Any) -> Any:
@@ -101,10 +149,8 @@ def _mark(thing: Any) -> Any:
         return repr(thing)
     if isinstance(thing, Tensor | np.ndarray):
         identity = id(thing)
-        if thing.nbytes > _MOST_BYTES:
-            return identity, isinstance(thing, Tensor) and thing._version
         if isinstance(thing, Tensor):
-            thing = thing.detach().cpu().flatten().clone().view(torch.uint8).numpy()
+            thing = thing.detach().cpu().flatten().contiguous().view(torch.uint8).numpy()
         return identity, zlib.crc32(thing.tobytes())
     if isinstance(thing, random.Random):
         return hash(thing.getstate())

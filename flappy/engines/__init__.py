@@ -4,7 +4,8 @@ from contextlib import suppress
 
 import torch
 
-from flappy.checks.errors import BadInput, Unsupported, notify
+from flappy.checks.errors import BadInput, Unsupported
+from flappy.engines.automatic import AutomaticEngine
 from flappy.engines.base import Engine, Segment
 from flappy.engines.fused import FusedEngine
 from flappy.engines.fused_gpu import FusedGpuEngine
@@ -46,35 +47,25 @@ def make_engine(
         raise BadInput(f"unknown pilot {policy.name}; {game.name} has {known}")
     threads = threads or default_threads()
 
-    chosen, why = _first_that_fits(game, policy, engine, "cuda" if on_gpu else "cpu", threads)
+    chosen = _ready(game, policy, engine, "cuda" if on_gpu else "cpu", threads, quiet)
     floats = episodes * policy.network.working_floats if isinstance(policy, Population) else 0
     open_choice = device == "auto" and chosen.name == "tensor" and torch.cuda.is_available()
     if open_choice and floats >= FLOATS_FOR_A_GPU:
         with suppress(RuntimeError):  # a game that was written for the CPU
-            chosen, _ = _first_that_fits(game, policy, "tensor", "cuda", threads)
-    if why and not quiet:
-        notify(f"{game.name} plays on the slower tensor engine, because {why}")
+            return _ready(game, policy, "tensor", "cuda", threads, quiet)
     return chosen
 
 
-def _first_that_fits(
-    game: Game, policy: Policy, wanted: str, place: str, threads: int
-) -> tuple[Engine, str]:
-    """The engine, and why it isn't a faster one."""
-    device, why = torch.device(place), ""
-    for name in ("fused", "tensor") if wanted == "auto" else [wanted]:
-        try:
-            engine: Engine
-            if name != "fused":
-                engine = (GraphEngine if name == "graphs" else TensorEngine)(game, device, threads)
-            else:
-                engine = (
-                    FusedGpuEngine(game, device) if place == "cuda" else FusedEngine(game, threads)
-                )
-            engine.play(policy[:1], Courses.test(1), max_steps=1)
-            return engine, why
-        except Unsupported as reason:
-            why = str(reason)
-    raise BadInput(
-        f"engine={name} doesn't fit: {why}" + "; or use engine=tensor" * (name != "tensor")
-    )
+def _ready(game: Game, policy: Policy, name: str, place: str, threads: int, quiet: bool) -> Engine:
+    """The engine, after one step of play, for which it compiles what it needs."""
+    device = torch.device(place)
+    engine: Engine = (GraphEngine if name == "graphs" else TensorEngine)(game, device, threads)
+    if name in ("fused", "auto"):
+        fused = FusedGpuEngine(game, device) if place == "cuda" else FusedEngine(game, threads)
+        engine = AutomaticEngine(fused, engine, quiet) if name == "auto" else fused
+    try:
+        engine.play(policy[:1], Courses.test(1), max_steps=1)
+    except Unsupported as reason:
+        other = "; or use engine=tensor" * (name in ("fused", "graphs"))
+        raise BadInput(f"engine={name} doesn't fit: {reason}{other}") from None
+    return engine

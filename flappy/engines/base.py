@@ -8,10 +8,11 @@ from typing import Any, NamedTuple, Protocol
 import torch
 from torch import Tensor
 
-from flappy.games import Courses, Game, Outcome
+from flappy.games import ALIVE, Courses, Game, Outcome, State
 from flappy.models import Policy, Population
 
 TRACE_STEPS = 1024
+_CPU = torch.device("cpu")
 
 
 class Segment(NamedTuple):
@@ -44,9 +45,22 @@ class Engine(Protocol):
         """Play the same games, and from step `first` yield at most `every` steps at a time."""
 
 
-def segment_end(time: int, every: int, first: int, max_steps: int) -> int:
-    """Where a trace's segment that starts at `time` ends, at the latest."""
-    return min(max_steps, min(time + TRACE_STEPS, first) if time < first else time + every)
+def segments(
+    state: State,
+    record: Callable[[int, int], tuple[Tensor, State]],
+    max_steps: int,
+    every: int,
+    first: int,
+) -> Iterator[Segment]:
+    """An engine's trace. `record(start, stop)` plays some of those steps, giving their actions."""
+    state = state.to(_CPU)
+    while state.time < max_steps and (state.cause == ALIVE).any():
+        start, skipping = state, state.time < first
+        stop = min(start.time + TRACE_STEPS, first) if skipping else start.time + every
+        actions, state = record(start.time, min(stop, max_steps))
+        state = state.to(_CPU)
+        if not skipping:
+            yield Segment(start, actions[: state.time - start.time].cpu(), state)
 
 
 def working_bytes(game: Game) -> int:

@@ -15,10 +15,10 @@ from torch import Tensor
 from flappy.checks.errors import Unsupported
 from flappy.compiler.compiled_game import CompiledGame
 from flappy.compiler.cpu.rollout import CpuRollout
-from flappy.engines.base import TRACE_STEPS, Segment, in_chunks, segment_end, working_bytes
+from flappy.engines.base import TRACE_STEPS, Segment, in_chunks, segments, working_bytes
 from flappy.engines.tensor import TensorEngine
 from flappy.engines.workers import Workers
-from flappy.games import ALIVE, Courses, Game, Outcome
+from flappy.games import ALIVE, Courses, Game, Outcome, State
 from flappy.games.interfaces import Fused, Rollout, offered
 from flappy.models import Policy, Population
 from flappy.models import kernel as dense
@@ -64,16 +64,17 @@ class FusedEngine:
         rollout = self._rollout(policy, courses, max_steps)
         episodes = len(policy) * len(courses)
         advance = rollout.player(range(episodes))
-        state = rollout.state(0)
-        while state.time < max_steps and len(live := np.flatnonzero(rollout.cause == ALIVE)):
-            stop = segment_end(state.time, every, first, max_steps)
-            stop = min(stop, state.time + _affordable(rollout, len(live)))
-            actions = np.zeros((stop - state.time, episodes), np.int32)
-            advance(live, state.time, stop, actions)
-            start, state = state, rollout.state(int(rollout.steps.max()))
-            taken = torch.from_numpy(actions[: state.time - start.time])
-            if start.time >= first:
-                yield Segment(start, taken.view(-1, len(policy), len(courses)), state)
+
+        def record(start: int, stop: int) -> tuple[Tensor, State]:
+            live = np.flatnonzero(rollout.cause == ALIVE)
+            actions = np.zeros(
+                (min(stop - start, _affordable(rollout, len(live))), episodes), np.int32
+            )
+            advance(live, start, start + len(actions), actions)
+            taken = torch.from_numpy(actions).view(-1, len(policy), len(courses))
+            return taken, rollout.state(int(rollout.steps.max()))
+
+        return segments(rollout.state(0), record, max_steps, every, first)
 
     def count_positive(self, population: Population, rows: Tensor) -> Tensor:
         try:
@@ -105,6 +106,7 @@ class FusedEngine:
         size = -(-episodes // (self._workers.count * _TILES_PER_THREAD))
         size = min(max(size, rollout.lanes), _TILE_EPISODES)
         size = min(size, _TILE_INDIVIDUALS * courses, _WORK_PER_CALL // (4 * rollout.step_cost))
+        size = max(1, size)
         return [range(first, min(first + size, episodes)) for first in range(0, episodes, size)]
 
 
@@ -113,7 +115,7 @@ def _play(rollout: Rollout, max_steps: int, tile: range, abandoned: threading.Ev
     if abandoned.is_set():
         return
     advance = rollout.player(tile)
-    live, time = np.arange(tile.start, tile.stop), 0
+    live, time = tile.start + np.flatnonzero(rollout.cause[tile.start : tile.stop] == ALIVE), 0
     while len(live) and time < max_steps and not abandoned.is_set():
         steps = min(max(_FIRST_SLICE, 8 * time), _affordable(rollout, len(live)), max_steps - time)
         advance(live, time, time + steps, None)

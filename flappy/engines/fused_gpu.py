@@ -1,5 +1,6 @@
 """The fused GPU engine: a compiled game as a Triton kernel, which plays whole episodes."""
 
+import functools
 import importlib.util
 from collections.abc import Iterator
 
@@ -8,9 +9,9 @@ from torch import Tensor
 
 from flappy.checks.errors import Unsupported
 from flappy.compiler.compiled_game import CompiledGame
-from flappy.engines.base import TRACE_STEPS, Segment, in_chunks, segment_end, working_bytes
+from flappy.engines.base import TRACE_STEPS, Segment, in_chunks, segments, working_bytes
 from flappy.engines.tensor import TensorEngine
-from flappy.games import ALIVE, Courses, Game, Outcome
+from flappy.games import ALIVE, Courses, Game, Outcome, State
 from flappy.models import Policy, Population
 
 _BYTES_A_LAUNCH = 2**32
@@ -23,14 +24,17 @@ class FusedGpuEngine:
 
     def __init__(self, game: Game, device: torch.device) -> None:
         """On the CPU, with TRITON_INTERPRET=1, it runs slowly enough for tests only."""
+        self.game, self.device = game, device
+
+    @functools.cached_property
+    def _compiled(self) -> CompiledGame:
         if not importlib.util.find_spec("triton"):
             raise Unsupported("Triton is not installed")
         if tuple(map(int, importlib.import_module("triton").__version__.split(".")[:2])) < (3, 7):
             raise Unsupported("the GPU kernel needs Triton 3.7, which comes with torch 2.13")
         from flappy.compiler.gpu.rollout import GpuRollout
 
-        self.game, self.device = game, device
-        self._compiled = CompiledGame(game, GpuRollout, device)
+        return CompiledGame(self.game, GpuRollout, self.device)
 
     def play(self, policy: Policy, courses: Courses, max_steps: int) -> Outcome:
         start = self._compiled.starter(policy, max_steps)
@@ -60,18 +64,13 @@ class FusedGpuEngine:
         every: int = TRACE_STEPS,
         first: int = 0,
     ) -> Iterator[Segment]:
-        rollout, cpu = (
-            self._compiled.starter(policy, max_steps)(policy, courses),
-            torch.device("cpu"),
-        )
-        state = rollout.state(0).to(cpu)
-        while state.time < max_steps and (state.cause == ALIVE).any():
-            actions = rollout.advance(
-                state.time, segment_end(state.time, every, first, max_steps), record=True
-            )
-            start, state = state, rollout.state(int(rollout.fields["steps"].max())).to(cpu)
-            if start.time >= first:
-                yield Segment(start, actions[: state.time - start.time], state)
+        rollout = self._compiled.starter(policy, max_steps)(policy, courses)
+
+        def record(start: int, stop: int) -> tuple[Tensor, State]:
+            actions = rollout.advance(start, stop, record=True)
+            return actions, rollout.state(int(rollout.fields["steps"].max()))
+
+        return segments(rollout.state(0), record, max_steps, every, first)
 
     def count_positive(self, population: Population, rows: Tensor) -> Tensor:
         return TensorEngine(self.game, self.device, 1).count_positive(population, rows)

@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 
 from flappy.checks.errors import Unsupported
-from flappy.engines.base import TRACE_STEPS, Segment, chunks, segment_end, working_bytes
+from flappy.checks.lines import naming_bad_indices
+from flappy.engines.base import TRACE_STEPS, Segment, chunks, segments, working_bytes
 from flappy.engines.watchdog import Watchdog
 from flappy.engines.workers import Workers
 from flappy.games import ALIVE, Courses, Game, Outcome, State
-from flappy.games.mistakes import naming_bad_indices
 from flappy.models import Actions, Policy, Population
 from flappy.system.torch_state import standard_torch
 
@@ -21,7 +21,6 @@ CHUNK_FLOATS = {"cpu": 2**25, "cuda": 2**28}  # a chunk's working memory; fixed,
 _LOOK_EVERY = 16  # steps; each look at who is alive waits for the device
 _REPACK_BELOW = 0.85  # the live share
 _ROW_COST = 2  # a row's own weights cost about as much as this many episodes
-_CPU = torch.device("cpu")
 
 Decide = Callable[[State], Tensor]
 Stepper = Callable[[State, int], State]
@@ -61,15 +60,18 @@ class TensorEngine:
         state = self.game.reset(courses.to(self.device), len(policy))
         watchdog = Watchdog(self.game)
         decide = self._decider(policy, torch.arange(len(policy), device=self.device), watchdog)
-        while state.time < max_steps and (state.cause == ALIVE).any():
-            start, actions, end = state, [], segment_end(state.time, every, first, max_steps)
-            while state.time < end and (state.cause == ALIVE).any():
-                with naming_bad_indices():
-                    actions.append(decide(state))
-                    state = self.game.step(state, actions[-1])
+
+        @naming_bad_indices()
+        def record(start: int, stop: int) -> tuple[Tensor, State]:
+            nonlocal state
+            actions = []
+            while state.time < stop and (state.cause == ALIVE).any():
+                actions.append(decide(state))
+                state = self.game.step(state, actions[-1])
             watchdog.check(state)
-            if start.time >= first:
-                yield Segment(start.to(_CPU), torch.stack(actions).cpu(), state.to(_CPU))
+            return torch.stack(actions), state
+
+        return segments(state, record, max_steps, every, first)
 
     @standard_torch()
     def count_positive(self, population: Population, rows: Tensor) -> Tensor:

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from flappy.checks.lines import naming_bad_indices
 from flappy.games.courses import Courses
 from flappy.games.state import ALIVE, WON
 
@@ -21,6 +22,7 @@ class Goal:
     win: bool = False  # every episode ends as WON
 
 
+@naming_bad_indices()
 def outdo_mindless_players(game: Any, max_steps: int) -> Goal | None:
     """The goal of a game that states none: to do what no mindless player can.
 

@@ -21,13 +21,18 @@ class TorchState(NamedTuple):
     dtype: torch.dtype
     threads: int
     onednn: bool
+    nnpack: bool
     gpu_precision: str | bool
 
     @staticmethod
     def now() -> "TorchState":
         precision = getattr(_MATMUL, _PRECISION)
         return TorchState(
-            torch.get_default_dtype(), torch.get_num_threads(), _ONEDNN.enabled, precision
+            torch.get_default_dtype(),
+            torch.get_num_threads(),
+            _ONEDNN.enabled,
+            torch._C._get_nnpack_enabled(),
+            precision,
         )
 
     @contextmanager
@@ -42,6 +47,7 @@ class TorchState(NamedTuple):
     def _apply(self) -> None:
         torch.set_default_dtype(self.dtype)
         _ONEDNN.enabled = self.onednn
+        torch._C._set_nnpack_enabled(self.nnpack)
         setattr(_MATMUL, _PRECISION, self.gpu_precision)
         if torch.get_num_threads() != self.threads:  # setting it is slow
             torch.set_num_threads(self.threads)
@@ -53,11 +59,12 @@ def standard_torch(threads: int | None = None) -> Iterator[None]:
 
     `threads` is how many share one operation; None leaves it as it is. A child process gets one,
     because OpenMP hangs after a fork if the parent has used it. oneDNN is off, because on Arm it
-    doesn't run well from several threads at once.
+    doesn't run well from several threads at once. So is NNPACK, which would take its place, and
+    whose convolutions of whole numbers are not whole.
     """
     if os.getpid() != _FIRST_PROCESS or multiprocessing.parent_process():
         threads = 1
-    state = TorchState(torch.float32, threads or torch.get_num_threads(), False, _FULL)
+    state = TorchState(torch.float32, threads or torch.get_num_threads(), False, False, _FULL)
     with state.applied(), ExitStack() as modes:
         if not torch.empty(0).is_cpu:
             modes.enter_context(torch.device("cpu"))

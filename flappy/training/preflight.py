@@ -6,13 +6,13 @@ from pathlib import Path
 import torch
 
 from flappy.checks.errors import BadInput, Unsupported
+from flappy.checks.lines import failed_line, naming_bad_indices
 from flappy.config.schema import Config
 from flappy.engines import Engine, make_engine
 from flappy.engines.base import working_bytes
 from flappy.engines.tensor import CHUNK_FLOATS
 from flappy.games.check import check_game
 from flappy.games.interfaces import Provable, required
-from flappy.games.mistakes import naming_bad_indices
 from flappy.games.originals import is_original
 from flappy.models import Population
 from flappy.system.torch_state import default_threads
@@ -33,7 +33,8 @@ def prepare_engine(config: Config) -> Engine:
             with naming_bad_indices():
                 check_game(config.game, _CHECKED_STEPS)
         except AssertionError as rule:
-            raise BadInput(f"{config.game.name} fails check_game: {rule}") from None
+            said = str(rule) or f"the `assert` at {failed_line(rule)}"
+            raise BadInput(f"{config.game.name} fails check_game: {said}") from None
     _check_memory(config, torch.device("cpu"))
     nobody = Population(config.network, torch.zeros(1, config.network.size))
     episodes = config.population_size * config.episodes

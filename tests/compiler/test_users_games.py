@@ -6,13 +6,14 @@ import subprocess
 import sys
 import textwrap
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
 import torch
 from conftest import ROOT, SMALL, agreement, assert_equal, ending, play, random_population
 from own_games import write_game
+from tensor_programs import awkward, run_compiled
 
 import flappy as api
 from flappy.checks.errors import Notice
@@ -29,6 +30,7 @@ CARTPOLE_MODULE = ["--game-module", ROOT / "examples/cartpole/game/cartpole.py"]
 WALK = """
 import itertools, math, random
 import numpy as np
+from pathlib import Path
 TABLE = torch.arange(70) % 3
 {top}
 
@@ -111,6 +113,8 @@ def test_the_benchmarks_games_compile_and_play_as_on_the_tensor_engine(job):
         "if (far := x > 20).any():\n    x = torch.where(far, 0, x)",
         "x[x > 20] -= state.courses.draw(state.course, state.steps, 30)[x > 20]",
         "if state.time < 70:\n    x = x + TABLE[state.steps.clamp(max=state.time)]",
+        "x = x + (2 ** -(state.time // 3) < 0.2) + (2.0 ** (state.time % 5) == 8)",
+        "x = x + (torch.full_like(x, 1000).double().log10() + (9.0 + x.abs()).tanh()).long()",
         "x = x + int((state.time > 5) & (state.time < 9)) + 100 // (state.steps + 1)",
     ],
 )
@@ -128,9 +132,9 @@ def test_a_python_branch_is_never_frozen(walk, lines):
         ("", "x = x + (torch.rand(1) > 2)", "`courses.draw`"),
         ("", "while (x > 9).any(): x = x - (x > 9).long()", "fixed number of times"),
         ("", "assert (x < 10**6).all()", "AssertionError"),
-        ("", "x = x + 0 * len(f'{x}')", "prints a tensor"),
+        ("", "x = x + 0 * len(f'{x}')", "makes text of"),
         ("", "x = x + torch.stack([x, x, x]).median(0).values * 0", "`median`"),
-        ("", "x = x + {5: 1}.get(state.time, 0)", "unhashable"),
+        ("", "x = x + {5: 1}.get(state.time, 0)", "a set or a dict"),
         (
             "",
             "x = x + (x[..., None] + torch.arange(10**6)).sum(-1) * 0",
@@ -140,7 +144,10 @@ def test_a_python_branch_is_never_frozen(walk, lines):
         ("n = 0", "global n; n += 1; x = x + (n > 10**9)", "`n`"),
         ("calls = []", "calls.append(1)", "`calls`"),
         ("ticks = itertools.count()", "x = x + (next(ticks) < 0)", "`ticks`"),
-        ("total = torch.zeros(1)", "total.add_(1)", "`total`"),
+        ("total = torch.zeros(1)", "total.add_(1)", "outlasts the step"),
+        ("total = torch.zeros(1)", "total.add_(x.sum())", "outlasts the step"),
+        ("", "x = x + len(Path(__file__).read_text()) * 0", "opens a file"),
+        ("", "x = x + torch.Tensor([x.sum()]).long() * 0", "Python number"),
         ("", "type(self).last = x", "`last`"),
         ("", "x = x + (random.random() > 2)", "`random`"),
         ("", "x = x + (np.random.rand() > 2)", "`random`"),
@@ -184,19 +191,31 @@ def test_a_late_mistake_gets_a_line_on_either_engine(walk, flappy, line, said, e
     flappy("train", *job).refused(line_of(line), said)
 
 
-def test_a_change_between_generations_is_played(walk):
-    game, _ = walk("x = x + WIND['now'] + helper()", "WIND = {'now': 0}\ndef helper(): return 0")
-    names, arena = (
-        type(game).step.__globals__,
-        api.Arena(api.configure("mine", game="walk", fitness="score")),
-    )
+@pytest.mark.parametrize(
+    ("top", "wind", "change"),
+    [
+        ("WIND = {'now': 0}", "WIND['now']", "WIND['now'] = 2"),
+        ("WIND = {0: 'calm'}", "max(WIND)", "WIND = {2: 'calm'}"),
+        ("WIND = np.int64(0)", "int(WIND)", "WIND = np.int64(2)"),
+        ("WIND = 0", "globals()['WI' + 'ND']", "WIND = 2"),
+        ("WIND = torch.zeros(10**6).long()", "WIND[-1]", "WIND.numpy()[-1] = 2"),
+        ("def wind(): return 0", "wind()", "def wind(): return 2"),
+        ("W = 0\nclass Wind:\n    def __call__(self): return W\nwind = Wind()", "wind()", "W = 2"),
+        (
+            "net = torch.nn.Linear(1, 1); net.bias.data[0] = 0",
+            "net.bias.long()",
+            "net.bias.data += 2",
+        ),
+    ],
+)
+def test_a_change_between_generations_is_played(walk, top, wind, change):
+    game, _ = walk(f"x = x + {wind}", top)
+    arena = api.Arena(api.configure("mine", game="walk", fitness="score", engine="fused"))
     still = torch.zeros(1, arena.size)
     still[0, -2] = 1
     assert arena.fitness(still) < 9
-    names["WIND"]["now"] = 2
+    exec(change, type(game).step.__globals__)
     assert 200 <= arena.fitness(still) < 209
-    names["helper"] = lambda: 1
-    assert 300 <= arena.fitness(still) < 309
 
 
 def test_an_edited_game_runs_its_new_code(walk):
@@ -230,8 +249,67 @@ def test_the_comparison_catches_a_wrong_kernel_early_or_late(walk, monkeypatch):
 
     monkeypatch.setattr(compiled_game, "FIRST_COMPARED", 20)
     game, players = walk("x = x.maximum(x - int(state.time > 60))")
-    with pytest.raises(api.BadInput, match=line_of("def step") + "gives another `x`"):
-        make_engine(game, players).play(players, Courses.test(2), 100)
+    engine, courses = make_engine(game, players), Courses.test(2)
+    assert engine.name == "fused"
+    with pytest.warns(Notice, match=line_of("def step") + "gives another `x`"):
+        assert_equal(
+            engine.play(players, courses, 100), play(game, players, "tensor", courses, 100)
+        )
+
+
+def test_one_players_mistake_does_not_end_the_comparison(walk, monkeypatch):
+    wrong = lambda call: elementwise.mapped(arithmetic.minimum, call)  # noqa: E731
+    monkeypatch.setitem(modes.HANDLERS, "maximum", wrong)
+    game, players = walk("x = x.maximum(x - int(state.time > 3)) + 0 * TABLE[0] + 9 // (x - 5)")
+    with pytest.raises(api.BadInput, match="gives another `x`"):
+        make_engine(game, players, "fused")
+
+
+@pytest.mark.parametrize(
+    ("lines", "said"),
+    [
+        ("if LEVEL[0]: x = x + state.steps.max().item()", "Python number"),
+        ("try: x = x + TABLE[state.time * LEVEL[0]]\nexcept IndexError: pass", "out of range"),
+    ],
+)
+def test_a_game_that_stops_compiling_goes_on_on_the_tensor_engine(walk, lines, said):
+    (game, players), courses = walk(lines, "LEVEL = [0]"), Courses.test(2)
+    engine = make_engine(game, players)
+    type(game).step.__globals__["LEVEL"][0] = 1
+    with pytest.warns(Notice, match=said):
+        assert_equal(engine.play(players, courses, 99), play(game, players, "tensor", courses, 99))
+    assert engine.name == "tensor"
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_field_may_be_a_view_and_an_episode_may_be_over_at_once(count):
+    @dataclass(frozen=True)
+    class Grids(api.State):
+        x: torch.Tensor
+
+    class Odd(api.Game):
+        causes, actions, observation_shape, observe = ("dead",), ("a", "b"), (1,), None
+
+        def reset(self, courses, size):
+            start = Grids.start(courses, size, x=0, cause=(courses.seeds % 2).int())
+            return replace(start, x=torch.zeros(size, len(courses), 3, 2).mT)
+
+        def step(self, state, action):
+            return state.advanced(x=state.x + 1)
+
+        def outcome(self, state):
+            return api.Outcome(state.x.sum((2, 3)).long(), state.steps, state.cause, {})
+
+    idle = Actions(torch.zeros(count, 1, dtype=torch.uint8))
+    outcome = play(Odd("odd", "odd", 1, 1), idle, "fused", Courses.test(2), 10)
+    assert outcome.score.tolist() == [[60, 0]] * count
+
+
+def test_a_convolution_of_whole_numbers_is_whole_on_both_engines(walk):
+    board = "state.courses.draw(state.course[..., None], x.abs()[..., None] + torch.arange(25), 2)"
+    lines = f"board = {board}.float().view(-1, 1, 5, 5)\n"
+    lines += "rows = torch.nn.functional.conv2d(board, torch.eye(3)[None, None], padding=1) >= 3\n"
+    assert_engines_agree(*walk(lines + "x = x + rows.flatten(1).sum(1).view_as(x)"), steps=20)
 
 
 def test_time_is_right_beyond_a_million_steps(walk):
@@ -284,3 +362,18 @@ def test_a_float_games_replay_and_recording_end_as_evaluate_says(flappy, train, 
     ):
         result = flappy("replay", *words, *CARTPOLE_MODULE)
         assert not result.err and float(re.findall(r"score (\d+)", result.out)[-1]) == score
+
+
+def test_two_paths_may_compute_in_different_widths():
+    def function(a, b, z):
+        a = a.clamp(min=0)
+        return [
+            a * z
+            if a.numel() == 1 and (a < b).any()
+            else (b if a.numel() == 1 else a.minimum(b)) * z
+        ]
+
+    generator, dtypes = torch.Generator().manual_seed(0), (torch.long, torch.int, torch.long)
+    inputs = [awkward(dtype, 1, 99, generator=generator) for dtype in dtypes]
+    (found,), (expected,) = run_compiled(function, inputs)
+    assert torch.equal(found, expected)

@@ -1,12 +1,15 @@
 """The GPU paths. With no GPU, Triton interprets its kernel, and tests that need one skip."""
 
+import functools
 import importlib.util
 import os
 import subprocess
 import sys
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
+import scipy.special
 import torch
 from conftest import (
     GAMES,
@@ -30,6 +33,7 @@ from flappy import engines
 from flappy.analysis.playback import Replay
 from flappy.checks.errors import Notice
 from flappy.compiler import compiled_game
+from flappy.compiler.scalar.program import LIBRARY_CALLS
 from flappy.engines import fused_gpu, graphs, make_engine
 from flappy.games import Courses
 from flappy.runs import archive
@@ -63,6 +67,25 @@ def birds_for(job, count):
     birds = perturbed(trained, count, 0.05)
     birds.genomes[::2] = random_population(birds.network, count // 2).genomes
     return birds
+
+
+@pytest.fixture(autouse=True)
+def c_library(monkeypatch):
+    """The interpreter has no libdevice, so SciPy and NumPy stand in for it."""
+    if GPU or not importlib.util.find_spec("triton"):
+        return
+    import triton.language as tl
+    from triton.language.extra import libdevice
+    from triton.runtime.interpreter import TensorHandle
+
+    def interpreted(function, *args):
+        result = function(*(arg.handle.data for arg in args))
+        return tl.tensor(TensorHandle(result, tl.float64), args[0].type)
+
+    others = {"erf": scipy.special.erf, "pow": np.power, "atan2": np.arctan2}
+    for name in LIBRARY_CALLS:
+        function = others.get(name) or getattr(np, name)
+        monkeypatch.setattr(libdevice, name, functools.partial(interpreted, function))
 
 
 @pytest.fixture
@@ -153,7 +176,7 @@ def test_a_gpu_kernel_that_fails_gives_way_with_a_line(form, said, monkeypatch, 
 @needs_triton
 def test_triton_kernels_compile_for_an_h100_with_small_networks_in_registers(tmp_path):
     environment = {**os.environ, "TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
-    jobs = ["game=flappy", "model=conv", "game=trex", "game=cartpole model.hidden=[32,32]"]
+    jobs = ["game=flappy", "model=conv", "game=trex", "game=forager model.hidden=[32,32]"]
     command = [sys.executable, "-m", "benchmarks.compile_gpu", *jobs]
     out = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
     assert out.returncode == 0, out.stderr
@@ -199,14 +222,14 @@ def test_a_step_replayed_in_place_plays_the_same_games(job, monkeypatch):
     ],
 )
 def test_auto_takes_a_gpu_only_for_a_large_job_with_no_kernel(job, episodes, place, monkeypatch):
-    asked, real = [], engines._first_that_fits
+    asked, real = [], engines._ready
 
-    def on_the_cpu(game, policy, wanted, device, threads):
+    def on_the_cpu(game, policy, wanted, device, *others):
         asked.append(device)
-        return real(game, policy, wanted, "cpu", threads)
+        return real(game, policy, wanted, "cpu", *others)
 
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(engines, "_first_that_fits", on_the_cpu)
+    monkeypatch.setattr(engines, "_ready", on_the_cpu)
     settings = config(*job.split())
     make_engine(
         settings.game, random_population(settings.network, 1), episodes=episodes, quiet=True

@@ -95,12 +95,12 @@ class Builder(ir.IRBuilder):
         return self.memory_bytes - count
 
     def place(
-        self, offset: int, type: str, index: Any = 0, lane: Any = None, shift: Any = 0
+        self, offset: int, type: str, index: Any = 0, lane: Any = None, distance: Any = 0
     ) -> ir.Value:
         """The address of vector `index` after this offset, or of one of its lanes."""
         if isinstance(index, int):
             offset, index = offset + index * self._vector_bytes(type), 0
-        start = self.at(self.at(self._memory, shift), offset)
+        start = self.at(self.at(self._memory, distance), offset)
         vector = self.at(self.bitcast(start, self.vector(type).as_pointer()), index)
         if lane is None:
             return vector

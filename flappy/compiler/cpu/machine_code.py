@@ -19,6 +19,7 @@ from flappy.kernels import announce_compilation, cache_folder
 _POINTER, _INT = ctypes.c_void_p, ctypes.c_int32
 _PLAY = ctypes.CFUNCTYPE(None, *[_POINTER] * 3, *[_INT] * 6, _POINTER)  # it releases the GIL
 _CHECKSUM_BYTES = 32
+_MOST_LOADED, _MOST_FILES = 64, 2000  # a curriculum may bring new rules in every generation
 
 
 class Kernel(NamedTuple):
@@ -93,6 +94,8 @@ _LOADED: dict[str, Kernel] = {}
 
 def kernel_for(step: Step) -> Kernel:
     if step.digest not in _LOADED:
+        if len(_LOADED) >= _MOST_LOADED:
+            _LOADED.clear()
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
         processor = Processor.here()
@@ -119,4 +122,6 @@ def _cached_code(step: Step, processor: Processor) -> bytes:
         file.write(hashlib.sha256(code).digest() + code)
         file.flush()
         os.replace(file.name, path)
+        for old in sorted(path.parent.glob("*.o"), key=os.path.getmtime)[:-_MOST_FILES]:
+            old.unlink()
     return code

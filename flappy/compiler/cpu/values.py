@@ -11,8 +11,8 @@ from flappy.compiler.cpu.builder import BYTE, IN_LANE, INT64, Builder
 from flappy.compiler.cpu.gather import Gatherer
 from flappy.compiler.cpu.layers import emit_layer
 from flappy.compiler.networks import GENES, TOTAL
-from flappy.compiler.scalar.program import BOOL, F32, F64, I32, I64, Value
-from flappy.compiler.scalar.schedule import LIBRARY_CALLS, Branch, schedule
+from flappy.compiler.scalar.program import BOOL, F32, F64, I32, I64, LIBRARY_CALLS, Value
+from flappy.compiler.scalar.schedule import Branch, schedule
 
 Place = tuple[str, int]  # a column's name, and an index into it
 
@@ -50,15 +50,15 @@ class Emitter:
                 usual[place, value] = self._get(value)
         for (place, value), vector in usual.items():
             b.store(vector, self._address(place, value.type), align=16)
-        for shift, changes in rare.items():
-            with b.if_then(b.icmp_signed("!=", shift, INT64(0)), likely=False):
+        for distance, changes in rare.items():
+            with b.if_then(b.icmp_signed("!=", distance, INT64(0)), likely=False):
                 for place, value in changes:
                     b.store(self._get(value), self._address(place, value.type), align=16)
         return taken
 
-    def _address(self, place: Place, type: str, shift: Any = 0) -> ir.Value:
+    def _address(self, place: Place, type: str, distance: Any = 0) -> ir.Value:
         name, index = place
-        return self._b.place(self._columns[name], type, index, shift=shift)
+        return self._b.place(self._columns[name], type, index, distance=distance)
 
     def _home(self, value: Value | None) -> tuple[Place, Any] | None:
         if value and value.op == "input" and value not in self._known:
@@ -93,7 +93,9 @@ class Emitter:
         """What a skipped branch leaves as it is in a column is neither loaded nor stored.
 
         The branch writes such results into a copy of the columns, and later code reads whichever
-        of the two is current.
+        of the two is current. For `x = where(due, new, x)`, `x` is then at its column's address
+        plus a `distance`, which is 0 unless the branch was taken. Only if it was is `x` copied
+        back, at the end of the step.
         """
         b, (condition, holds) = self._b, branch.literal
         mask = self._get(condition)
@@ -119,8 +121,10 @@ class Emitter:
             phi.add_incoming(taken, inside)
             return phi
 
-        shifts = functools.cache(lambda shift: either(shift, INT64(copy)))
-        self._stored |= {value: (place, shifts(shift)) for place, (value, shift) in homes.items()}
+        distances = functools.cache(lambda distance: either(distance, INT64(copy)))
+        self._stored |= {
+            value: (place, distances(distance)) for place, (value, distance) in homes.items()
+        }
         for value, skipped in if_skipped.items():
             self._known[value] = either(skipped, computed[value])
             self._stored.pop(value, None)

@@ -17,7 +17,8 @@ from flappy.games import Courses, Game
 from flappy.models import Policy
 
 WARP = 32
-MOST_OPERATIONS = 5000  # Triton compiles far more slowly than LLVM alone
+MAX_OPERATIONS = 5000  # fewer than for the CPU, since Triton compiles more slowly
+_MOST_KEPT = 64
 
 _KERNELS: dict[str, tuple[Any, int]] = {}
 
@@ -25,8 +26,10 @@ _KERNELS: dict[str, tuple[Any, int]] = {}
 def _kernel(step: Step) -> tuple[Any, int]:
     """The kernel, and its memory for a thread. Triton keeps what it compiles in its own cache."""
     if step.digest not in _KERNELS:
-        if step.operations > MOST_OPERATIONS:
-            raise Unsupported(f"a step for the GPU has at most {MOST_OPERATIONS:,} operations")
+        if step.operations > MAX_OPERATIONS:
+            raise Unsupported(f"a step for the GPU has at most {MAX_OPERATIONS:,} operations")
+        if len(_KERNELS) >= _MOST_KEPT:
+            _KERNELS.clear()
         (text, words), file = source(step), f"<flappy step {step.digest}>"
         linecache.cache[file] = (len(text), None, text.splitlines(True), file)  # Triton reads it
         names: dict[str, Any] = {"__name__": __name__}

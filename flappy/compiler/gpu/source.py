@@ -12,7 +12,16 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from flappy.compiler.networks import GENES, TOTAL, Loop
-from flappy.compiler.scalar.program import BOOL, F32, F64, I64, Value, held_as, needed_by
+from flappy.compiler.scalar.program import (
+    BOOL,
+    F32,
+    F64,
+    I64,
+    LIBRARY_CALLS,
+    Value,
+    held_as,
+    needed_by,
+)
 from flappy.compiler.scalar.schedule import Branch, schedule
 from flappy.compiler.step import Step
 
@@ -20,7 +29,8 @@ _OPERATORS = {"add": "+", "sub": "-", "mul": "*", "and": "&", "or": "|", "xor": 
 _OPERATORS |= {"eq": "==", "lt": "<", "le": "<="}
 _FORMS = {
     **{op: f"{{0}} {sign} {{1}}" for op, sign in _OPERATORS.items()},
-    **{op: f"tl.{op}({{0}})" for op in ("abs", "floor", "ceil", "sin", "cos", "exp", "log", "erf")},
+    **{op: f"tl.{op}({{0}})" for op in ("abs", "floor", "ceil")},
+    **{op: f"libdevice.{op}({{all}})" for op in LIBRARY_CALLS},
     **{op: f"tl.{op}imum({{0}}, {{1}}, tl.PropagateNan.ALL)" for op in ("min", "max")},
     "not": "{0} == 0",
     "fma": "tl.fma({0}, {1}, {2})",
@@ -28,7 +38,6 @@ _FORMS = {
     "shl": "{0} << ({1} & {last_bit})",
     "shr": "{0} >> ({1} & {last_bit})",
     "quotient": "{0} // tl.where({1} == 0, 1, {1})",
-    "fmod": "{0} % {1}",
     "trunc": "tl.where({0} < 0, tl.ceil({0}), tl.floor({0}))",
     "convert": "{0}.to({type})",
     "bits": "{0}.to({type}, bitcast=True)",
@@ -83,7 +92,8 @@ class _Writer:
         numbers += ["start", "stop"]
         tensors = [*self._columns.values(), *self._tables.values(), "memory", "actions"]
         parameters = [*tensors, *numbers, "RECORD: tl.constexpr", "BLOCK: tl.constexpr"]
-        self._say("import triton", "import triton.language as tl", "")
+        self._say("import triton", "import triton.language as tl")
+        self._say("from triton.language.extra import libdevice", "")
         self._say(f"@triton.jit(do_not_specialize={numbers})")
         with self._block(f"def play({', '.join(parameters)})"):
             self._say(
@@ -167,7 +177,13 @@ class _Writer:
             return f"tl.load({args[0]} + {index} * BLOCK)"
         form = _ROUNDED_RIGHT[value.op][wide] if value.op in _ROUNDED_RIGHT else _FORMS[value.op]
         whole = _constant(2.0 ** (52 if wide else 23), value.type)
-        return form.format(*args, type=_type(value.type), last_bit=63 if wide else 31, whole=whole)
+        return form.format(
+            *args,
+            all=", ".join(args),
+            type=_type(value.type),
+            last_bit=63 if wide else 31,
+            whole=whole,
+        )
 
     def _allocate(self, type: str, count: int) -> str:
         """The address of this thread's first number. Its next is BLOCK further on."""

@@ -1,12 +1,13 @@
 """Choosing one of several numbers by an index that is known only in play."""
 
+import functools
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from flappy.compiler.scalar.arithmetic import cast, chooses_constants, convert, equal, select
-from flappy.compiler.scalar.program import I32, I64, LIMITS, Value, held_as
+from flappy.compiler.scalar.program import I32, I64, LIMITS, Program, Value, held_as
 
 _SHORT_TABLE, _SHORT_ROW = 4, 16  # up to here, comparing with each index is quicker than memory
 
@@ -17,18 +18,17 @@ def load(table: str, dtype: str, index: Value, bounds: tuple | None = None) -> V
     return index.program.make("load", held_as(dtype), (cast(index, I32),), (table, dtype), bounds)
 
 
-def from_table(table: np.ndarray, index: Value) -> Value:
-    """`table[index]`, for constants [N]."""
-    program, low, high = index.program, table.min().item(), table.max().item()
+def table_reader(program: Program, table: np.ndarray) -> Callable[[Value], Value]:
+    """Make a function that gives `table[index]`, for constants [N]."""
+    low, high = table.min().item(), table.max().item()
     if table.dtype == np.int64 and LIMITS[I32][0] <= low and high <= LIMITS[I32][1]:
         table = table.astype(np.int32)
     if len(table) <= _SHORT_TABLE or low == high:
-        numbers = table.tolist() if low != high else [low]
-        type = held_as(table.dtype.name)
-        return from_row([program.constant(number, type) for number in numbers], index)
+        numbers, type = table.tolist() if low != high else [low], held_as(table.dtype.name)
+        return functools.partial(from_row, [program.constant(n, type) for n in numbers])
     name = hashlib.sha256(table.dtype.name.encode() + table.tobytes()).hexdigest()[:16]
     program.tables[name] = table.copy()
-    return load(name, table.dtype.name, index, (low, high))
+    return functools.partial(load, name, table.dtype.name, bounds=(low, high))
 
 
 def array(row: Sequence[Value]) -> Value:

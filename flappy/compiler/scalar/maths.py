@@ -19,10 +19,8 @@ from flappy.compiler.scalar.arithmetic import (
     copy_sign,
     divide,
     equal,
-    is_nan,
     less,
     like,
-    logical_not,
     maximum,
     minimum,
     mul,
@@ -41,6 +39,7 @@ from flappy.models.kernel import TANH_BOTTOM, TANH_LIMIT, TANH_TOP
 _HALF_PI_PARTS = (1.5703125, 4.837512969970703125e-4, 7.54978995489188e-8)
 _LOG_2_PARTS = (0.693359375, math.log(2) - 0.693359375)
 _LARGEST_QUICK_ANGLE = 8192
+_TANH_IS_ONE = 8.66434  # in torch's float32, from here on
 
 
 def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
@@ -59,8 +58,9 @@ def _reduced(x: Value, parts: Sequence[float]) -> tuple[Value, Value]:
     return cast(whole, I32), x
 
 
-def library(name: str, x: Value) -> Value:
-    return cast(unary(name, cast(x, F64)), x.type)
+def library(name: str, *args: Value) -> Value:
+    x = args[0]
+    return cast(x.program.make(name, F64, tuple(cast(arg, F64) for arg in args)), x.type)
 
 
 def sin_and_cos(x: Value) -> tuple[Value, Value]:
@@ -110,7 +110,12 @@ def log(x: Value) -> Value:
 
 def tanh(x: Value) -> Value:
     if x.type == F64:
-        return sub(1, divide(2, add(exp(mul(x, 2)), 1)))
+        return unary("tanh", x)
+    return select(less(_TANH_IS_ONE, absolute(x)), copy_sign(like(x, 1), x), nearly_tanh(x))
+
+
+def nearly_tanh(x: Value) -> Value:
+    """For networks. It stops 5e-7 short of ±1, as in the kernels that are written by hand."""
     x = clamp(x, -TANH_LIMIT, TANH_LIMIT)
     square = mul(x, x)
     return divide(mul(x, _polynomial(square, TANH_TOP)), _polynomial(square, TANH_BOTTOM))
@@ -121,12 +126,14 @@ def sigmoid(x: Value) -> Value:
 
 
 def atan2(y: Value, x: Value) -> Value:
+    if x.type == F64:
+        return library("atan2", y, x)
     up, across = absolute(y), absolute(x)
     small, large = minimum(up, across), maximum(up, across)
     slope = select(equal(small, large), cast(less(0, large), x.type), divide(small, large))
     steep = less(math.tan(math.pi / 8), slope)
     t = select(steep, divide(sub(slope, 1), add(slope, 1)), slope)
-    terms = [(-1) ** n / (2 * n + 1) for n in range(8 if x.type == F32 else 20)]
+    terms = [(-1) ** n / (2 * n + 1) for n in range(8)]
     angle = mul(t, _polynomial(mul(t, t), terms[::-1]))
     angle = select(steep, add(angle, math.pi / 4), angle)
     angle = select(less(across, up), sub(math.pi / 2, angle), angle)
@@ -153,13 +160,7 @@ def power(x: Value, y: Value) -> Value:
         return unary("sqrt", x)
     if y.is_constant and y.detail in range(9):
         return _by_squaring(x, x.program.integer(int(y.detail)))
-    size = cast(exp(mul(cast(y, F64), log(cast(absolute(x), F64)))), x.type)
-    size = select(bitwise_and(equal(absolute(x), 1), logical_not(is_nan(y))), 1, size)
-    whole, half = equal(unary("trunc", y), y), mul(y, 0.5)
-    odd = bitwise_and(whole, logical_not(equal(unary("trunc", half), half)))
-    result = select(odd, copy_sign(size, x), size)
-    defined = bitwise_or(whole, bitwise_or(at_most(0, x), equal(x, -math.inf)))
-    return select(bitwise_or(equal(y, 0), equal(x, 1)), 1, select(defined, result, math.nan))
+    return library("exp2", y) if x.is_always(2) else library("pow", x, y)
 
 
 def _integer_power(x: Value, y: Value) -> Value:

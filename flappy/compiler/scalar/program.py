@@ -1,7 +1,8 @@
 """Values, and the program that they belong to.
 
 A value is an operation on earlier values, and each is made only once. An integer knows the range
-that it lies in, and has 32 bits whenever that is enough, since 64-bit lanes are much slower.
+that it lies in, and has 32 bits whenever that is enough, since 64-bit lanes are much slower. All
+who compute a value share it, so its range must hold on every path through the user's code.
 """
 
 import math
@@ -21,7 +22,12 @@ LIMITS: dict[str, tuple[Any, Any]] = {
 }
 # In one step. They keep the time to trace and compile it to a few seconds.
 MAX_OPERATIONS, MAX_TENSOR_OPERATIONS = 16_000, 6000
-_MAX_MADE = 5 * MAX_OPERATIONS  # most are simplified away
+_MAX_ATTEMPTED = 25 * MAX_OPERATIONS  # most are repeats, or are simplified away
+# The C library's functions of float64, which take one number at a time.
+LIBRARY_CALLS = (
+    *("sin", "cos", "atan2", "sinh", "cosh", "tanh", "erf", "pow", "fmod"),
+    *("exp", "exp2", "expm1", "log", "log2", "log10", "log1p"),
+)
 
 
 class TooLarge(Exception):
@@ -64,7 +70,7 @@ class Value:
 class Program:
     def __init__(self) -> None:
         self._values: dict[Hashable, Value] = {}
-        self._tensor_operations = 0
+        self._tensor_operations = self._attempted = 0
         self.tables: dict[str, np.ndarray] = {}  # the constant ones, by a digest of their content
 
     def count_tensor_operation(self) -> None:
@@ -81,10 +87,11 @@ class Program:
         bounds: tuple[Any, Any] | None = None,
     ) -> Value:
         """The value of this operation. `bounds` are by default those of its type."""
+        self._attempted += 1
+        if self._attempted > _MAX_ATTEMPTED:
+            raise TooLarge
         key = (op, type, args, repr(detail) if op == "constant" else detail)  # 0.0 is not -0.0
         if (value := self._values.get(key)) is None:
-            if len(self._values) > _MAX_MADE:
-                raise TooLarge
             low, high = bounds or LIMITS[type]
             if type in (F32, F64) and not -1e37 < low <= high < 1e37:
                 low, high = LIMITS[type]

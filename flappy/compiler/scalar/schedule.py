@@ -1,23 +1,19 @@
-"""The order in which to compute a program, with rare work behind branches.
+"""Putting a program's rare work behind branches.
 
 All lanes compute both sides of a `select`. Where one side is costly, such as drawing a new
 obstacle, it goes behind "if any lane needs it". That changes the speed, and never a result.
 """
 
-import heapq
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from flappy.compiler.scalar.ordering import cost, depth_first, interleaved, longest_chains
 from flappy.compiler.scalar.program import BOOL, Value, needed_by
 
 Literal = tuple[Value, bool]  # a condition, and whether it holds
 
-LIBRARY_CALLS = ("sin", "cos", "exp", "log", "erf", "fmod")
-_COSTS = {"div": 4, "sqrt": 4, "load": 8, "element": 8, "quotient": 6, "layer": 1000}
-_COSTS |= dict.fromkeys(LIBRARY_CALLS, 100)
 _WORTH_A_BRANCH = 24  # in additions
-_WAIT, _SLOW_WAIT = 2, 8  # for a result, in operations on all the lanes
 _MOST_BRANCHES, _MOST_LITERALS, _DEEPEST = 64, 8, 3
 
 
@@ -29,62 +25,10 @@ class Branch(NamedTuple):
     results: dict[Value, Value | None]  # what later code reads, and its value if skipped, or 0
 
 
-def cost(value: Value) -> int:
-    return len(value.args) if value.op == "array" else _COSTS.get(value.op, 1)
-
-
 def schedule(results: Sequence[Value]) -> list[Value | Branch]:
     """Everything that the results need, except constants and inputs."""
-    values = [value for value in _depth_first(results) if value.args]
+    values = [value for value in depth_first(results) if value.args]
     return _Scheduler(values, results).order(values, ())
-
-
-def _longest_chains(values: list[Value]) -> dict[Value, int]:
-    """For each value, the cost of the longest chain of operations that ends in it."""
-    work: dict[Value, int] = {}
-    for value in values:
-        work[value] = cost(value) + max((work[arg] for arg in value.args), default=0)
-    return work
-
-
-def _depth_first(results: Sequence[Value]) -> list[Value]:
-    """Each value just before its first use, so that few wait in registers."""
-    done: dict[Value, None] = {}
-    work = _longest_chains(needed_by(results))
-    waiting = list(reversed(results))
-    while waiting:
-        missing = [arg for arg in waiting[-1].args if arg not in done]
-        if missing:
-            waiting += sorted(missing, key=work.__getitem__)
-        else:
-            done[waiting.pop()] = None
-    return list(done)
-
-
-def _interleaved(values: list[Value]) -> list:
-    """In the given order, except that later values fill the wait for an earlier one's result."""
-    rank = {value: place for place, value in enumerate(values)}
-    missing = {value: len({arg for arg in value.args if arg in rank}) for value in values}
-    readers: dict[Value, list[Value]] = {value: [] for value in values}
-    for value in values:
-        for arg in dict.fromkeys(value.args):
-            readers.get(arg, []).append(value)
-    due = [(0, rank[value]) for value in values if not missing[value]]
-    ready: list[int] = []
-    done_at: dict[Value, int] = {}
-    now = 0
-    while due or ready:
-        now = now if ready else max(now, due[0][0])
-        while due and due[0][0] <= now:
-            heapq.heappush(ready, heapq.heappop(due)[1])
-        value = values[heapq.heappop(ready)]
-        done_at[value] = now + (_SLOW_WAIT if value.op in ("div", "sqrt") else _WAIT)
-        now += 1
-        for reader in readers[value]:
-            missing[reader] -= 1
-            if not missing[reader]:
-                heapq.heappush(due, (max(done_at.get(arg, 0) for arg in reader.args), rank[reader]))
-    return list(done_at)
 
 
 def _implied(condition: Value, holds: bool) -> list[Literal]:
@@ -110,8 +54,12 @@ def _if_skipped(value: Value) -> dict[Literal, Value | None]:
 
 
 def when_needed(results: Sequence[Value]) -> dict[Value, tuple[Literal, ...]]:
-    """For each value, some literals that are true whenever a result depends on it."""
-    work = _longest_chains(values := needed_by(results))
+    """For each value, some literals that are true whenever a result depends on it.
+
+    In `select(due, new, old)`, `new` is needed when `due` is true, and so is whatever only `new`
+    reads. A value with several readers keeps the literals that they all have.
+    """
+    work = longest_chains(values := needed_by(results))
     needs: dict[Value, tuple[Literal, ...]] = dict.fromkeys(results, ())
     for value in reversed(values):
         extras: list[list[Literal]] = [[] for _ in value.args]
@@ -134,25 +82,13 @@ class _Scheduler:
         self._skippable = {v: _if_skipped(v) | dict.fromkeys(needs[v]) for v in values}
 
     def order(self, values: list[Value], inside: tuple[list[Literal], ...]) -> list[Value | Branch]:
-        here, savings = set(values), Counter[Literal]()
-        for value in values if self._branches < _MOST_BRANCHES and len(inside) < _DEEPEST else ():
-            savings.update(dict.fromkeys(self._skippable[value], cost(value)))
-        bodies = {
-            literal: self._body(values, literal)
-            for literal, saving in savings.most_common(_MOST_LITERALS)
-            if saving >= _WORTH_A_BRANCH
-            and (literal[0] in here or literal[0] in self._done or not literal[0].args)
-            and not any(literal in outer for outer in inside)
-            and (literal[0], not literal[1]) not in self._rare
-        }
-        saved = {literal: sum(map(cost, body)) for literal, body in bodies.items()}
-        if worthwhile := [literal for literal in saved if saved[literal] >= _WORTH_A_BRANCH]:
-            # Of two that save nearly the same, `a and b` is rarer than `a`, and `a` than `not a`.
-            literal = max(worthwhile, key=lambda n: saved[n] + 4 * len(_implied(*n)) + n[1])
-            body = bodies[literal]
+        """Cut out the best branch, and then order what is before it, in it and after it."""
+        may_branch = self._branches < _MOST_BRANCHES and len(inside) < _DEEPEST
+        if best := may_branch and self._best_branch(values, inside):
+            literal, body = best
             self._rare.add(literal)
             self._branches += 1
-            rest = here.difference(body)
+            rest = set(values).difference(body)
             first = rest.intersection(needed_by([literal[0], *body]))
             rest -= first
             return [
@@ -165,18 +101,43 @@ class _Scheduler:
                 *self.order([value for value in values if value in rest], inside),
             ]
         self._done.update(values)
-        return _interleaved(values)
+        return interleaved(values)
+
+    def _best_branch(
+        self, values: list[Value], inside: tuple[list[Literal], ...]
+    ) -> tuple[Literal, list[Value]] | None:
+        computed, savings = self._done.union(values), Counter[Literal]()
+        for value in values:
+            savings.update(dict.fromkeys(self._skippable[value], cost(value)))
+        bodies = {
+            (condition, holds): self._body(values, (condition, holds))
+            for (condition, holds), saving in savings.most_common(_MOST_LITERALS)
+            if saving >= _WORTH_A_BRANCH
+            and (condition in computed or not condition.args)
+            and not any((condition, holds) in outer for outer in inside)
+            and (condition, not holds) not in self._rare
+        }
+        saved = {literal: sum(map(cost, body)) for literal, body in bodies.items()}
+        if not (worthwhile := [n for n in saved if saved[n] >= _WORTH_A_BRANCH]):
+            return None
+        # Of two that save nearly the same, `a and b` is rarer than `a`, and `a` than `not a`.
+        literal = max(worthwhile, key=lambda n: saved[n] + 4 * len(_implied(*n)) + n[1])
+        return literal, bodies[literal]
 
     def _body(self, values: list[Value], literal: Literal) -> list[Value]:
-        """The costliest set of skippable values that no other value lies between."""
-        stages: dict[Value, int] = {}  # odd inside a branch, and even between two
+        """The costliest set of skippable values that one branch can hold.
+
+        If a value that can't be skipped reads one that can, and is read by another, those two need
+        separate branches. So a value's *stage* counts such crossings on the way to it.
+        """
+        stages: dict[Value, int] = {}
         bodies: dict[int, list[Value]] = {}
         for value in values:
             stage = max(stages.get(arg, 0) for arg in value.args)
-            skippable = literal in self._skippable[value]
-            stages[value] = stage = stage + (stage % 2 != skippable)
+            skippable, in_a_branch = literal in self._skippable[value], stage % 2 == 1
+            stages[value] = stage if skippable == in_a_branch else stage + 1
             if skippable:
-                bodies.setdefault(stage, []).append(value)
+                bodies.setdefault(stages[value], []).append(value)
         return max(bodies.values(), key=lambda body: sum(map(cost, body)))
 
     def _results(self, body: Iterable[Value], literal: Literal) -> dict[Value, Value | None]:

@@ -17,10 +17,6 @@ from flappy.compiler.tracing.trace import each
 Function = Callable[..., Value]
 
 
-def _in_float64(function: Function) -> Function:
-    return lambda x: function(a.cast(x, F64))
-
-
 def _rounding(op: str) -> Function:
     def rounded(x: Value) -> Value:
         bounds = (x.low - 1, x.high + 1)
@@ -35,16 +31,13 @@ def _sign(x: Value) -> Value:
     return a.sub(a.cast(a.less(0, x), x.type), a.cast(a.less(x, 0), x.type))
 
 
-def _exponentials(combine: Function) -> Function:
-    return _in_float64(lambda x: a.mul(combine(maths.exp(x), maths.exp(a.negative(x))), 0.5))
-
-
 def _lerp(start: Value, end: Value, weight: Value) -> Value:
     way, near = a.sub(end, start), a.less(a.absolute(weight), 0.5)
     share = a.select(near, weight, a.sub(weight, 1))
     return a.multiply_add(share, way, a.select(near, start, end))
 
 
+_RARE = ("exp2", "expm1", "log2", "log10", "log1p", "sinh", "cosh", "erf")
 # Each takes its arguments in the dtype of its result.
 _FUNCTIONS: dict[str, Function] = {
     "mul": a.mul,
@@ -73,12 +66,7 @@ _FUNCTIONS: dict[str, Function] = {
     "copysign": a.copy_sign,
     "lerp": _lerp,
     "exp": maths.exp,
-    "exp2": _in_float64(lambda x: maths.exp(a.mul(x, math.log(2)))),
-    "expm1": _in_float64(lambda x: a.sub(maths.exp(x), 1)),
     "log": maths.log,
-    "log2": _in_float64(lambda x: a.divide(maths.log(x), math.log(2))),  # whole at powers of 2
-    "log10": _in_float64(lambda x: a.divide(maths.log(x), math.log(10))),
-    "log1p": _in_float64(lambda x: maths.log(a.add(x, 1))),
     "sin": lambda x: maths.sin_and_cos(x)[0],
     "cos": lambda x: maths.sin_and_cos(x)[1],
     "tan": lambda x: a.divide(*maths.sin_and_cos(x)),
@@ -86,11 +74,8 @@ _FUNCTIONS: dict[str, Function] = {
     "acos": lambda x: maths.atan2(maths.other_side(x), x),
     "atan": lambda x: maths.atan2(x, a.like(x, 1)),
     "atan2": maths.atan2,
-    "sinh": _exponentials(a.sub),
-    "cosh": _exponentials(a.add),
-    "tanh": maths.tanh,
     "sigmoid": maths.sigmoid,
-    "erf": functools.partial(maths.library, "erf"),
+    **{name: functools.partial(maths.library, name) for name in _RARE},
 }
 # These give bools, and take their arguments in the dtype that those have in common.
 _TESTS: dict[str, Function] = {
@@ -207,6 +192,7 @@ HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(("clone", "_to_copy"), _copy_of(0)),
     **dict.fromkeys(("copy", "fill"), _copy_of(1)),
     "zero": lambda call: call.real,
+    "tanh": lambda call: mapped(maths.nearly_tanh if call.trace.in_network else maths.tanh, call),
     "clamp": _clamp,
     "round": _round,
     "nan_to_num": _nan_to_num,

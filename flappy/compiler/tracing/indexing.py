@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -105,9 +105,14 @@ def _gather(call: Call) -> Tensor:
     base, choice, offsets = _places(trace, shape, indices, from_the_end)
     traced = trace.is_traced(source)
     flat = trace.read(source).ravel() if traced else source.detach().numpy().ravel()
-    find: Any = lookup.from_row if traced else lookup.from_table
-    row = functools.cache(lambda first: flat[first + offsets])
-    values = each(lambda first, index: find(row(first), index), base, choice)
+
+    @functools.cache
+    def reader(first: int) -> Callable[[Value], Value]:
+        if traced:
+            return functools.partial(lookup.from_row, flat[first + offsets])
+        return lookup.table_reader(trace.program, flat[first + offsets])
+
+    values = each(lambda first, index: reader(first)(index), base, choice)
     return trace.tensor(values, source.dtype)
 
 

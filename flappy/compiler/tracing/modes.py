@@ -34,8 +34,10 @@ _TO_PYTHON = (
     "takes a Python number from a tensor or from `state.time`",
     "keep it as a tensor, and use torch's functions on it (`state.steps` is the time as a tensor)",
 )
-_PRINTS = ("prints a tensor", "remove that when you have finished with it")
+_PRINTS = ("makes text of a tensor or of the time", "remove that when you have finished with it")
+_CONVERSIONS = {"__bool__": bool, "__int__": int, "__index__": int, "__float__": float}
 _LEAVING_TORCH = {
+    "max_pool2d_with_indices": ("asks where a pool's maxima are", "use `unfold` and `argmax`"),
     **dict.fromkeys(("numpy", "__array__", "__dlpack__"), _TO_NUMPY),
     **dict.fromkeys(("tolist", "data_ptr", "untyped_storage", "__reduce_ex__"), _TO_PYTHON),
     **dict.fromkeys(("__repr__", "__format__"), _PRINTS),
@@ -61,6 +63,18 @@ def unseen() -> Iterator[None]:
         yield
 
 
+def _python_number(trace: Trace, tensor: Tensor) -> int:
+    """One of the few numbers that it can be. Other paths will have the others."""
+    value = trace.read(tensor).item()
+    if value.type == BOOL:
+        return trace.decide(value)
+    if value.is_float or value.high - value.low >= _FEW_NUMBERS:
+        raise refusal(*_TO_PYTHON)
+    return next(
+        (n for n in range(value.low, value.high) if trace.decide(equal(value, n))), value.high
+    )
+
+
 class _Operations(TorchDispatchMode):
     def __init__(self, trace: Trace) -> None:
         super().__init__()
@@ -75,11 +89,20 @@ class _Operations(TorchDispatchMode):
         if torch.Tag.nondeterministic_seeded in op.tags:
             raise refusal("uses torch's random numbers", "draw them with `courses.draw`")
         with torch._C.DisableTorchFunction():
-            reshapes = op.is_view or torch.Tag.inplace_view in op.tags or name in _NEED_ONLY_A_SHAPE
-            if reshapes or not any(map(trace.is_traced, _tensors([*args, *kwargs.values()]))):
-                return op(*args, **kwargs)
+            if op.is_view or torch.Tag.inplace_view in op.tags:
+                result = op(*args, **kwargs)
+                if name == "lift_fresh":  # as `torch.tensor` ends
+                    trace.made(result)
+                return result
+            for target in _tensors([kwargs.get("out", args[0])]) if op._schema.is_mutable else ():
+                trace.check_writable(target)
+            given = () if name in _NEED_ONLY_A_SHAPE else _tensors([*args, *kwargs.values()])
+            if not any(map(trace.is_traced, given)):
+                for tensor in _tensors(result := op(*args, **kwargs)):
+                    trace.made(tensor)
+                return result
             if name == "_local_scalar_dense":
-                return self._python_number(args[0])
+                return _python_number(trace, args[0])
             trace.program.count_tensor_operation()
             call = Call(trace, op, args, kwargs)
             if call.name not in HANDLERS:
@@ -89,15 +112,6 @@ class _Operations(TorchDispatchMode):
                 return result
             return trace.write(call.target.resize_(result.shape), trace.read(result))
 
-    def _python_number(self, tensor: Tensor) -> int:
-        value = self._trace.read(tensor).item()
-        if value.type == BOOL:
-            return self._trace.decide(value)
-        if value.is_float or value.high - value.low >= _FEW_NUMBERS:
-            raise refusal(*_TO_PYTHON)
-        others = range(value.low, value.high)
-        return next((n for n in others if self._trace.decide(equal(value, n))), value.high)
-
     def _decomposed(self, op: Any, args: Any, kwargs: Any) -> Any:
         """torch's own way of writing a rarer operation with simpler ones."""
         from torch._decomp import decomposition_table
@@ -106,7 +120,7 @@ class _Operations(TorchDispatchMode):
             result = decomposition_table.get(op, op.decompose)(*args, **kwargs)
         if result is not NotImplemented:
             return result
-        name = op.overloadpacket.__name__.strip("_0123456789")
+        name = op.overloadpacket.__name__.removesuffix("_ex").strip("_0123456789")
         raise refusal(f"uses `{name}`, which doesn't compile", "write it with simpler operations")
 
 
@@ -119,11 +133,13 @@ class _Calls(TorchFunctionMode):
         if func is maybe_any:
             return True  # the schedule finds out by itself what can be skipped
         tensors = _tensors([*args, *kwargs.values()])
-        if name in _LEAVING_TORCH or name in _REWRITTEN or name == "__bool__":
+        if name in _LEAVING_TORCH or name in _REWRITTEN or name in _CONVERSIONS:
             with unseen():
                 traced = any(map(self._trace.is_traced, tensors))
                 if traced and name == "__bool__":
                     return self._trace.decide(self._trace.read(args[0], torch.bool).item())
+                if traced and name in _CONVERSIONS:
+                    return _CONVERSIONS[name](_python_number(self._trace, args[0]))
             if traced and name in _LEAVING_TORCH:
                 raise refusal(*_LEAVING_TORCH[name])
             if traced:
@@ -136,14 +152,15 @@ class _Calls(TorchFunctionMode):
 
 def _stacked(data: Any) -> Tensor:
     if isinstance(data, list | tuple):
-        return torch.stack([_stacked(part).squeeze() for part in data])
+        parts = (_stacked(p).squeeze() if isinstance(p, Tensor) else _stacked(p) for p in data)
+        return torch.stack(list(parts))
     return as_operand(data, [torch.empty(0)]) if isinstance(data, Number) else torch.as_tensor(data)
 
 
 def _from_data(make: Any, *args: Any, **options: Any) -> Tensor:
     data = _stacked(args[-1])
     dtype = options.get("dtype") or (args[0] if len(args) > 1 else data).dtype
-    return data.to(dtype, copy=True)
+    return data.to(dtype, copy=not make.__name__.startswith("as"))
 
 
 def _filled(make: Any, *args: Any, **options: Any) -> Tensor:
@@ -175,7 +192,7 @@ def _indexed(get: Any, tensor: Tensor, index: Any) -> Tensor:
 
 
 _REWRITTEN: dict[str, Callable[..., Any]] = {
-    **dict.fromkeys(("tensor", "as_tensor", "new_tensor", "scalar_tensor"), _from_data),
+    **dict.fromkeys(("tensor", "as_tensor", "asarray", "new_tensor", "scalar_tensor"), _from_data),
     **dict.fromkeys(("full", "full_like", "new_full"), _filled),
     "one_hot": _one_hot,
     "__getitem__": _indexed,

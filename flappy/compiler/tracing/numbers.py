@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from flappy.compiler.tracing.refusals import refusal
+
 _ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "lshift", "rshift")
 _BITWISE = ("and", "or", "xor")
 _COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
@@ -16,12 +18,14 @@ class Number(Tensor):
     """A tensor with no axes. With other Python numbers it computes in int64 or float64."""
 
     __torch_function__ = torch._C._disabled_torch_function_impl  # type: ignore[assignment]
-    __hash__ = None  # type: ignore[assignment]  # as a dict's key it would never be found
 
     @staticmethod
     def of(tensor: Tensor) -> "Number":
         tensor.__class__ = Number
         return tensor  # type: ignore[return-value]
+
+    def __hash__(self) -> int:
+        raise refusal("looks the time up in a set or a dict", "use a tuple, or a tensor as a table")
 
     def __neg__(self) -> Any:
         return self * -1
@@ -43,6 +47,7 @@ def _operator(name: str, reflected: bool = False) -> Callable[[Number, Any], Any
             return NotImplemented
         pair = [_plain(number), _plain(other)]
         floats = name == "truediv" or any(x.is_floating_point() for x in pair)
+        floats = floats or (name == "pow" and bool(pair[order][1] < 0))
         if floats or name not in _BITWISE:
             pair = [x.to(torch.float64 if floats else torch.int64) for x in pair]
         return Number.of(function(*pair[order]))

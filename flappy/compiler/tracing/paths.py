@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable
 
 from flappy.checks.errors import Unsupported
 from flappy.checks.lines import failed_line
-from flappy.compiler.scalar.arithmetic import select
+from flappy.compiler.scalar.arithmetic import convert, select
 from flappy.compiler.scalar.program import Program, TooLarge, Value
 from flappy.compiler.tracing.refusals import refusal, too_large
 from flappy.compiler.tracing.trace import Trace
@@ -60,7 +60,8 @@ def _joined(condition: Value, if_so: Results, if_not: Results, earlier: set[Valu
         if (yes, no) in joined:
             return joined[yes, no]
         if depth < _DEEPEST_JOIN and earlier.isdisjoint((yes, no)) and _alike(yes, no):
-            args = tuple(join(x, y, depth + 1) for x, y in zip(yes.args, no.args, strict=True))
+            pairs = zip(yes.args, no.args, strict=True)
+            args = tuple(convert(join(x, y, depth + 1), x.type) for x, y in pairs)
             bounds = (min(yes.low, no.low), max(yes.high, no.high))
             joined[yes, no] = yes.program.make(yes.op, yes.type, args, yes.detail, bounds)
         else:

@@ -11,7 +11,7 @@ import torch
 
 from flappy.compiler.scalar import arithmetic as a
 from flappy.compiler.scalar import maths
-from flappy.compiler.scalar.program import I32, Value
+from flappy.compiler.scalar.program import I32, MAX_OPERATIONS, TooLarge, Value
 from flappy.compiler.tracing.call import Call, Handler
 from flappy.compiler.tracing.refusals import refusal
 from flappy.compiler.tracing.trace import Values, each
@@ -160,6 +160,8 @@ def _product(call: Call) -> Any:
 
 def _dots(left: Values, right: Values, start: Values | None) -> Values:
     """Along the last axes. The others broadcast."""
+    if np.broadcast(left, right).size > 4 * MAX_OPERATIONS:
+        raise TooLarge
     pairs = np.stack(np.broadcast_arrays(left, right), -2)
     results: Any = np.broadcast_to(np.asarray(start, object), pairs.shape[:-2]).copy()
     for place in np.ndindex(results.shape):

@@ -45,13 +45,23 @@ class Trace:
         self.decisions: dict[Value, bool] = {}
         self.lines: list[str] = []  # where each decision was asked for
         self.written: dict[Value, int] = {}  # how many decisions came before each
-        self._shadows: dict[int, tuple[Tensor, Values]] = {}
+        self.in_network = False  # and not in the game
+        self._own: dict[int, Tensor] = {}  # the tensors made so far, by the address of their memory
+        self._shadows: dict[int, tuple[torch.dtype, Values]] = {}
+
+    def made(self, tensor: Tensor) -> None:
+        self._own.setdefault(tensor.untyped_storage().data_ptr(), tensor)
+
+    def check_writable(self, tensor: Tensor) -> None:
+        if tensor.numel() and tensor.untyped_storage().data_ptr() not in self._own:
+            instead = "keep it in the state, or write into a `.clone()`"
+            raise refusal("writes into a tensor that outlasts the step", instead)
 
     def _shadow(self, tensor: Tensor) -> Values | None:
-        owner, shadow = self._shadows.get(tensor.untyped_storage().data_ptr(), (tensor, None))
+        dtype, shadow = self._shadows.get(tensor.untyped_storage().data_ptr(), (None, None))
         if shadow is None:
             return None
-        if owner.dtype != tensor.dtype:
+        if dtype != tensor.dtype:
             raise refusal("views a tensor as another dtype", "convert it with `.to`")
         strides = [stride * shadow.itemsize for stride in tensor.stride()]
         return as_strided(shadow[tensor.storage_offset() :], tuple(tensor.shape), strides)
@@ -82,7 +92,8 @@ class Trace:
             return tensor
         if memory.data_ptr() not in self._shadows:
             shadow = np.empty(memory.nbytes() // tensor.element_size(), object)
-            self._shadows[memory.data_ptr()] = tensor.detach(), shadow  # keeps the memory in use
+            self._shadows[memory.data_ptr()] = tensor.dtype, shadow
+            self.made(tensor)  # which keeps another tensor from getting its address
         flat = [cast(value, dtype) for value in np.broadcast_to(values, tensor.shape).flat]
         for value in flat:
             self.written.setdefault(value, len(self.decisions))
