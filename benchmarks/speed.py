@@ -4,23 +4,22 @@ Run: python -m benchmarks.speed [CASE ...]   (`make bench` installs the peers)
 """
 
 import argparse
-import dataclasses
 import functools
 import importlib.util
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from benchmarks.common import OWN_GAMES, machine, perturbed
-from flappy.checks.errors import BadInput, Unsupported
+from benchmarks.common import OWN_GAMES, machine, perturbed, without_its_kernel
+from flappy.checks.errors import BadInput
 from flappy.config.schema import Config
 from flappy.engines import Engine, make_engine
-from flappy.games import Courses, Game
+from flappy.games import Courses
 from flappy.games.registry import load_module
 from flappy.interop.opening import open_champion
 from flappy.models import Population
@@ -29,7 +28,6 @@ AGREEMENT = 0.99  # of episodes; a logit near a tie may round either way
 # Stored, because speed depends a little on the weights, and must not move when training changes.
 CHAMPIONS = Path(__file__).with_name("champions")
 BRAIN = Path(__file__).parents[1] / "tests/data/neurosnake/best_brain.pt"
-BY_HAND = ("flappy_conv", "trex")  # these have a kernel of their own, and compile too
 Play = Callable[[], np.ndarray]  # gives each episode's steps, [P, E]
 
 
@@ -86,16 +84,6 @@ def race(players: Sequence[Play], rounds: int, budget: float) -> list[Timing]:
     return [max(past, key=lambda timing: timing.speed) for past in timings]
 
 
-def without_its_kernel(game: Game) -> Game:
-    """The same rules, left to the compiler."""
-
-    def rollout(*_: Any) -> NoReturn:
-        raise Unsupported
-
-    plain = type("Compiled", (type(game),), {"rollout": rollout})
-    return plain(**{field.name: getattr(game, field.name) for field in dataclasses.fields(game)})
-
-
 def ours(settings: Config, case: Case, players: Population) -> Iterator[tuple[str, Play]]:
     def play(engine: Engine, max_steps: int = case.max_steps) -> np.ndarray:
         few = engine.name == "tensor" and engine.device.type == "cpu"
@@ -110,7 +98,7 @@ def ours(settings: Config, case: Case, players: Population) -> Iterator[tuple[st
             continue
         play(engine, 2)
         yield f"{name}, {device}", functools.partial(play, engine)
-    if case.champion.stem in BY_HAND:
+    if settings.game.kind in ("bird", "trex"):  # these have a kernel of their own, and compile too
         engine = make_engine(without_its_kernel(settings.game), players, "fused", "cpu")
         yield "compiled, cpu", functools.partial(play, engine)
 

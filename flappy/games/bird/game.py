@@ -61,10 +61,11 @@ class FlappyBird(BirdRules):
         return next_action(rollout, state.time)
 
     def rollout(self, policy: Policy, courses: Courses) -> Rollout:
+        """With the brains that the proof searches with, so that its killing courses kill."""
         if isinstance(policy, Pilot):
             return BirdRollout(self, PilotBrain(self, policy.name), 1, courses)
-        if not (isinstance(policy, Population) and policy.network.is_conv):
-            raise Unsupported("only pilots and conv networks have a kernel of their own")
+        if not isinstance(policy, Population):
+            raise Unsupported("a list of actions is left to the compiler")
         return BirdRollout(self, self._brain(policy), len(policy), courses)
 
     def look_up(self, network: Network) -> LookUp:
