@@ -3,6 +3,7 @@ defaults:
   - algo: ga  # first, so that a game may choose another
   - game: flappy
   - model: dense
+  - pairing: null  # conf/pairing/GAME_MODEL.yaml, if there is one
   - experiment: null
 
 fitness: progress  # progress, score, steps, distance or neurosnake: flappy/evolution/fitness.py

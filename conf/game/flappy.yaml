@@ -5,9 +5,15 @@ name: flappy
 default_max_steps: 1000  # 58 pipes
 step_seconds: 0.1
 
-observation: features  # features, lookahead, offsets or frame
+observation: features  # features, lookahead, offsets, frame or view
 frame_rows: 15
 frame_columns: 40
+view_rows: 11      # the view is a picture around the bird
+view_columns: 5
+cell_height: null  # null: the view is two gaps high,
+cell_width: null   # and one pipe_spacing wide
+past_frames: 1     # earlier views that the network sees too,
+steps_apart: 3     # this many steps apart
 
 width: 40
 height: 15

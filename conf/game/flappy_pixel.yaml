@@ -7,6 +7,12 @@ step_seconds: 0.02
 observation: lookahead
 frame_rows: 20
 frame_columns: 17
+view_rows: 11
+view_columns: 5
+cell_height: null
+cell_width: null
+past_frames: 1
+steps_apart: 3
 
 width: 400
 height: 500

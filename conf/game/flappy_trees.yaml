@@ -7,6 +7,12 @@ step_seconds: 1/60
 observation: lookahead
 frame_rows: 20
 frame_columns: 20
+view_rows: 11
+view_columns: 5
+cell_height: null
+cell_width: null
+past_frames: 1
+steps_apart: 3
 
 width: 910
 height: 610

@@ -9,11 +9,16 @@ game:
   default_max_steps: 1000000000  # hunger ends every game
   step_seconds: 0.1
 
-  observation: lookahead  # lookahead, classic or frame
+  observation: lookahead  # lookahead, classic, frame or view
   board_size: 20
   hunger_limit: 150       # steps without food
   start: null             # [x, y]; null is the middle
   heading: [1, 0]
+
+  view_rows: 5     # the view is a picture around the head
+  view_columns: 5
+  past_frames: 0   # earlier views that the network sees too,
+  steps_apart: 1   # this many steps apart
 
 fitness: score
 population_size: 128

@@ -47,8 +47,8 @@ def menu() -> int:
 
 
 def _train(model: str) -> list[str]:
-    """Ask for a training job. T-Rex is not offered for conv, as it has no picture."""
-    game = _choose("Game", [game for game in options("game") if (game, model) != ("trex", "conv")])
+    """Ask for a training job."""
+    game = _choose("Game", list(options("game")))
     defaults = compose({"game": game, "model": model}).data
     questions = [
         ("name", "Name", _name),

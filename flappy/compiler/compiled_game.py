@@ -91,7 +91,10 @@ class CompiledGame(Generic[R]):
         network = policy.network if isinstance(policy, Population) else None
         activation = network and ACTIVATIONS[network.model.activation]
         game = (type(self._game), repr(self._game), self._rollout, self._device)
-        return game, network, activation, _horizon(max_steps)
+        return game, network, activation, self._horizon(max_steps)
+
+    def _horizon(self, max_steps: int) -> int:
+        return _SHORT if max(max_steps, self._game.default_max_steps) <= _SHORT else MAX_STEPS
 
     def _traced(self, policy: Policy, max_steps: int, original: bool) -> Step:
         """The first trace may fill caches. The next must leave everything as it finds it."""
@@ -99,7 +102,9 @@ class CompiledGame(Generic[R]):
         for _ in range(2):
             before = Surroundings(game)
             with noting_files() as readers:
-                step = trace_step(game, policy, _horizon(max_steps), self._rollout.uses_look_ups)
+                step = trace_step(
+                    game, policy, self._horizon(max_steps), self._rollout.uses_look_ups
+                )
             changed = "" if original else Surroundings(game).difference(before)
             if original or not (changed or readers):
                 return step
@@ -120,7 +125,3 @@ def _own_failures_refused() -> Iterator[None]:
     except (ArithmeticError, LookupError, RuntimeError, TypeError, ValueError) as error:
         said = str(error).partition("\n")[0]
         raise Unsupported(f"compiling it failed ({type(error).__name__}: {said})") from error
-
-
-def _horizon(max_steps: int) -> int:
-    return _SHORT if max_steps <= _SHORT else MAX_STEPS

@@ -73,6 +73,7 @@ def _loops(trace: Trace, network: Network) -> list[Loop]:
         if layer.is_conv:
             cells = np.arange(math.prod(shape)).reshape(shape)
             windows = np.lib.stride_tricks.sliding_window_view(cells, layer.weight_shape[1:])[0]
+            windows = windows[:: layer.stride, :: layer.stride]
             shape, strides = (layer.outputs, *windows.shape[:2]), (layer.positions, 1)
         else:
             windows = np.arange(network.rows * layer.inputs)

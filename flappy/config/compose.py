@@ -4,6 +4,7 @@ This uses Hydra's loader alone. `@hydra.main` writes a folder before a config ca
 `hydra.compose` can't be called from a program that uses Hydra itself.
 """
 
+import functools
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -112,7 +113,20 @@ def _load(choices: Settings, config_dir: Path | None) -> DictConfig:
     places.append("hydra", "pkg://hydra.conf")
     places.append("main", f"{Files.scheme()}://{config_dir or ''}")
     places.append("schema", "structured://")
-    return ConfigLoaderImpl(places).load_configuration(PRIMARY, overrides, RunMode.RUN, False)
+    load = functools.partial(ConfigLoaderImpl(places).load_configuration, PRIMARY)
+    config = load(overrides, RunMode.RUN, False)
+    if pairing := _pairing(config.hydra.runtime.choices, config_dir):
+        config = load([*overrides, f"pairing={pairing}"], RunMode.RUN, False)
+    return config
+
+
+def _pairing(chosen: Mapping[str, str], config_dir: Path | None) -> str | None:
+    """Our defaults for this game with this model. They must not cover up a user's own files."""
+    files = (options(group, config_dir)[chosen[group]] for group in ("game", "model"))
+    name = f"{chosen['game']}_{chosen['model']}"
+    return (
+        name if name in options("pairing") and all(f.is_relative_to(CONF) for f in files) else None
+    )
 
 
 def _values(config: DictConfig, resolve: bool = False) -> Any:

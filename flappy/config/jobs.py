@@ -52,6 +52,8 @@ def warm_start(stored: Config, settings: Settings, config_dir: Path | None, numb
         files := [n for n in (stored.game.name, stored.game.kind) if n in games]
     ):
         own["game"] = files[0]  # for its other defaults
+    if "model" not in own and stored.model.kind in options("model"):
+        own["model"] = stored.model.kind
     data, changes, folders = compose(own, config_dir, number)
     if "model" in settings and data["model"]["kind"] != stored.model.kind:
         raise BadInput(f"model can't be changed with init_from: {source} is {stored.model.kind}")
@@ -141,10 +143,15 @@ def _values_of_groups(groups: Settings, config_dir: Path | None, old: Settings) 
     """What these choices change in the defaults. A choice other than the run's is refused."""
     if not groups:
         return {}
-    chosen = flatten(compose(groups, config_dir).data)
+    # Some defaults depend on both the game and the model.
+    runs_own = {"game": old["game.name"], "model": old["model.kind"]}
+    unnamed = {group: name for group, name in runs_own.items() if name in options(group)}
+    chosen = flatten(
+        compose(groups if "experiment" in groups else unnamed | groups, config_dir).data
+    )
     # A game's file also gives defaults for other keys, over which the run's own values stand.
     files = {group: name for group, name in groups.items() if group != "experiment"}
-    values = differences(compose(files, config_dir).data, chosen)
+    values = differences(compose(files, config_dir).data, chosen) if "experiment" in groups else {}
     values |= {
         k: v for k, v in differences(compose({}).data, chosen).items() if k.split(".")[0] in files
     }

@@ -52,7 +52,7 @@ class EpisodeRollout(ABC):
         if isinstance(policy, Population):
             dense.check_supported(network := policy.network)
             if len(network.input_shape) == 3:
-                raise Unsupported("there is no kernel for game.observation=frame")
+                raise Unsupported("a picture is left to the compiler")
             self.step_cost += network.rows * network.size
             self.lanes = dense.fitting_lanes(network, _MOST_LANES) // network.rows
 

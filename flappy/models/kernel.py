@@ -82,7 +82,7 @@ class DenseLanes(NamedTuple):
 
 def check_layers(network: Network) -> None:
     """Raise Unsupported for a model or a layer that the kernels were not written for."""
-    model, known = network.model, {BatchedDense: "6fe06a24", BatchedConv2d: "625504e2"}
+    model, known = network.model, {BatchedDense: "6fe06a24", BatchedConv2d: "0403038c"}
     if type(model) not in (Dense, Conv):
         raise Unsupported(f"there is no kernel for a model={model.kind} of this size")
     for layer in known:

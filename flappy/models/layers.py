@@ -29,10 +29,16 @@ class BatchedDense(BatchedLayer):
 class BatchedConv2d(BatchedLayer):
     """P `nn.Conv2d` layers with no padding: weight [P, out, in, k, k], bias [P, out]."""
 
+    def __init__(self, weight: Tensor, bias: Tensor, stride: int = 1) -> None:
+        super().__init__(weight, bias)
+        self.stride = stride  # how many cells apart the k x k windows are
+
     def forward(self, x: Tensor) -> Tensor:
-        """Apply each one's filters: [P, E, in, H, W] -> [P, E, out, H - k + 1, W - k + 1]."""
+        """Apply each one's filters: [P, E, in, H, W] -> [P, E, out, rows, columns]."""
         population, filters, channels, k, _ = self.weight.shape
-        windows = x.unfold(3, k, 1).unfold(4, k, 1)  # [P, E, in, rows, columns, k, k]
+        windows = x.unfold(3, k, self.stride).unfold(
+            4, k, self.stride
+        )  # [..., rows, columns, k, k]
         _, episodes, _, rows, columns, _, _ = windows.shape
         # On a CPU, one product per individual is about twice as fast as a grouped conv2d.
         # A row of ones adds the bias within that product.

@@ -22,6 +22,7 @@ class Layer:
     start: int
     weight_shape: tuple[int, ...]
     positions: int = 1  # how many windows a convolution is applied to
+    stride: int = 1
 
     @property
     def is_conv(self) -> bool:
@@ -55,7 +56,7 @@ class Network:
 
     def __post_init__(self) -> None:
         if isinstance(self.model, Conv) and len(self.input_shape) != 3:
-            raise BadInput("model=conv needs a picture to look at: set game.observation=frame")
+            raise BadInput("model=conv needs a picture to look at: set game.observation=view")
         if self.size > MAX_PARAMETERS:
             keys = "model.filters and model.hidden give" if self.is_conv else "model.hidden gives"
             raise BadInput(f"{keys} {self.size:,} parameters; the limit is {MAX_PARAMETERS:,}")
@@ -64,16 +65,16 @@ class Network:
     def layers(self) -> tuple[Layer, ...]:
         layers, start, shape = [], 0, self.input_shape
         if isinstance(self.model, Conv):
-            k = self.model.kernel_size
+            k, stride = self.model.kernel_size, self.model.stride
             for filters in self.model.filters:
                 channels, rows, columns = shape
-                shape = (filters, rows - k + 1, columns - k + 1)
+                shape = (filters, (rows - k) // stride + 1, (columns - k) // stride + 1)
                 if min(shape) < 1:
                     raise BadInput(
-                        f"model.filters and model.kernel_size leave nothing of the "
-                        f"{self.input_shape[1]}x{self.input_shape[2]} frame"
+                        f"model.filters, model.kernel_size and model.stride leave nothing of the "
+                        f"{self.input_shape[1]}x{self.input_shape[2]} picture"
                     )
-                layers.append(Layer(start, (filters, channels, k, k), shape[1] * shape[2]))
+                layers.append(Layer(start, (filters, channels, k, k), shape[1] * shape[2], stride))
                 start = layers[-1].biases.stop
         inputs = math.prod(shape) // self.rows
         for width in (*self.model.hidden, self.outputs // self.rows):
@@ -120,7 +121,9 @@ class Network:
         """The population as one module: observations [P, E, ...] -> logits [P, E, outputs]."""
 
         def build(layer: Layer) -> nn.Module:
-            return (BatchedConv2d if layer.is_conv else BatchedDense)(*layer.views(genomes))
+            if layer.is_conv:
+                return BatchedConv2d(*layer.views(genomes), layer.stride)
+            return BatchedDense(*layer.views(genomes))
 
         modules = [m for m in self._modules(build) if not isinstance(m, nn.Flatten)]
         if self.shared:  # each row goes through as an episode of its own
@@ -133,7 +136,7 @@ class Network:
         def build(layer: Layer) -> nn.Module:
             outputs, inputs, *window = layer.weight_shape
             module = (
-                nn.Conv2d(inputs, outputs, window[0], device="meta")
+                nn.Conv2d(inputs, outputs, window[0], layer.stride, device="meta")
                 if window
                 else nn.Linear(inputs, outputs, device="meta")
             )

@@ -1,7 +1,7 @@
 """The `model` section of the config."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Annotated, Literal
 
@@ -44,6 +44,7 @@ class Conv(Dense):
 
     filters: Annotated[tuple[Width, ...], Field(min_length=1, max_length=32)]
     kernel_size: Annotated[int, Field(ge=1, le=31)]
+    stride: Annotated[int, Field(ge=1, le=31)] = field(default=1, kw_only=True)
 
 
 MODELS = {"dense": Dense, "conv": Conv}

@@ -9,6 +9,7 @@ from own_games import WALK, write_game
 
 import flappy as api
 from flappy.checks.plain import dump, flatten
+from flappy.games import view
 from flappy.training.loop import Trainer
 
 SIZE = {"population_size": 40, "generations": 6, "test_episodes": 8, "target_score": None}
@@ -17,6 +18,7 @@ JOBS = {
     "flappy": PLAY | {"max_steps": 70},
     "conv": PLAY | {"model": "conv", "algo": "winners", "max_steps": 70},
     "snake": PLAY | {"game": "snake", "game.board_size": 6, "max_steps": 200},
+    "view": PLAY | {"model": "conv", "game.observation": "view", "max_steps": 70},
     "trex": PLAY | {"game": "trex", "max_steps": 500},
     "outside": PLAY
     | {"config_dir": ROOT / "examples/cartpole", "game": "cartpole", "max_steps": 22},
@@ -57,6 +59,8 @@ VALUES = {
     "game.gap_top_max": [9], "game.gap_top_step": [3], "game.scores_when": ["cleared"],
     "game.board_size": [5], "game.hunger_limit": [5], "game.start": [[0, 0]],
     "game.heading": [[0, 1]], "game.start_speed": [9], "game.top_speed": [6.9],
+    "game.view_rows": [5], "game.view_columns": [3], "game.cell_height": [9],
+    "game.cell_width": [9], "game.past_frames": [2], "game.steps_apart": [1], "model.stride": [2],
     "game.force": [5], "game.pole_length": [2],
 }  # fmt: skip
 FOR_PICTURES = {"gif_seconds", "watch", "game.step_seconds"}  # the last test is for these
@@ -78,7 +82,12 @@ def run(settings):
         trainer.engine,
         trainer.config.proof_states * hasattr(trainer.config.game, "units"),
     )
-    place = engine.name, engine._workers.count, trainer.config.label, proofs
+    place = (
+        engine.name,
+        getattr(engine, "_engine", engine)._workers.count,
+        trainer.config.label,
+        proofs,
+    )
     return reports, trainer.stop_reason(), trainer.test().outcome.steps.tolist(), place
 
 
@@ -103,6 +112,8 @@ def test_each_key_acts_or_is_refused_by_name(flappy, job):
     keys = flatten(dump(api.configure(**JOBS[job]))).keys() - FOR_PICTURES
     usual, idle = functools.cache(lambda items: run(dict(items))), []
     for key in sorted(keys):
+        if job == "view" and not key.endswith(view.KEYS):
+            continue  # each would be compiled
         if job == "proof" and key.startswith(("game.", "algo.", "model.")):
             continue  # as in the first job
         base = JOBS[job] | (CONTEXTS.get(key, {}) if applies(key, JOBS[job]) else {})

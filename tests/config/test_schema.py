@@ -27,17 +27,12 @@ def test_every_config_builds_and_trains(choice, train):
 
 @pytest.mark.parametrize("model", options("model"))
 @pytest.mark.parametrize("game", options("game"))
-def test_every_game_model_and_algo_trains_or_says_why_not(game, model):
+def test_every_game_model_and_algo_trains(game, model):
     size = {"population_size": 4, "episodes": 1, "max_steps": 3, "validation_episodes": 2}
     for algo in options("algo"):
-        try:
-            settings = api.configure(
-                game=game, model=model, algo=algo, generations=2, target_score=None, **size
-            )
-        except BadInput as refusal:
-            assert (game, model) == ("trex", "conv") and "no picture" in str(refusal)
-        else:
-            assert len(list(Trainer(settings).generations())) == 2
+        job = {"game": game, "model": model, "algo": algo, "generations": 2, "target_score": None}
+        settings = api.configure(**job, **size, training_steps=None)
+        assert len(list(Trainer(settings).generations())) == 2
 
 
 def test_terminal_conv_is_the_terminal_recipe_with_the_conv_network():
@@ -105,7 +100,7 @@ def test_terminal_conv_is_the_terminal_recipe_with_the_conv_network():
         ("game=snake game.start=[3,20]", "game.start"),
         ("game=snake game.heading=[1,1]", "game.heading"),
         ("game=snake model=conv game.board_size=60 engine=fused", "engine=fused"),
-        ("game=trex model=conv", "model=conv"),
+        ("game=trex model=conv game.observation=frame", "game.observation=view"),
         ("game=trex game.start_speed=14", "game.top_speed"),
         ("until_proved=true drills.kept=0", "drills.kept"),
         ("game.pipe_speed=9", "game.pipe_speed"),

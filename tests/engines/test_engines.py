@@ -70,7 +70,8 @@ def test_the_same_actions_give_the_same_transitions(rules):
 @pytest.mark.parametrize("rules", RULES)
 @pytest.mark.parametrize("model", ["dense", "conv"])
 def test_random_populations_play_alike(rules, model):
-    settings = config(*rules, f"model={model}")
+    whole_frame = ["game.observation=frame", "model.stride=1"] * (model == "conv")
+    settings = config(*rules, f"model={model}", *whole_frame)
     birds, courses = random_population(settings.network, 150), Courses.test(4)
     fused, tensors = (play(settings.game, birds, e, courses, 300) for e in ("fused", "tensor"))
     assert agreement(fused, tensors) >= 0.995
@@ -96,7 +97,8 @@ def test_random_populations_play_alike(rules, model):
         ("model=conv", "model.filters=[5,2]", "model.hidden=[6]", *SMALL_FRAME),
         ("model=conv", "game.pipe_spacing=6.5", "game.pipe_speed=0.6", *SMALL_FRAME),
         ("game.observation=frame", *SMALL_FRAME),
-        ("game=snake", "model=conv", "game.board_size=4"),
+        ("model=conv", "model.stride=3", *SMALL_FRAME),
+        ("game=snake", "model=conv", "game.observation=frame", "game.board_size=4"),
         ("game=snake", "model.activation=leaky_relu", "game.board_size=4"),
         ("game=trex", "model.activation=linear", "game.observation=lookahead"),
     ],

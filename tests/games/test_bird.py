@@ -71,7 +71,9 @@ def test_frames_follow_the_table():
 
 @pytest.mark.parametrize("name", GAMES[1:])
 def test_scaled_frames_show_the_bird_and_the_gap(name):
-    game = config(f"game={name}", "model=conv", "game.frame_rows=50", "game.frame_columns=64").game
+    game = config(
+        f"game={name}", "game.observation=frame", "game.frame_rows=50", "game.frame_columns=64"
+    ).game
     state = game.reset(Courses.test(1).scripted([[0]]), 1)
     frame = game.observe(state)[0, 0, 0]
     ((row, _),) = (frame == 1).nonzero().tolist()

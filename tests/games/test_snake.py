@@ -163,7 +163,7 @@ def test_the_frame_turns_with_the_snake():
     rng = random.Random(0)
     for heading, (dx, dy) in enumerate([(1, 0), (0, 1), (-1, 0), (0, -1)]):
         game = config(
-            "game=snake", "model=conv", "game.board_size=7", f"game.heading=[{dx},{dy}]"
+            "game=snake", "game.observation=frame", "game.board_size=7", f"game.heading=[{dx},{dy}]"
         ).game
         ahead, left = rng.randint(1, 3), rng.randint(-3, 3)
         food = (3 + ahead * dx - left * dy, 3 + ahead * dy + left * dx)

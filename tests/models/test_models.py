@@ -16,6 +16,7 @@ SHAPES = [
     ("game.observation=frame",),
     ("game.observation=frame", "model.hidden=[]"),
     ("model=conv",),
+    ("model=conv", "model.filters=[2,3]", "model.stride=2"),
     ("model=conv", "model.filters=[3,2]", "model.hidden=[5]", "model.activation=tanh"),
     ("model=conv", "model.filters=1", "model.kernel_size=4", "model.activation=sigmoid"),
 ]

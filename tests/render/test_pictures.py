@@ -175,7 +175,8 @@ def test_the_window_pauses_steps_speeds_up_and_goes_on(flappy, keys):
 
 @pytest.mark.parametrize(
     "job",
-    ["model=conv", "game=snake", "game=snake model=conv", "experiment=neurosnake", "game=trex",
+    ["model=conv", "game=snake", "game=snake model=conv game.board_size=5", "game=trex",
+     "experiment=neurosnake",
      "game.observation=frame", "model.hidden=[]", "model.hidden=[40,3]"],
 )  # fmt: skip
 def test_the_panel_draws_any_network(flappy, train, keys, job):

@@ -209,7 +209,7 @@ def test_two_processes_cannot_write_to_one_run(flappy, train):
 
 @pytest.mark.parametrize("size", [1, 7])
 def test_init_from_takes_the_network_and_the_game_from_the_checkpoint(train, size):
-    shape = ["game=flappy_pixel", "model=conv", "model.filters=2", "game.frame_rows=12"]
+    shape = ["game=flappy_pixel", "model=conv", "model.filters=2", "game.view_rows=9"]
     source = load(train("source", *shape) / "champion.pt")
     run = train("warm", "init_from=source", f"population_size={size}", "game.gap=140")
     warm = load(run / "champion.pt")

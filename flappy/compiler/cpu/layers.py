@@ -1,5 +1,6 @@
 """A large network's layer as loops. Each lane has its own weights."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -7,52 +8,94 @@ from llvmlite import ir
 
 from flappy.compiler.cpu.builder import INT64, Builder
 from flappy.compiler.networks import Loop
-from flappy.compiler.scalar.program import F32
+from flappy.compiler.scalar.program import F32, needed_by
 
-_UNITS, _POSITIONS = 4, 2  # summed at once, so that each number read is used several times
+_SUMS = 64  # over all lanes, at once: enough to keep a core busy, and few enough for its registers
 _UNROLLED_TAPS = 9
+_LONG_SUM = 64  # taps; a layer with few outputs splits such a sum into several
+_QUICK_ACTIVATION = 6  # values; a longer one gets a pass of its own, where it has the registers
 
 
-def emit_layer(
-    b: Builder, layer: Loop, genes: int, inputs: int, activate: Callable[[Any], Any]
-) -> int:
-    """Compute the layer from the array at offset `inputs`, and give the offset of its outputs."""
-    outputs, taps = b.allocate(F32, layer.size), len(layer.taps)
-    tap_at, window_at = _look_up(b, layer.taps), _look_up(b, layer.positions)
+class LayerWriter:
+    def __init__(
+        self, builder: Builder, layer: Loop, genes: int, activate: Callable[[Any], Any]
+    ) -> None:
+        self._b, self._layer, self._genes, self._activate = builder, layer, genes, activate
+        self._tap_at, self._window_at = (
+            _look_up(builder, n) for n in (layer.taps, layer.positions)
+        )
+        self._quick = len(needed_by([layer.activation])) <= _QUICK_ACTIVATION
+        self._sums = max(4, _SUMS // builder.lanes)
 
-    def gene(first: int, index: Any) -> Any:
-        return b.load(b.at(b.place(genes, F32, layer.start + first), index), align=16)
+    def write(self, inputs: int) -> int:
+        """Compute the layer from the array at offset `inputs`, and give its outputs' offset."""
+        b, layer = self._b, self._layer
+        outputs = b.allocate(F32, layer.size)
+        # In a block of units x positions, each weight and each input is read once for several sums.
+        positions = min(len(layer.positions), max(2, self._sums // min(4, layer.units)))
+        units = min(layer.units, self._sums // positions)
 
-    def block(units: list[Any], positions: list[Any]) -> None:
-        windows = [b.place(inputs, F32, window_at(position)) for position in positions]
-        rows = [b.place(genes, F32, b.mul(unit, INT64(taps))) for unit in units]
+        def every_position(some_units: list[Any]) -> None:
+            _in_blocks(
+                b,
+                len(layer.positions),
+                positions,
+                lambda some: self._block(inputs, outputs, some_units, some),
+            )
+
+        def activate_one(index: Any) -> None:
+            place = b.place(outputs, F32, index)
+            b.store(self._activate(b.load(place, align=16)), place, align=16)
+
+        _in_blocks(b, layer.units, units, every_position)
+        if not self._quick:
+            b.loop(layer.size, activate_one, unrolled=self._sums // 2)
+        return outputs
+
+    def _block(self, inputs: int, outputs: int, units: list[Any], positions: list[Any]) -> None:
+        b, layer, taps = self._b, self._layer, len(self._layer.taps)
+        first = b.place(self._genes, F32, layer.start)
+        rows = [b.at(first, b.mul(unit, INT64(taps))) for unit in units]
+        windows = [b.place(inputs, F32, self._window_at(position)) for position in positions]
+        pairs = [(unit, position) for unit in units for position in positions]
 
         def add_tap(tap: Any, *totals: Any) -> list[Any]:
-            seen = [b.load(b.at(window, tap_at(tap)), align=16) for window in windows]
-            weights = [b.load(b.at(b.at(row, layer.start), tap), align=16) for row in rows]
+            place = self._tap_at(tap)
+            seen = [b.load(b.at(window, place), align=16) for window in windows]
+            weights = [b.load(b.at(row, tap), align=16) for row in rows]
             terms = zip([(w, x) for w in weights for x in seen], totals, strict=True)
             return [b.intrinsic("fmuladd", F32, *factors, total) for factors, total in terms]
 
-        biases = [gene(layer.units * taps, unit) for unit in units for _ in positions]
-        totals = b.loop(taps, add_tap, biases, taps if taps <= _UNROLLED_TAPS else 2)
+        biases = b.at(first, layer.units * taps)
+        totals = [b.load(b.at(biases, unit), align=16) for unit, _ in pairs]
+        parts = self._sums // 2 // len(pairs) if taps >= _LONG_SUM else 1
         for (unit, position), total in zip(
-            [(unit, position) for unit in units for position in positions], totals, strict=True
+            pairs, self._summed(add_tap, totals, max(1, parts)), strict=True
         ):
             across = b.mul(position, INT64(layer.position_stride))
             index = b.add(b.mul(unit, INT64(layer.unit_stride)), across)
-            b.store(total, b.place(outputs, F32, index), align=16)
+            result = self._activate(total) if self._quick else total
+            b.store(result, b.place(outputs, F32, index), align=16)
 
-    def activate_one(index: Any) -> None:
-        place = b.place(outputs, F32, index)
-        b.store(activate(b.load(place, align=16)), place, align=16)
+    def _summed(self, add_tap: Callable[..., list], totals: list[Any], parts: int) -> Sequence[Any]:
+        """Add every tap to the totals, by way of so many partial sums of each."""
+        b, taps, count = self._b, len(self._layer.taps), len(totals)
+        if parts == 1:
+            return b.loop(taps, add_tap, totals, taps if taps <= _UNROLLED_TAPS else 2)
 
-    def every_position(units: list[Any]) -> None:
-        _in_blocks(b, len(layer.positions), _POSITIONS, lambda some: block(units, some))
+        def add_taps(number: Any, *partial: Any) -> list[Any]:
+            tap = b.mul(number, INT64(parts))
+            shares = (partial[part * count : (part + 1) * count] for part in range(parts))
+            return [
+                t for i, some in enumerate(shares) for t in add_tap(b.add(tap, INT64(i)), *some)
+            ]
 
-    _in_blocks(b, layer.units, _UNITS, every_position)
-    if layer.activation.op != "input":
-        b.loop(layer.size, activate_one, unrolled=2)
-    return outputs
+        zeros = [b.repeated(0.0, F32)] * (count * (parts - 1))
+        partial = b.loop(taps // parts, add_taps, totals + zeros)
+        totals = [functools.reduce(b.fadd, partial[i::count]) for i in range(count)]
+        for tap in range(taps - taps % parts, taps):
+            totals = add_tap(INT64(tap), *totals)
+        return totals
 
 
 def _in_blocks(b: Builder, count: int, size: int, body: Callable[[list[Any]], None]) -> None:

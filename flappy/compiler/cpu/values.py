@@ -2,19 +2,18 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from llvmlite import ir
 
 from flappy.compiler.cpu.builder import BYTE, IN_LANE, INT64, Builder
 from flappy.compiler.cpu.gather import Gatherer
-from flappy.compiler.cpu.layers import emit_layer
+from flappy.compiler.cpu.layers import LayerWriter
+from flappy.compiler.cpu.stores import Place, copying_order, early_stores
 from flappy.compiler.networks import GENES, TOTAL
 from flappy.compiler.scalar.program import BOOL, F32, F64, I32, I64, LIBRARY_CALLS, Value
 from flappy.compiler.scalar.schedule import Branch, schedule
-
-Place = tuple[str, int]  # a column's name, and an index into it
 
 _INSTRUCTIONS = {"and": "and_", "or": "or_", "xor": "xor", "not": "not_", "div": "fdiv"}
 _INTRINSICS = {"fma": "fmuladd", "abs": "fabs", "round": "rint"}
@@ -40,20 +39,30 @@ class Emitter:
 
     def update(self, action: Value, updates: dict[Place, Value]) -> ir.Value:
         """Compute the action, and write the new values into their columns."""
-        b, rare = self._b, defaultdict(list)
-        self._emit(schedule([action, *updates.values()]))
-        taken, usual = self._get(action), {}
-        for place, value in updates.items():
-            if value in self._stored and self._stored[value][0] == place:
-                rare[self._stored[value][1]].append((place, value))
-            else:
-                usual[place, value] = self._get(value)
-        for (place, value), vector in usual.items():
-            b.store(vector, self._address(place, value.type), align=16)
-        for distance, changes in rare.items():
+        b, items, waiting = self._b, schedule([action, *updates.values()]), dict(updates)
+
+        def store(place: Place, vector: Any = None) -> None:
+            value = waiting.pop(place)
+            b.store(vector or self._get(value), self._address(place, value.type), align=16)
+
+        stores = early_stores(items, updates, action)
+        for position in self._emitting(items):
+            for place in stores.get(position, ()):
+                store(place)
+
+        taken, rare = self._get(action), defaultdict(list)
+        sources = {place: (self._home(value) or [None])[0] for place, value in waiting.items()}
+        for place in [place for place, source in sources.items() if source == place]:
+            rare[self._stored[waiting[place]][1]].append(place)
+            del sources[place]
+        order = copying_order(sources)
+        circles = {place: self._get(waiting[place]) for place in sorted(sources.keys() - order)}
+        for place in [*order, *circles]:
+            store(place, circles.get(place))
+        for distance, places in rare.items():
             with b.if_then(b.icmp_signed("!=", distance, INT64(0)), likely=False):
-                for place, value in changes:
-                    b.store(self._get(value), self._address(place, value.type), align=16)
+                for place in places:
+                    store(place)
         return taken
 
     def _address(self, place: Place, type: str, distance: Any = 0) -> ir.Value:
@@ -73,21 +82,28 @@ class Emitter:
         return self._known[value]
 
     def _emit(self, items: Sequence[Value | Branch]) -> None:
+        for _ in self._emitting(items):
+            pass
+
+    def _emitting(self, items: Sequence[Value | Branch]) -> Iterator[int]:
+        """Emit the items, and yield the position of each when it is done."""
         arrays = [item for item in items if isinstance(item, Value) and item.op == "array"]
-        offsets = {array: self._b.allocate(array.type, len(array.args)) for array in arrays}
+        self._known |= {a: self._columns[a.args[0].detail[0]] for a in arrays if _is_a_column(a)}
+        offsets = {a: self._b.allocate(a.type, len(a.args)) for a in arrays if not _is_a_column(a)}
         places = defaultdict(list)  # an element is stored at once, to free its registers
         for array, offset in offsets.items():
             for index, element in enumerate(array.args):
                 places[element].append((offset, index))
-        for item in items:
+        for position, item in enumerate(items):
             if isinstance(item, Branch):
                 self._branch(item)
             elif item in offsets:
                 self._known[item] = self._array(item, offsets[item])
-            else:
+            elif item.op != "array":
                 self._known[item] = self._operation(item, *map(self._get, item.args))
                 for offset, index in places.get(item, ()):
                     self._place(item, offset, index)
+            yield position
 
     def _branch(self, branch: Branch) -> None:
         """What a skipped branch leaves as it is in a column is neither loaded nor stored.
@@ -217,4 +233,10 @@ class Emitter:
             inner._known[value.program.input((TOTAL, 0), F32)] = total
             return inner.compute([value.detail.activation])[0]
 
-        return emit_layer(self._b, value.detail, self._columns[GENES], inputs, activate)
+        return LayerWriter(self._b, value.detail, self._columns[GENES], activate).write(inputs)
+
+
+def _is_a_column(array: Value) -> bool:
+    """Whether it lies in memory already, from the start of a column."""
+    name = array.args[0].op == "input" and array.args[0].detail[0]
+    return all(v.op == "input" and v.detail == (name, i) for i, v in enumerate(array.args))

@@ -50,6 +50,8 @@ class Layout(NamedTuple):
 def plan(rules: BirdRules, network: Network) -> tuple[Layout, Terms]:
     if len(network.layers) != 2 or not network.is_conv:
         raise Unsupported("the conv kernel takes one entry in model.filters, and no hidden")
+    if rules.observation != "frame" or network.layers[0].stride != 1:
+        raise Unsupported("the conv kernel takes game.observation=frame and model.stride=1")
     return _plan(rules, network.layers[0].weight_shape[-1])
 
 

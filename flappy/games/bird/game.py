@@ -19,6 +19,7 @@ from flappy.games.courses import UNSCRIPTED, Courses
 from flappy.games.interfaces import LookUp, Measure, Proof, Rollout
 from flappy.games.originals import is_original, original
 from flappy.games.rollout import next_action
+from flappy.games.view import unused_view_keys
 from flappy.games.wording import plain_fate
 from flappy.models import Network, Pilot, Policy, Population
 from flappy.models.kernel import check_supported
@@ -27,7 +28,7 @@ _DRILL_PIPES = 7
 _HARD_PIPES = 128  # after these, a hard course goes on as a random one
 
 
-@original({rules: "acdba9dc"})
+@original({rules: "147e3267"})
 @dataclass(frozen=True)
 class FlappyBird(BirdRules):
     pilots = PILOTS
@@ -45,9 +46,11 @@ class FlappyBird(BirdRules):
         return Goal(survive=True) if through else None
 
     def unused_keys(self) -> dict[str, str]:
-        if self.observation == "frame" or not is_original(self):
+        if not is_original(self):
             return {}
-        return dict.fromkeys(["frame_rows", "frame_columns"], "game.observation is not frame")
+        frame = () if self.observation == "frame" else ("frame_rows", "frame_columns")
+        unused = dict.fromkeys(frame, "game.observation is not frame")
+        return unused | unused_view_keys(self)
 
     def fate(self, cause: int) -> str:
         return plain_fate(self, cause, "hit the {}")
@@ -113,6 +116,8 @@ class FlappyBird(BirdRules):
 
     def _brain(self, policy: Population) -> Brain:
         check_supported(policy.network)
+        if self.observation == "view":
+            raise Unsupported("there is no proof for game.observation=view")
         if policy.network.is_conv:
             return ConvBrain(self, policy)
         if self.observation == "frame":

@@ -41,7 +41,7 @@ def prove(
 
 def observation_bounds(rules: BirdRules) -> tuple[Tensor, Tensor]:
     """The lowest and highest of each value, which it has at some corner of the state space."""
-    if rules.observation == "frame":
+    if rules.observation in ("frame", "view"):
         return torch.zeros(rules.observation_shape), torch.ones(rules.observation_shape)
     u = rules.units
     ys = [u.ceiling + u.flap_speed * u.ceiling_kills, u.floor + top_speed(u)]  # where it can die
@@ -51,5 +51,5 @@ def observation_bounds(rules: BirdRules) -> tuple[Tensor, Tensor]:
     start = rules.reset(Courses.test(1), 1)
     birds = replace(start, y=corners[..., 0], speed=corners[..., 1], gap_tops=corners[..., 2:])
     xs = (u.score_x + 1, max(u.first_pipe_x, u.score_x + u.spacing))  # of the next pipe
-    views = torch.cat([rules.view(birds, Pipes(0, x)) for x in xs])
+    views = torch.cat([rules.senses(birds, Pipes(0, x)) for x in xs])
     return views.amin((0, 1)), views.amax((0, 1))

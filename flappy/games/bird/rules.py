@@ -4,15 +4,16 @@ y points down, and every length is a whole number of `units`.
 """
 
 import functools
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import torch
 from torch import Tensor
 
 from flappy.games import ALIVE, Courses, Outcome, State
-from flappy.games.bird import frame
+from flappy.games.bird import frame, view
 from flappy.games.bird.pipes import NO_PIPE, Pipes, dangerous, move, pipes_at, score_after
 from flappy.games.bird.settings import BirdSettings
+from flappy.games.view import KEYS, Film
 
 FLOOR, CEILING, UPPER_PIPE, LOWER_PIPE = 1, 2, 3, 4
 OBSERVATIONS = {
@@ -20,6 +21,7 @@ OBSERVATIONS = {
     "lookahead": ("offset", "speed", "distance", "next_drop", "y", "in_pipe"),
     "offsets": ("across", "down"),
     "frame": (),
+    "view": (),
 }
 
 
@@ -28,17 +30,19 @@ class BirdState(State):
     y: Tensor  # [P, E] int32
     speed: Tensor
     gap_tops: Tensor  # [P, E, len(window)]: of the pipes around the next one
+    past: Tensor | None = field(default=None, kw_only=True)  # the view's earlier pictures
 
 
 @dataclass(frozen=True)
 class BirdRules(BirdSettings[BirdState]):
     causes = ("floor", "ceiling", "upper_pipe", "lower_pipe")
     actions = ("fall", "flap")
-    observation_keys = ("observation", "frame_rows", "frame_columns")
+    observation_keys = ("observation", "frame_rows", "frame_columns", *KEYS)
 
     def reset(self, courses: Courses, population_size: int) -> BirdState:
         y, gap_tops = self.units.start_y, self.window_gap_tops(courses, 0)
-        return BirdState.start(courses, population_size, y=y, speed=0, gap_tops=gap_tops)
+        past = self.film.blank(courses.seeds)
+        return BirdState.start(courses, population_size, y=y, speed=0, gap_tops=gap_tops, **past)
 
     def step(self, state: BirdState, action: Tensor) -> BirdState:
         u = self.units
@@ -63,13 +67,20 @@ class BirdRules(BirdSettings[BirdState]):
             cause.masked_fill_(y < u.ceiling, CEILING)
         cause.masked_fill_(y > u.floor, FLOOR)
 
-        return replace(state.advanced(cause=cause, y=y, speed=speed), gap_tops=gap_tops)
+        past = None if state.past is None else self.film.wound(state.past, self.picture(state))
+        return replace(state.advanced(cause=cause, y=y, speed=speed), gap_tops=gap_tops, past=past)
 
     def observe(self, state: BirdState) -> Tensor:
-        return self.view(state, pipes_at(self.units, state.time))
+        if self.observation == "view":
+            return self.film.seen(state.past, self.picture(state))
+        return self.senses(state, pipes_at(self.units, state.time))
 
-    def view(self, state: BirdState, pipes: Pipes) -> Tensor:
-        """The observation, with the pipes at this place."""
+    def picture(self, state: BirdState) -> Tensor:
+        gap_tops = dict(zip(self.window, state.gap_tops.unbind(-1), strict=True))
+        return view.draw(self, self.camera, state.y, pipes_at(self.units, state.time), gap_tops)
+
+    def senses(self, state: BirdState, pipes: Pipes) -> Tensor:
+        """Any other observation than the view, with the pipes at this place."""
         u, y, speed = self.units, state.y, state.speed
 
         def gap_top(offset: int = 0) -> Tensor:
@@ -140,14 +151,27 @@ class BirdRules(BirdSettings[BirdState]):
         if self.observation == "frame":
             behind, ahead = frame.reach(self.units, self.grid)
             return range(-max(behind, 1), ahead + 1)
+        if self.observation == "view":
+            return range(-1, view.pipes_ahead(self, self.camera) + 1)
         return range(-1, 2 if self.observation == "lookahead" else 1)
 
     @functools.cached_property
     def grid(self) -> frame.Grid:
         return frame.Grid.of(self)
 
+    @functools.cached_property
+    def camera(self) -> view.Camera:
+        return view.Camera.of(self)
+
+    @functools.cached_property
+    def film(self) -> Film:
+        frames = self.past_frames * (self.observation == "view")
+        return Film((1, self.view_rows, self.view_columns), frames, self.steps_apart)
+
     @property
     def observation_shape(self) -> tuple[int, ...]:
+        if self.observation == "view":
+            return self.film.shape
         if self.observation == "frame":
             return (1, self.frame_rows, self.frame_columns)
         return (len(self.observation_names),)

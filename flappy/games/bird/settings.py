@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import math
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from fractions import Fraction
 from typing import Annotated, Literal, NamedTuple
 
@@ -11,7 +11,7 @@ from pydantic import Field
 
 from flappy.checks.errors import BadInput
 from flappy.checks.plain import dump
-from flappy.games import Game
+from flappy.games import Game, view
 from flappy.games.state import S
 
 MAX_UNITS = 2**24  # integers up to here are exact in float32
@@ -55,7 +55,7 @@ class Units(NamedTuple):
 class BirdSettings(Game[S]):
     """conf/game/flappy.yaml explains each value."""
 
-    observation: Literal["features", "lookahead", "offsets", "frame"]
+    observation: Literal["features", "lookahead", "offsets", "frame", "view"]
     frame_rows: Cells
     frame_columns: Cells
     width: Length
@@ -81,11 +81,18 @@ class BirdSettings(Game[S]):
     gap_top_max: Position
     gap_top_step: Length
     scores_when: Literal["entered", "cleared"]
+    _: KW_ONLY
+    view_rows: view.Cells = 11
+    view_columns: view.Cells = 5
+    cell_height: view.CellSize | None = None
+    cell_width: view.CellSize | None = None
+    past_frames: view.PastFrames = 1
+    steps_apart: view.StepsApart = 3
 
     @functools.cached_property
     def _lengths(self) -> dict[str, Fraction]:
         values = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
-        del values["step_seconds"]
+        del values["step_seconds"], values["cell_height"], values["cell_width"]
         return {name: value for name, value in values.items() if isinstance(value, Fraction)}
 
     @functools.cached_property

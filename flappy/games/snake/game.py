@@ -13,14 +13,15 @@ from flappy.games.originals import is_original, original
 from flappy.games.snake import rules, scene, senses
 from flappy.games.snake.rollout import SnakeRollout
 from flappy.games.snake.rules import SnakeState
-from flappy.games.snake.settings import FATAL, SELF, STARVED, STRAIGHT, TURNS
+from flappy.games.snake.settings import FATAL, SELF, STARVED, STRAIGHT, TURNS, VIEW_KEYS
+from flappy.games.view import unused_view_keys
 from flappy.games.wording import plain_fate
 from flappy.models import Policy
 
 _ARROWS = ("right", "down", "left", "up")  # by heading
 
 
-@original({rules: "003cc3e3", senses: "2b0f33f3"})
+@original({rules: "4eef7e6b", senses: "49694107"})
 @dataclass(frozen=True)
 class Snake(senses.SnakeSenses):
     timeless = True
@@ -37,7 +38,11 @@ class Snake(senses.SnakeSenses):
         highs = {"fatal": FATAL, "path_length": 2, "length": 2, "hunger": 2}
         highs["food_wait"] = 2 * (self.area + 1) / self.hunger_limit
         high = torch.tensor([highs.get(name, 1.0) for name in self.observation_names] or [1.0])
-        return torch.zeros(self.observation_shape), high.expand(self.observation_shape)
+        low = torch.full(self.observation_shape, -1.0 if self.observation == "view" else 0.0)
+        return low, high.expand(self.observation_shape)
+
+    def unused_keys(self) -> dict[str, str]:
+        return unused_view_keys(self, VIEW_KEYS) if is_original(self) else {}
 
     def describe(self, state: SnakeState) -> dict[str, float]:
         (x, y), (food_x, food_y) = (self.position(int(c[0, 0])) for c in (state.head, state.food))

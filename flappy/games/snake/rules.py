@@ -1,6 +1,6 @@
 """Snake as tensor operations: the specification that the kernel is held to."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor, where
@@ -20,6 +20,7 @@ class SnakeState(State):
     food: Tensor  # a cell
     length: Tensor
     hunger: Tensor  # steps since the last food
+    past: Tensor | None = field(default=None, kw_only=True)  # the view's earlier pictures
 
 
 def at(cells: Tensor, cell: Tensor) -> Tensor:
@@ -46,6 +47,7 @@ class SnakeRules(SnakeSettings[SnakeState]):
             food=self._food(courses, course, taken, torch.ones_like(course)),
             length=1,
             hunger=0,
+            **self.film.blank(courses.seeds),
         )
 
     def step(self, state: SnakeState, action: Tensor) -> SnakeState:
@@ -55,8 +57,8 @@ class SnakeRules(SnakeSettings[SnakeState]):
         moves, eats = obstacle == 0, (ahead == state.food) & (obstacle == 0)
 
         length, hunger = state.length + eats, where(eats, 0, state.hunger + moves)
-        body = (state.taken > 0) & (state.taken < FOREVER)
-        taken = state.taken - (body & (moves & ~eats)[..., None]).short()
+        shrinks = (moves & ~eats)[..., None].short() * (state.taken < FOREVER)
+        taken = torch.maximum(state.taken, shrinks) - shrinks
         head = where(moves, ahead, state.head)
         taken.scatter_(2, head[..., None], length[..., None].short())
 

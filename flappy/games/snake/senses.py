@@ -1,6 +1,6 @@
 """What a snake observes, as tensor operations. docs/snake.md defines each value."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, where
@@ -14,7 +14,13 @@ _CLASSIC_ORDER = (TURNS[STRAIGHT], TURNS[LEFT], TURNS[RIGHT])
 
 @dataclass(frozen=True)
 class SnakeSenses(SnakeRules):
+    def step(self, state: SnakeState, action: Tensor) -> SnakeState:
+        past = None if state.past is None else self.film.wound(state.past, picture(self, state))
+        return replace(super().step(state, action), past=past)
+
     def observe(self, state: SnakeState) -> Tensor:
+        if self.observation == "view":
+            return self.film.seen(state.past, picture(self, state))
         senses = {"classic": classic, "lookahead": lookahead, "frame": frame}
         return senses[self.observation](self, state)
 
@@ -92,6 +98,28 @@ def frame(rules: SnakeRules, state: SnakeState) -> Tensor:
     body = (state.taken.gather(2, shown[state.heading]) / state.length[..., None]).clamp(max=1)
     head, food = (shown.argsort()[state.heading, c, None] for c in (state.head, state.food))
     return torch.stack([body, cell == head, cell == food], 2).unflatten(3, board.shape)
+
+
+def picture(rules: SnakeRules, state: SnakeState) -> Tensor:
+    """Draw the cells around the head, turned so that it faces right: [P, E, 4, rows, columns].
+
+    The channels are walls and body, the body's age, the food, and the one-way lanes.
+    """
+    device, pitch = state.head.device, rules.pitch
+    left = torch.arange(rules.view_rows, device=device)[:, None] - rules.view_rows // 2
+    ahead = torch.arange(rules.view_columns, device=device) - (rules.view_columns - 1) // 2
+    dx, dy = constant(HEADINGS, device)[state.heading][..., None, None].unbind(2)
+    head, food, length = (t[..., None, None] for t in (state.head, state.food, state.length))
+    x, y = head % pitch + ahead * dx - left * dy, head // pitch + ahead * dy + left * dx
+    taken = at(state.taken, y.clamp(0, pitch - 1) * pitch + x.clamp(0, pitch - 1))
+
+    to_x, to_y = food % pitch - head % pitch, food // pitch - head // pitch
+    food_ahead = (to_x * dx + to_y * dy).clamp(ahead[0], ahead[-1])  # at the edge, if beyond it
+    food_left = (to_y * dx - to_x * dy).clamp(left[0], left[-1])
+    east, south = 2 * (y % 2) - 1, 1 - 2 * (x % 2)  # which way a cell's row and its column lead
+    lanes = (east * (dx - dy) + south * (dx + dy)) * 0.5  # ahead or back, plus left or right
+    age = taken * (taken < FOREVER) / length
+    return torch.stack([taken > 0, age, (ahead == food_ahead) & (left == food_left), lanes], 2)
 
 
 def _moves(rules: SnakeRules, state: SnakeState, turns: tuple[int, ...]) -> tuple[Tensor, Tensor]:

@@ -1,13 +1,13 @@
 """The `game` section of the config, and the board's numbering."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from flappy.checks.errors import BadInput
-from flappy.games import Game
+from flappy.games import Game, view
 from flappy.games.state import S
 
 WALL, SELF, STARVED = 1, 2, 3
@@ -30,8 +30,12 @@ OBSERVATIONS = {
         *("body_ahead", "body_left", "body_right", "length", "hunger"),
     ),
     "frame": (),
+    "view": (),
 }
 FATAL = 3.0  # a move that kills has this value first, and zeros after it
+
+VIEW_KEYS = ("view_rows", "view_columns", "past_frames", "steps_apart")
+VIEW_CHANNELS = 4
 
 Pair = Annotated[tuple[int, ...], Field(min_length=2, max_length=2)]
 
@@ -43,11 +47,18 @@ class SnakeSettings(Game[S]):
     The board has a border of wall cells, and (x, y) is cell number (y + 1) * pitch + x + 1.
     """
 
-    observation: Literal["lookahead", "classic", "frame"]
+    observation: Literal["lookahead", "classic", "frame", "view"]
     board_size: Annotated[int, Field(ge=2, le=60)]
     hunger_limit: Annotated[int, Field(ge=1, le=100_000)]
     start: Pair | None
     heading: Pair
+    _: KW_ONLY
+    view_rows: view.Cells = 5
+    view_columns: view.Cells = 5
+    past_frames: view.PastFrames = 0
+    steps_apart: view.StepsApart = 1
+
+    observation_keys = ("observation", *VIEW_KEYS)
 
     def __post_init__(self) -> None:
         if self.start and not self.on_board(*self.start):
@@ -91,7 +102,16 @@ class SnakeSettings(Game[S]):
         return OBSERVATIONS[self.observation]
 
     @property
+    def film(self) -> view.Film:
+        frames = self.past_frames * (self.observation == "view")
+        return view.Film(
+            (VIEW_CHANNELS, self.view_rows, self.view_columns), frames, self.steps_apart
+        )
+
+    @property
     def observation_shape(self) -> tuple[int, ...]:
+        if self.observation == "view":
+            return self.film.shape
         if self.observation == "frame":
             return (3, self.pitch, self.pitch)
         values = len(self.observation_names)

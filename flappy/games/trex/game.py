@@ -15,6 +15,7 @@ from flappy.games.trex.rollout import TrexRollout
 from flappy.games.trex.rules import TrexRules, TrexState
 from flappy.games.trex.settings import DUCK, FIRST_OBSTACLE_FRAME, JUMP, RUN, WIDTH, X, Y
 from flappy.games.trex.shapes import BIRD, BIRD_YS
+from flappy.games.view import unused_view_keys
 from flappy.games.wording import plain_fate
 from flappy.models import Pilot, Policy
 
@@ -39,7 +40,7 @@ _RANGES = {
 }
 
 
-@original({rules: "e36a4609"})
+@original({rules: "890e0aa6"})
 @dataclass(frozen=True)
 class Trex(TrexRules):
     pilots = ("timer",)
@@ -55,10 +56,15 @@ class Trex(TrexRules):
         return Goal(survive=True) if pixels >= _FIRST_OBSTACLE_RUN else None
 
     def observation_bounds(self) -> tuple[Tensor, Tensor]:
+        if self.observation == "view":
+            return torch.zeros(self.observation_shape), torch.ones(self.observation_shape)
         ranges = _RANGES | {"speed": (float(self.start_speed), float(self.top_speed))}
         low, high = torch.tensor([ranges[name] for name in self.observation_names]).T
         units, rounding = torch.tensor(self.observation_units), 1e-6
         return low / units - rounding * low.abs() / units, high / units * (1 + rounding)
+
+    def unused_keys(self) -> dict[str, str]:
+        return unused_view_keys(self) if is_original(self) else {}
 
     def fate(self, cause: int) -> str:
         return plain_fate(self, cause, "hit the {}")

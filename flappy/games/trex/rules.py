@@ -3,7 +3,7 @@
 y points down, and a position is a top left corner. The action is the key held during the frame.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor, where
@@ -11,7 +11,7 @@ from torch import Tensor, where
 from flappy.games import Courses
 from flappy.games.state import ALIVE, Outcome, State, constant, maybe_any
 from flappy.games.trex import settings as c
-from flappy.games.trex import shapes
+from flappy.games.trex import shapes, view
 from flappy.games.trex.settings import COUNT, DUCK, HEIGHT, JUMP, KIND, OFFSET, WIDTH, X, Y
 from flappy.games.trex.shapes import BIRD, DINO_X, GROUND_Y, LARGE_CACTUS, REACH
 
@@ -31,6 +31,7 @@ class TrexState(State):
     gap: Tensor  # after the newest obstacle
     last_kind: Tensor
     banned_kind: Tensor  # no kind comes three times in a row
+    past: Tensor | None = field(default=None, kw_only=True)  # the view's earlier pictures
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class TrexRules(c.TrexSettings[TrexState]):
             last_kind=c.NO_KIND,
             banned_kind=c.NO_KIND,
             **dict.fromkeys(zeros, 0),
+            **self.film.blank(courses.seeds),
         )
 
     def speed(self, state: TrexState) -> Tensor:
@@ -57,20 +59,24 @@ class TrexRules(c.TrexSettings[TrexState]):
         return (first + state.steps).clamp(max=top)
 
     def act(self, state: TrexState, logits: Tensor) -> Tensor:
-        """A `classic` network's jump key is held until the dino lands."""
+        """With one logit, a network's jump key is held until the dino lands."""
         return where(self.choosing(state), super().act(state, logits), JUMP)
 
     def choosing(self, state: TrexState) -> Tensor:
-        return (state.cause == ALIVE) & ((state.jumping == 0) | (self.observation != "classic"))
+        return (state.cause == ALIVE) & ((state.jumping == 0) | (self.logits > 1))
 
     def step(self, state: TrexState, action: Tensor) -> TrexState:
         speed = self.speed(state)
         low = (speed >= c.ROUNDS_DOWN_FROM).int()
         dino, course = _move_dino(state, action, speed - low), _move_obstacles(state, speed, low)
         cause = _crash(course["obstacles"][..., 0, :], dino["y"], dino["ducking"])
+        if state.past is not None:
+            course["past"] = self.film.wound(state.past, view.draw(self, state.y, state.obstacles))
         return state.advanced(cause=cause, **dino, **course)
 
     def observe(self, state: TrexState) -> Tensor:
+        if self.observation == "view":
+            return self.film.seen(state.past, view.draw(self, state.y, state.obstacles))
         oldest, classic = state.obstacles[..., 0, :], self.observation == "classic"
         # Obstacles are so far apart that only the oldest can be behind the dino.
         edge = oldest[..., X] if classic else oldest[..., X] + oldest[..., WIDTH]

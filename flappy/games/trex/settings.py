@@ -1,13 +1,13 @@
 """The `game` section of the config, and the numbers that the tensor game and the kernel share."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from fractions import Fraction
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from flappy.checks.errors import BadInput
-from flappy.games import Game
+from flappy.games import Game, view
 from flappy.games.state import S
 
 Speed = Annotated[Fraction, Field(ge=6, le=30)]
@@ -46,6 +46,7 @@ OBSERVATIONS: dict[str, dict[str, float]] = {
         "velocity": 10,
         "jumping": 1,
     },
+    "view": {},
 }
 
 
@@ -53,13 +54,22 @@ OBSERVATIONS: dict[str, dict[str, float]] = {
 class TrexSettings(Game[S]):
     """conf/game/trex.yaml explains each value."""
 
-    observation: Literal["classic", "lookahead", "frame"]  # the last only to be refused
+    observation: Literal["classic", "lookahead", "view", "frame"]  # the last only to be refused
     start_speed: Speed
     top_speed: Speed
+    _: KW_ONLY
+    view_rows: view.Cells = 3
+    view_columns: view.Cells = 13
+    cell_height: view.CellSize = Fraction(27)
+    cell_width: view.CellSize = Fraction(24)
+    past_frames: view.PastFrames = 1
+    steps_apart: view.StepsApart = 4
+
+    observation_keys = ("observation", *view.KEYS)
 
     def __post_init__(self) -> None:
         if self.observation == "frame":
-            raise BadInput("trex has no picture for model=conv or game.observation=frame")
+            raise BadInput("trex has no frame; its picture is game.observation=view")
         for key in ("start_speed", "top_speed"):
             if getattr(self, key) * 1000 % 1:
                 raise BadInput(f"game.{key} takes at most three decimals")
@@ -73,7 +83,7 @@ class TrexSettings(Game[S]):
 
     @property
     def logits(self) -> int:
-        return 1 if self.observation == "classic" else 3
+        return 3 if self.observation == "lookahead" else 1
 
     @property
     def observation_names(self) -> tuple[str, ...]:
@@ -85,4 +95,9 @@ class TrexSettings(Game[S]):
 
     @property
     def observation_shape(self) -> tuple[int, ...]:
-        return (len(self.observation_names),)
+        return self.film.shape if self.observation == "view" else (len(self.observation_names),)
+
+    @property
+    def film(self) -> view.Film:
+        frames = self.past_frames * (self.observation == "view")
+        return view.Film((1, self.view_rows, self.view_columns), frames, self.steps_apart)
