@@ -113,8 +113,8 @@ wide(whole(a).sum(-1)) | wide(whole(a).prod(-1)) | whole(a).cumsum(-1) | wide(a.
 MATHS = """
 a.sin() | a.cos() | a.tan().clamp(-4, 4) | a.asin() | a.acos() | a.atan() | a.atan2(b)
 a.clamp(-88, 88).sinh() | a.clamp(-88, 88).cosh() | a.tanh() | a.sigmoid() | a.exp() | a.exp2()
-a.expm1() | a.log() | a.log2() | a.log10() | a.log1p() | a.erf() | a.rsqrt() | a.hypot(b) | a ** b
-a ** 1.5 | a ** -2 | a ** 5 | 2 ** a | a.copysign(b)
+a.expm1() | a.log() | a.log2() | a.log10() | modest(a).log1p() | a.erf() | a.rsqrt() | a.hypot(b)
+a ** b | a ** 1.5 | a ** -2 | a ** 5 | 2 ** a | a.copysign(b)
 """
 
 

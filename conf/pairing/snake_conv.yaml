@@ -7,5 +7,5 @@ model:
   hidden: [16]
   activation: tanh
 
-generations: 600
+generations: 800
 validation: {first: 64, every: 20}
