@@ -17,7 +17,7 @@ from triton.backends.compiler import GPUTarget
 
 from benchmarks.common import OWN_GAMES, config
 from flappy.compiler.gpu.rollout import WARP, GpuRollout, without_coalescing
-from flappy.compiler.step import trace_step
+from flappy.compiler.step_tracer import trace_step
 from flappy.games import Courses
 from flappy.models import Population
 

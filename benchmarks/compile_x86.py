@@ -30,7 +30,7 @@ def nobody_in(job: str) -> tuple[Any, Any]:
 
 def compile_steps() -> None:
     from flappy.compiler.cpu.machine_code import Processor, compile_for
-    from flappy.compiler.step import trace_step
+    from flappy.compiler.step_tracer import trace_step
 
     for job in COMPILED_JOBS:
         step = trace_step(*nobody_in(job), horizon=10**9)

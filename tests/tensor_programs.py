@@ -8,7 +8,7 @@ import torch
 
 import flappy
 from flappy.compiler.cpu.rollout import CpuRollout
-from flappy.compiler.step import trace_step
+from flappy.compiler.step_tracer import trace_step
 from flappy.models import Actions
 
 INTEGERS = [torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64]

@@ -6,4 +6,5 @@ defaults:
 population_size: 96
 episodes: 4
 training_steps: 1000
-generations: 2400
+generations: 2000
+restart_every: 500  # a run that has not succeeded by then is usually stuck

@@ -7,5 +7,5 @@ model:
   hidden: [16]
   activation: tanh
 
-generations: 800
+generations: 450
 validation: {first: 64, every: 20}

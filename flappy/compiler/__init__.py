@@ -2,9 +2,10 @@
 
 1. tracing/ runs the user's code once on one episode, and notes what happens to each number.
 2. scalar/ is what it writes: a program of single numbers, with no tensors and no Python left.
-3. step.py joins `observe`, the network, `act` and `step` into one such program.
+3. step_tracer.py joins `observe`, the network, `act` and `step` into one such program.
 4. cpu/ turns that into machine code with LLVM, and gpu/ into Triton. Each runs many episodes side
    by side.
+5. compiled_game.py compares the result with the tensor code before an engine may use it.
 
 docs/compiler.md says what compiles.
 """

@@ -12,7 +12,8 @@ from flappy.checks.errors import Unsupported
 from flappy.checks.lines import defined_at
 from flappy.compiler import comparison
 from flappy.compiler.episodes import Episodes
-from flappy.compiler.step import Step, trace_step
+from flappy.compiler.step import Step
+from flappy.compiler.step_tracer import trace_step
 from flappy.compiler.surroundings import Surroundings, noting_files
 from flappy.compiler.tracing.refusals import refusal
 from flappy.games import Courses, Game, Outcome

@@ -1,44 +1,21 @@
-"""One step of one episode as a scalar program: observe, decide, and step."""
+"""One step of one episode as a scalar program, with the memory that it reads and writes."""
 
-import dataclasses
 import functools
 import hashlib
-import math
-from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from flappy.checks.errors import Unsupported
-from flappy.checks.lines import defined_at
-from flappy.compiler import networks
-from flappy.compiler.scalar import arithmetic as a
-from flappy.compiler.scalar import lookup, ordering, schedule
+from flappy.compiler.scalar import ordering
 from flappy.compiler.scalar.program import (
-    F32,
     I32,
-    I64,
-    MAX_OPERATIONS,
-    Program,
-    TooLarge,
     Value,
-    held_as,
     listing,
     needed_by,
 )
-from flappy.compiler.tracing.modes import tracing, unseen
-from flappy.compiler.tracing.numbers import Number
-from flappy.compiler.tracing.paths import Results, every_path
-from flappy.compiler.tracing.refusals import refusal, too_large
-from flappy.compiler.tracing.trace import Trace, Values, dtype_name, each
-from flappy.games import ALIVE, WON, Courses, Game, State
-from flappy.games.courses import UNSCRIPTED
-from flappy.games.interfaces import LookUp, Tabulated, offered
-from flappy.models import Actions, Policy, Population
+from flappy.games import Game
+from flappy.games.interfaces import LookUp
 
 # What a kernel reads besides the state's fields and the genes. No field can have such a name.
 SEEDS, FAULT = "courses.seeds", "kernel.fault"
@@ -85,213 +62,6 @@ class Step:
             v.detail.size * len(v.detail.taps) if v.op == "layer" else ordering.cost(v)
             for v in needed_by(self.results)
         )
-
-
-def trace_step(game: Game, policy: Policy, horizon: int, look_ups: bool = False) -> Step:
-    """The step of this game under policies like this one, or Unsupported with the reason.
-
-    It holds for `horizon` steps. With `look_ups`, a game's own tables stand in for the network.
-    """
-    look_up = None
-    if look_ups and isinstance(policy, Population) and offered(game, Tabulated):
-        with suppress(Unsupported):
-            look_up = offered(game, Tabulated).look_up(policy.network)
-    try:
-        return _StepTracer(game, policy, horizon, look_up).step()
-    except TooLarge:
-        raise too_large(defined_at(game.step)) from None
-
-
-def _row_entry(table: str, dtype: str, column: Value, otherwise: int) -> Value:
-    """From the episode's own row of a table, or `otherwise` past either end of the row."""
-    start, length = (column.program.input((f"{table} row", i), I32, (0, 2**30)) for i in (0, 1))
-    inside = a.bitwise_and(a.less(column, length), a.at_most(0, column))
-    return a.select(inside, lookup.load(table, dtype, a.add(start, column)), otherwise)
-
-
-def _row_reader(trace: Trace, table: str, dtype: str, otherwise: int) -> Callable[[Tensor], Tensor]:
-    """`_row_entry` for traced tensors."""
-
-    def entry(columns: Tensor) -> Tensor:
-        with unseen():
-            values = each(lambda at: _row_entry(table, dtype, at, otherwise), trace.read(columns))
-            return trace.tensor(values, torch.float32 if dtype == F32 else torch.int64)
-
-    return entry
-
-
-@dataclass(frozen=True)
-class _OneCourse(Courses):
-    """The traced episode's course. Its seed and script are inputs, so any course can be played."""
-
-    entry: Callable[[Tensor], Tensor]
-
-    def scripted_draw(self, course: Tensor, counter: Tensor) -> Tensor:
-        return self.entry(counter + 0 * course)
-
-    def to(self, device: torch.device) -> Courses:
-        return self
-
-
-class _StepTracer:
-    def __init__(self, game: Game, policy: Policy, horizon: int, look_up: LookUp | None) -> None:
-        self._look_up = look_up
-        self._game, self._policy, self._program = game, policy, Program()
-        self._first = game.reset(Courses.test(1), 1)
-        self._faults: list[tuple[str, Value, Sequence[schedule.Literal]]] = []
-        self._fields: dict[str, Values] = {}
-        self._columns = [Column(SEEDS, I64, 1, "course"), Column(f"{SCRIPT} row", I32, 2, "course")]
-        for name, tensor in self._first.tensors().items():
-            column = Column(name, dtype_name(tensor.dtype), tensor.numel())
-            if column.size > MAX_OPERATIONS:
-                raise TooLarge
-            bounds = (0, horizon) if name == "steps" else None
-            inputs = [
-                self._program.input((name, i), column.dtype, bounds) for i in range(column.size)
-            ]
-            self._fields[name] = np.array(inputs, object).reshape(tensor.shape)
-            self._columns.append(column)
-        # Only the living have a lane, and each has its own course to itself.
-        self._fields["cause"][...] = self._program.integer(ALIVE)
-        self._fields["course"][...] = self._program.integer(0)
-        self._time: Value = self._fields["steps"].item()
-        if {self._first.steps.dtype, self._first.cause.dtype} != {torch.int32}:
-            instead = "build the state with `State.start`"
-            raise refusal("must make `steps` and `cause` int32", instead, defined_at(game.reset))
-
-    def step(self) -> Step:
-        action = self._action()
-        new: dict[Any, Value] = every_path(
-            self._program, lambda trace: self._stepped(trace, action)
-        )
-        if new["steps", 0] is not a.add(self._time, 1):
-            does, instead = "must add 1 to `steps`", "return `state.advanced(...)`"
-            raise refusal(does, instead, defined_at(self._game.step))
-        updates = {
-            (name, i): value
-            for (name, i), value in new.items()
-            if name != "course" and value is not self._fields[name].flat[i]
-        }
-        updates |= self._stopping_at_faults(new["cause", 0], [action, *updates.values()])
-
-        values = needed_by([action, *updates.values()])
-        used = {v.detail[0] for v in values if v.op in ("input", "load")}
-        used |= {name for name, _ in updates} | {networks.GENES}
-        tables = {SCRIPT: None, LISTED: None, TERMS: None, **self._program.tables}
-        # Memory holds each as its column's type, however small its range has turned out.
-        types = {column.name: held_as(column.dtype) for column in self._columns} | {FAULT: I32}
-        updates = {key: a.convert(value, types[key[0]]) for key, value in updates.items()}
-        step = Step(
-            [column for column in [Column(FAULT, I32), *self._columns] if column.name in used],
-            {name: table for name, table in tables.items() if name in used},
-            updates,
-            a.cast(action, I32),
-            [words for words, *_ in self._faults],
-            self._look_up,
-        )
-        if step.operations > MAX_OPERATIONS:
-            raise TooLarge
-        return step
-
-    def _action(self) -> Value:
-        game, policy = self._game, self._policy
-        if isinstance(policy, Actions):
-            self._columns.append(Column(f"{LISTED} row", I32, 2, "individual"))
-            action = _row_entry(LISTED, listed_dtype(game), self._time, 0)
-            return a.clamp(action, 0, len(game.actions) - 1)
-        assert isinstance(policy, Population)
-        if self._look_up:
-            self._columns.append(Column(f"{TERMS} row", I32, 2, "individual"))
-            return self._called(game.act, (), self._looked_up(self._look_up)).item()
-
-        seen = self._called(game.observe, game.observation_shape)
-        doubtful = [value for value in dict.fromkeys(seen.flat) if not value.is_finite]
-        if doubtful:  # 0 times infinity is NaN
-            zero = a.mul(doubtful[0], 0)
-            for value in doubtful[1:]:
-                zero = a.multiply_add(value, 0, zero)
-            self._faults.append((NOT_FINITE, a.is_nan(zero), ()))
-        self._columns.append(Column(networks.GENES, "float32", policy.network.size, "individual"))
-        found = every_path(
-            self._program, lambda t: dict(enumerate(networks.logits(t, policy.network, seen).flat))
-        )
-        return self._called(game.act, (), np.array([[list(found.values())]])).item()
-
-    def _looked_up(self, look_up: LookUp) -> Values:
-        def run(trace: Trace) -> Results:
-            state, term = self._state(trace), _row_reader(trace, TERMS, F32, 0)
-            with tracing(trace):
-                logits = look_up.logits(state, term)
-            return dict(enumerate(trace.read(logits).flat))
-
-        return np.array([[list(every_path(self._program, run).values())]])
-
-    def _called(self, method: Callable[..., Tensor], shape: tuple, *logits: Values) -> Values:
-        """`method(state, *logits)`, which gives float32 observations or an int64 action."""
-
-        def run(trace: Trace) -> Results:
-            given = [self._state(trace), *(trace.tensor(x, torch.float32) for x in logits)]
-            with tracing(trace):
-                result = method(*given)
-            return dict(enumerate(trace.read(result, torch.float32 if shape else torch.int64).flat))
-
-        values = list(every_path(self._program, run).values())
-        if len(values) != math.prod(shape):
-            raise Unsupported(f"{defined_at(method)} must return {['P', 'E', *shape]}")
-        return np.array(values).reshape(1, 1, *shape)
-
-    def _stepped(self, trace: Trace, action: Value) -> Results:
-        before, taken = self._state(trace), trace.tensor(np.array([[action]]), torch.int64)
-        with tracing(trace):
-            after = self._game.step(before, taken)
-        results: Results = {}
-        for field in dataclasses.fields(before)[2:]:  # after `time` and `courses`
-            old, new = getattr(before, field.name), getattr(after, field.name)
-            self._check_field(field.name, old, new)
-            if isinstance(old, Tensor):
-                results |= {(field.name, i): value for i, value in enumerate(trace.read(new).flat)}
-        return results
-
-    def _check_field(self, name: str, old: Any, new: Any) -> None:
-        line = defined_at(self._game.step)
-        if not isinstance(old, Tensor):
-            if new is not old or not isinstance(old, int | float | str | None):
-                raise refusal(f"keeps `{name}` outside a tensor", "make it a tensor [P, E]", line)
-        elif not isinstance(new, Tensor) or (new.dtype, new.shape) != (old.dtype, old.shape):
-            instead = f"keep it {old.dtype}, as `reset` made it and as `state.advanced` does"
-            raise refusal(f"changes the dtype or the shape of `{name}`", instead, line)
-
-    def _state(self, trace: Trace) -> State:
-        seeds = trace.tensor(
-            np.array([self._program.input((SEEDS, 0), I64, (0, 2**63 - 1))]), torch.int64
-        )
-        fields: dict[str, Any] = {
-            name: trace.tensor(values, getattr(self._first, name).dtype)
-            for name, values in self._fields.items()
-        }
-        fields["time"] = Number.of(trace.tensor(np.array(self._time), torch.int64))
-        fields["courses"] = _OneCourse(
-            seeds, torch.full((1, 1), UNSCRIPTED), _row_reader(trace, SCRIPT, I32, UNSCRIPTED)
-        )
-        return dataclasses.replace(self._first, **fields)
-
-    def _stopping_at_faults(self, cause: Value, results: list[Value]) -> dict[Any, Value]:
-        """An episode with a fault ends there, and the FAULT column says which came first."""
-        needs = schedule.when_needed(results)
-        checks = [value for value in needed_by(results) if value.op == "checked"]
-        self._faults += [(check.detail, check.args[1], needs[check]) for check in checks]
-        known = a.bitwise_and(a.at_most(WON, cause), a.at_most(cause, len(self._game.causes)))
-        self._faults.append((UNKNOWN_CAUSE, a.logical_not(known), ()))
-        code = self._program.integer(0)
-        for number, (_, bad, literals) in reversed(list(enumerate(self._faults, 1))):
-            flagged = a.select(bad, number, code)
-            for condition, holds in reversed(literals):  # so that rare work stays rare
-                flagged = a.select(condition, *((flagged, code) if holds else (code, flagged)))
-            code = flagged
-        if code.is_always(0):
-            return {("cause", 0): cause}
-        goes_on = a.bitwise_or(a.equal(code, 0), a.logical_not(known))
-        return {("cause", 0): a.select(goes_on, cause, 1), (FAULT, 0): code}
 
 
 def listed_dtype(game: Game) -> str:
