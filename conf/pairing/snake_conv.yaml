@@ -7,5 +7,5 @@ model:
   hidden: [16]
   activation: tanh
 
-generations: 450
+generations: 900
 validation: {first: 64, every: 20}

@@ -59,8 +59,8 @@ VALUES = {
     "game.gap_top_max": [9], "game.gap_top_step": [3], "game.scores_when": ["cleared"],
     "game.board_size": [5], "game.hunger_limit": [5], "game.start": [[0, 0]],
     "game.heading": [[0, 1]], "game.start_speed": [9], "game.top_speed": [6.9],
-    "game.view_rows": [5], "game.view_columns": [3], "game.cell_height": [9],
-    "game.cell_width": [9], "game.past_frames": [2], "game.steps_apart": [1], "model.stride": [2],
+    "game.view_rows": [7], "game.view_columns": [3], "game.cell_height": [9],
+    "game.cell_width": [9], "game.past_frames": [2], "game.steps_apart": [2], "model.stride": [2],
     "game.force": [5], "game.pole_length": [2],
 }  # fmt: skip
 FOR_PICTURES = {"gif_seconds", "watch", "game.step_seconds"}  # the last test is for these

@@ -217,8 +217,8 @@ def test_a_step_replayed_in_place_plays_the_same_games(job, monkeypatch):
     [
         ("model=dense", 10**7, "cpu"),
         ("model=conv", 10**7, "cpu"),
-        ("game=snake model=conv game.board_size=40", 2048, "cuda"),
-        ("game=snake model=conv game.board_size=40", 1, "cpu"),
+        ("game=snake game.observation=frame game.board_size=40", 2048, "cuda"),
+        ("game=snake game.observation=frame game.board_size=40", 1, "cpu"),
     ],
 )
 def test_auto_takes_a_gpu_only_for_a_large_job_with_no_kernel(job, episodes, place, monkeypatch):
