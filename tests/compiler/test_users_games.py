@@ -1,5 +1,6 @@
 """Games as users write them: each plays right on the fused engine, or says why it can't."""
 
+import functools
 import json
 import re
 import subprocess
@@ -240,9 +241,14 @@ def test_a_game_defined_twice_in_a_notebook_runs_the_second():
     assert scores[0] > 50 and scores[1] < 1
 
 
-def test_the_comparison_catches_a_wrong_kernel_early_or_late(walk, monkeypatch):
-    wrong = lambda call: elementwise.mapped(arithmetic.minimum, call)  # noqa: E731
+@pytest.fixture
+def wrong_maximum(monkeypatch):
+    """Makes the compiler take the minimum for `maximum`."""
+    wrong = functools.partial(elementwise.mapped, arithmetic.minimum)
     monkeypatch.setitem(modes.HANDLERS, "maximum", wrong)
+
+
+def test_the_comparison_catches_a_wrong_kernel_early_or_late(walk, wrong_maximum, monkeypatch):
     game, players = walk("x = x.maximum(x - 1)")
     with pytest.warns(Notice, match="another `x` when it is compiled, at step 1"):
         assert make_engine(game, players).name == "tensor"
@@ -257,9 +263,7 @@ def test_the_comparison_catches_a_wrong_kernel_early_or_late(walk, monkeypatch):
         )
 
 
-def test_one_players_mistake_does_not_end_the_comparison(walk, monkeypatch):
-    wrong = lambda call: elementwise.mapped(arithmetic.minimum, call)  # noqa: E731
-    monkeypatch.setitem(modes.HANDLERS, "maximum", wrong)
+def test_one_players_mistake_does_not_end_the_comparison(walk, wrong_maximum):
     game, players = walk("x = x.maximum(x - int(state.time > 3)) + 0 * TABLE[0] + 9 // (x - 5)")
     with pytest.raises(api.BadInput, match="gives another `x`"):
         make_engine(game, players, "fused")
