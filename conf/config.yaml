@@ -6,7 +6,8 @@ defaults:
   - pairing: null  # conf/pairing/GAME_MODEL.yaml, if there is one
   - experiment: null
 
-fitness: progress  # progress, score, steps, distance or neurosnake: flappy/evolution/fitness.py
+fitness: auto    # from flappy/evolution/fitness.py; auto: progress, or score if that is a float
+normalise: auto  # learn the observations' scale; auto: for float scores and continuous actions
 
 population_size: 256
 generations: 500            # the most to play, counting those before a resume
@@ -28,7 +29,8 @@ drills:        # for birds: short courses that killed the fittest, which everyon
   tries: 1024  # courses a generation in which to look for them
 
 target_score: auto  # stop at this mean validation score; auto: at the game's goal; null: never
-max_seconds: null   # stop after the generation that passes this much training time
+max_seconds: null   # stop after the generation that passes this much training time,
+max_live_steps: null  # or this many steps in training
 
 until_proved: false       # in place of target_score, train until a proof of immortality holds
 proof_states: 1000000000  # past this many, a proof is undecided

@@ -1,5 +1,6 @@
 """The public Python API. Settings are the command line's keys, as keyword arguments."""
 
+import copy
 import os
 from collections.abc import Callable
 from dataclasses import replace
@@ -19,9 +20,13 @@ from flappy.config.schema import Config
 from flappy.config.sections import Episodes
 from flappy.config.source import RUN_DIR
 from flappy.engines import make_engine
+from flappy.environments.pool import closing_workers
+from flappy.environments.recipes import register_own
 from flappy.games.courses import MAX_TEST_SEED
+from flappy.games.environment import Environment
 from flappy.interop.opening import open_champion
 from flappy.models import Population
+from flappy.models.observations import ReadObservations
 from flappy.runs.report import Report
 from flappy.system.torch_state import TorchState, standard_torch
 from flappy.training.callbacks import Callback
@@ -32,15 +37,20 @@ from flappy.training.run import Folder, Run, plan
 Listener = Callable[[Report], None]
 
 
+@closing_workers()
 def configure(config_dir: Folder = None, **settings: Any) -> Config:
     """Return the checked config that `flappy train` would make of the same settings.
 
     `config_dir` is a folder of your own files. Each setting is a key of `flappy train`; a group
-    such as `game` takes a file's name, or a dict of values. Bad input raises `BadInput`.
+    such as `game` takes a file's name, or a dict of values. `game` also takes a Gymnasium
+    environment, its class, or a function that makes one. Bad input raises `BadInput`.
     """
+    if callable(game := settings.get("game")) or hasattr(game, "unwrapped"):
+        settings |= {"game": "gym", "game.id": register_own(game)}
     return plan(as_settings(settings), config_dir).single_config()
 
 
+@closing_workers()
 def train(config: Config, run: Folder = None, listener: Listener | None = None) -> nn.Sequential:
     """Train as `config` says, and return the champion as a plain module.
 
@@ -51,7 +61,7 @@ def train(config: Config, run: Folder = None, listener: Listener | None = None) 
         config = replace(config, run_dir=as_settings({RUN_DIR: run})[RUN_DIR])
     listeners = [_Listening(listener)] if listener else []
     with standard_torch():
-        return config.network.plain(Run(config).fit(*listeners).genome)
+        return _module(config, Run(config).fit(*listeners).genome)
 
 
 def resume(
@@ -76,9 +86,10 @@ class _Listening(Callback):
 def load_champion(run: str | os.PathLike | None = None) -> tuple[nn.Sequential, Config]:
     """Return the champion and config of a run folder or checkpoint; by default, the newest run."""
     config, champion, _ = open_champion(None if run is None else os.fspath(run))
-    return config.network.plain(champion.genomes[0]), config.portable()
+    return _module(config, champion.genomes[0]), config.portable()
 
 
+@closing_workers()
 @standard_torch()
 def evaluate(
     module: nn.Module, config: Config, episodes: int | None = None, seed: int = 0
@@ -87,6 +98,8 @@ def evaluate(
 
     Returns the dict that `flappy evaluate --json` prints.
     """
+    if isinstance(module, nn.Sequential) and type(next(iter(module), None)) is ReadObservations:
+        module = _without_reader(module)
     player = Population(config.network, _finite(config.network.genome_of(module))[None])
     episodes = parse(
         Episodes, config.test_episodes if episodes is None else dump(episodes), "episodes"
@@ -96,6 +109,18 @@ def evaluate(
         config.game, player, config.engine, config.device, config.threads, episodes
     )
     return evaluation.evaluate(engine, player, episodes, config.max_steps, seed).summary()
+
+
+def _module(config: Config, genome: Tensor) -> nn.Sequential:
+    module, game = config.network.plain(genome), config.game
+    return game.with_reader(module) if isinstance(game, Environment) else module
+
+
+def _without_reader(module: nn.Sequential) -> nn.Sequential:
+    """A shallow copy, which keeps any `forward` or hooks, for `genome_of` to refuse."""
+    rest = copy.copy(module)
+    rest._modules = dict(list(module._modules.items())[1:])
+    return rest
 
 
 def _finite(genomes: Tensor) -> Tensor:
@@ -111,7 +136,7 @@ class Arena:
     def __init__(self, config: Config) -> None:
         if config.until_proved:
             raise BadInput("until_proved has no effect in an Arena, which only gives fitness")
-        self._network, self._generation = config.network, 0
+        self._config, self._generation = config, 0
         self._engine = prepare_engine(config)
         self._objective = make_objective(config, self._engine, lambda activity: None)
         self._objective.state_dict()  # which reads any file of decisions
@@ -127,7 +152,7 @@ class Arena:
     @standard_torch()
     def module(self, genome: Any) -> nn.Sequential:
         """Return one genome [D] as a plain module."""
-        return self._network.plain(self._tensor(genome, ""))
+        return _module(self._config, self._tensor(genome, ""))
 
     def _tensor(self, values: Any, rows: str) -> Tensor:
         tensor = torch.as_tensor(values if isinstance(values, Tensor) else np.array(values))

@@ -12,6 +12,7 @@ from flappy.checks.plain import flatten
 from flappy.config.compose import as_settings
 from flappy.config.source import options
 from flappy.games import ALIVE, wording
+from flappy.games.actions import decide
 from flappy.games.courses import MAX_TEST_SEED, Courses
 from flappy.games.interfaces import Bounded, Drawable, offered, required
 from flappy.render.canvas import Canvas, fitting_scale
@@ -44,6 +45,8 @@ class GameEnv(gymnasium.Env):
         )
         self.observation_space = spaces.Box(low.numpy().copy(), high.numpy().copy())
         self.action_space = spaces.Discrete(max(2, self.game.logits))
+        if bounds := self.game.action_bounds:
+            self.action_space = spaces.Box(*np.array(bounds, np.float32).T)
         self._canvas = Canvas()
 
     @standard_torch()
@@ -56,18 +59,20 @@ class GameEnv(gymnasium.Env):
             course = Courses.training(1, int(self.np_random.integers(2**63)), 0)
         else:
             course = Courses.test(1, seed % MAX_TEST_SEED)
-        self._state, self._score = self.game.reset(course, 1), 0
-        return self._observation(), {"score": 0}
+        self._state = self.game.reset(course, 1)
+        self._score = self.game.outcome(self._state).score.item()
+        return self._observation(), {"score": self._score}
 
     @standard_torch()
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         """Take one action. It goes through `act`, so an agent has a network's choices."""
-        game, choices = self.game, max(2, self.game.logits)
-        logits = torch.nn.functional.one_hot(torch.tensor(int(action)), choices)[-game.logits :]
-        self._state = game.step(
-            self._state, game.act(self._state, logits.float()[None, None]).long()
-        )
-        before, self._score = self._score, int(game.outcome(self._state).score)
+        game = self.game
+        if game.action_bounds:
+            logits = torch.tensor(np.asarray(action, np.float32).reshape(game.logits))
+        else:
+            logits = torch.eye(max(2, game.logits))[int(action), -game.logits :]
+        self._state = game.step(self._state, decide(game, self._state, logits[None, None]))
+        before, self._score = self._score, game.outcome(self._state).score.item()
         cause, cut_off = int(self._state.cause), self._state.time >= self._max_steps
         info = {
             "score": self._score,
@@ -87,6 +92,6 @@ class GameEnv(gymnasium.Env):
         return self.game.observe(self._state)[0, 0].numpy()
 
 
-for _name in options("game"):
+for _name in sorted(options("game").keys() - {"gym"}):
     _id = f"flappy/{_name.title().replace('_', '')}-v0"
     gymnasium.register(_id, "flappy.gym:GameEnv", kwargs={"name": _name})

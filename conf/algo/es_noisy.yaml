@@ -3,3 +3,4 @@ defaults: [es]
 name: es_noisy
 sigma: 0.3
 mean_rate: 2.5
+patience: null

@@ -15,7 +15,7 @@ from flappy.analysis.evaluation import Progress, evaluate
 from flappy.checks.plain import dump, flatten
 from flappy.config.schema import RESUMABLE, Config, observation_keys
 from flappy.engines import make_engine
-from flappy.games import Game
+from flappy.games import Game, wording
 from flappy.games.interfaces import pilots as offered_pilots
 from flappy.models import Pilot, Policy
 
@@ -23,6 +23,7 @@ _NOT_RULES = ("name", "default_max_steps", "step_seconds")
 _NOT_A_RECIPE = {"seed", "name", *RESUMABLE} - {
     "generations",
     "max_seconds",
+    "max_live_steps",
     "target_score",
     "until_proved",
 }
@@ -52,7 +53,7 @@ class Row:
     parameters: int | None
     score: float
     interval: float | None  # 95%, to either side
-    survival: float
+    survival: float | None  # None where it means nothing
     generations: float | None
     seconds: float | None
     first_score: float | None  # the population's mean in training
@@ -69,6 +70,10 @@ class Table(NamedTuple):
     max_steps: int
     rows: list[Row]
     members: list[list[Competitor]]  # by row
+
+    @property
+    def score_name(self) -> str:
+        return wording.score_name(self.members[0][0].config.game)
 
 
 def compare(
@@ -93,7 +98,8 @@ def compare(
             groups.append((name, [Competitor(name, config, Pilot(name), np.zeros((0, 3)))]))
         played = [(_row(name, runs, tests, max_steps, progress), runs) for name, runs in groups]
         rows, members = zip(
-            *sorted(played, key=lambda pair: (-pair[0].score, -pair[0].survival)), strict=True
+            *sorted(played, key=lambda pair: (-pair[0].score, -(pair[0].survival or 0))),
+            strict=True,
         )
         rules = _distinctive(_rules(config.game), namesakes)
         tables.append(Table(config.game.name, rules, max_steps, list(rows), list(members)))
@@ -119,13 +125,14 @@ def _row(
         )
         result = evaluate(engine, policy, tests.episodes, max_steps, tests.seed, progress)
         outcomes.append(result.outcome)
-    scores = np.stack([outcome.score[0].numpy() for outcome in outcomes])
+    scores = np.stack([outcome.score[0].double().numpy() for outcome in outcomes])
     curves = [competitor.curve for competitor in runs if len(competitor.curve)]
     to_solve = [
         competitor.curve[-1, 0]
         for competitor in runs
         if competitor.solved and len(competitor.curve)
     ]
+    survival = np.mean([outcome.survived.numpy() for outcome in outcomes])
     trained, network = not isinstance(runs[0].policy, Pilot), runs[0].config.network
     return Row(
         name,
@@ -133,7 +140,7 @@ def _row(
         parameters=network.size if trained else None,
         score=float(scores.mean()),
         interval=interval(scores.mean(1) if len(runs) > 1 else scores[0]),
-        survival=float(np.mean([outcome.survived.numpy() for outcome in outcomes])),
+        survival=float(survival) if wording.has_survival(runs[0].config.game) else None,
         generations=_mean(curve[-1, 0] for curve in curves),
         seconds=_mean(competitor.seconds for competitor in runs if competitor.seconds is not None),
         first_score=_mean(curve[0, 1] for curve in curves),

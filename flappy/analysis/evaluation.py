@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from flappy.engines import Engine
-from flappy.games import ALIVE, Courses, Game, Outcome
+from flappy.games import ALIVE, Courses, Game, Outcome, mistakes, wording
 from flappy.games.interfaces import Forensic, Measure, offered
 from flappy.models import Policy
 
@@ -31,17 +31,15 @@ class Evaluation:
     outcome: Outcome  # [1, E], on the CPU
 
     def summary(self) -> dict[str, Any]:
-        score, episodes = self.outcome.score, len(self.courses)
+        scores, episodes = self.outcome.score[0].tolist(), len(self.courses)
+        result = {"episodes": episodes, "mean": sum(scores) / episodes}
+        result |= {"min": min(scores), "max": max(scores)}
+        if not wording.has_survival(self.game):
+            return result
         cause = self.outcome.cause[0].clamp(min=ALIVE)  # a win is no death
         alive, *deaths = cause.bincount(minlength=len(self.game.causes) + 1).tolist()
-        return {
-            "episodes": episodes,
-            "mean": int(score.sum()) / episodes,
-            "min": int(score.min()),
-            "max": int(score.max()),
-            "survival": alive / episodes,
-            "deaths": dict(zip(self.game.causes, deaths, strict=True)),
-        }
+        by_cause = dict(zip(self.game.causes, deaths, strict=True))
+        return result | {"survival": alive / episodes, "deaths": by_cause}
 
     def survival_interval(self) -> tuple[float, float]:
         """A 95% Wilson interval for the share that survives, which holds at 0% and 100% too."""
@@ -75,8 +73,10 @@ class Evaluation:
             f"deaths_by_{name}": {measure.label(v).lstrip("+"): n for v, n in deaths.items()}
             for name, (measure, deaths, _) in self.circumstances().items()
         }
-        interval = list(self.survival_interval())
-        return {"survival_interval": interval, "worst_seed": self.worst_seed(), **grouped}
+        result: dict[str, Any] = {"worst_seed": self.worst_seed(), **grouped}
+        if wording.has_survival(self.game):
+            return {"survival_interval": list(self.survival_interval()), **result}
+        return result
 
 
 def evaluate(
@@ -107,5 +107,6 @@ def play_in_parts(
     for first in range(0, len(courses), size):
         played(first)
         parts.append(engine.play(policy, courses[first : first + size], max_steps))
+        mistakes.check_scores(engine.game, parts[-1])
     columns = zip(*(part.tensors() for part in parts), strict=True)
     return parts[0].with_tensors([torch.cat(values, dim=1) for values in columns])

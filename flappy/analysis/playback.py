@@ -4,7 +4,7 @@ import functools
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from flappy.engines import make_engine
 from flappy.engines.base import TRACE_STEPS, Engine, Segment
@@ -25,7 +25,7 @@ def cpu_engine(engine: Engine, policy: Policy) -> Engine:
 
 class Moment(NamedTuple):
     state: State
-    action: int | None  # the first individual's; None in the final state
+    action: int | list[float] | None  # the first individual's; None in the final state
 
 
 @dataclass
@@ -50,7 +50,7 @@ class Replay:
             yield from self._last_moments[::every]
         else:
             for segment in self.trace(every):
-                yield Moment(segment.start, int(segment.actions[0, 0, 0]))
+                yield _first_moment(segment)
             self.end = segment.end  # no need to play it again
         yield Moment(self.end, None)
 
@@ -61,4 +61,9 @@ class Replay:
     @functools.cached_property
     def _last_moments(self) -> list[Moment]:
         segments = self.trace(1, first=self.end.time - (self.last or 0))
-        return [Moment(segment.start, int(segment.actions[0, 0, 0])) for segment in segments]
+        return list(map(_first_moment, segments))
+
+
+def _first_moment(segment: Segment) -> Moment:
+    action: Any = segment.actions[0, 0, 0].tolist()
+    return Moment(segment.start, action)

@@ -45,13 +45,14 @@ def flatten(data: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 def changed(data: dict[str, Any], values: dict[str, Any]) -> dict[str, Any]:
     """A copy with new values at dotted keys. Unlike Hydra, it leaves ${...} in a text alone."""
     data, known = copy.deepcopy(data), flatten(data)
+    has_kwargs = "kwargs" in data.get("game", ())  # which may have any keys
     for key, value in flatten(values).items():
-        if key not in known:
+        if key not in known and not (has_kwargs and key.startswith("game.kwargs.")):
             raise unknown_key(key, known)
         *sections, leaf = key.split(".")
         target = data
         for section in sections:
-            target = target[section]
+            target = target.setdefault(section, {})
         target[leaf] = value
     return data
 

@@ -50,7 +50,10 @@ def parse(words: Sequence[str]) -> tuple[str, argparse.Namespace]:
     parser = _Parser(f"flappy {command}", COMMANDS[command])
     declarations = (_train, _evaluate, _replay, _play, _compare, _prove, _export)
     dict(zip(COMMANDS, declarations, strict=True))[command](parser)
-    parser.repeated("--game-module", "FILE.py", "run this file, which defines a game of your own")
+    parser.repeated(
+        "--game-module", "FILE.py", "run this file, or import this module, for its games"
+    )
+    parser.repeated("--allow", "TEXT", "let a stored run's game.kwargs hold this text")
     return command, parser.parse_intermixed_args(words[1:])
 
 

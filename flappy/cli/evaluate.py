@@ -9,6 +9,7 @@ from flappy.checks.errors import BadInput
 from flappy.cli.players import chosen_player
 from flappy.cli.shell import command
 from flappy.engines import Engine
+from flappy.games import wording
 from flappy.interop import decisions
 from flappy.interop.recorder import record_decisions
 from flappy.models import Policy
@@ -49,7 +50,7 @@ def main(given: Namespace) -> None:
         return
     for line in results.forensics(result, config.max_steps):
         say(line)
-    if not result.outcome.survived.all():
+    if not result.outcome.survived.all() or wording.scores_returns(config.game):
         worst = result.worst_seed()
         same = [("--pilot", given.pilot), ("--game", given.game), ("--max-steps", given.max_steps)]
         same += [*(("--set", change) for change in given.set), ("--seed", worst), ("--last", 30)]

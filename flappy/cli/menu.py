@@ -17,6 +17,7 @@ from flappy.system import interrupts
 from flappy.system.text import harmless, number, say
 
 _LISTED = 8
+_ARCADE = ("flappy", "snake", "trex")
 
 
 def menu() -> int:
@@ -25,7 +26,7 @@ def menu() -> int:
         "train a conv network": lambda: _train("conv"),
         "watch a run": _watch,
         "compare the runs": lambda: ["compare"],
-        "play": lambda: ["play", _choose("Game", list(options("game")))],
+        "play": lambda: ["play", _choose("Game", _games())],
     }
     with interrupts.raising(), suppress(EOFError):
         while True:
@@ -46,9 +47,14 @@ def menu() -> int:
     return DONE
 
 
+def _games() -> list[str]:
+    """Those that need no other setting, with the arcade games first."""
+    return sorted(options("game").keys() - {"gym"}, key=lambda n: (not n.startswith(_ARCADE), n))
+
+
 def _train(model: str) -> list[str]:
     """Ask for a training job."""
-    game = _choose("Game", list(options("game")))
+    game = _choose("Game", _games())
     defaults = compose({"game": game, "model": model}).data
     questions = [
         ("name", "Name", _name),

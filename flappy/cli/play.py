@@ -11,7 +11,7 @@ from flappy.cli.shell import announcing_compilation, check_windows, command
 from flappy.config import jobs
 from flappy.config.schema import observation_keys
 from flappy.config.source import options
-from flappy.games import Courses, Game
+from flappy.games import Courses, Game, wording
 from flappy.games.interfaces import pilots
 from flappy.interop import decisions
 from flappy.interop.opening import open_champion
@@ -19,7 +19,7 @@ from flappy.models import Pilot, Population
 from flappy.render.human_game import HumanGame
 from flappy.runs import files, folder
 from flappy.system import interrupts
-from flappy.system.text import counted, say
+from flappy.system.text import counted, number, say
 
 _FRESH_SEEDS = range(10**7, 10**9)  # far past those on which an imitator is tested
 
@@ -62,6 +62,8 @@ def main(given: Namespace) -> None:
 
 def _game_and_pilot(name: str, who: str | None) -> tuple[Game, Population | Pilot | None, Game]:
     """The game as the pilot sees it, the pilot, and the game with its default observation."""
+    if name == "gym":
+        raise BadInput("a Gymnasium environment can be replayed, but not played from the keyboard")
     if who is None or not folder.find(who).exists():
         game = jobs.fresh({"game": name}).config.game
         if who is not None and who not in pilots(game):
@@ -78,9 +80,11 @@ def _game_and_pilot(name: str, who: str | None) -> tuple[Game, Population | Pilo
 def _report(episode: HumanGame, course: int, path: Path | None, noted: Game | None) -> None:
     if not episode.state.time:
         return
-    score, written = int(episode.game.outcome(episode.state).score[0, 0]), ""
+    score, written = episode.game.outcome(episode.state).score[0, 0].item(), ""
     if path and noted:
         made = episode.decisions()
         decisions.append(path, noted, made)
         written = f"; added {counted(len(made.pressed), 'decision')} to {path}"
-    say(f"{episode.game.name}, seed {course}: score {score:,}{written}")
+    say(
+        f"{episode.game.name}, seed {course}: {wording.score_name(episode.game)} {number(score)}{written}"
+    )

@@ -5,8 +5,6 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
 
-import torch
-
 from flappy.analysis.playback import MOST_IN_A_FLOCK, Replay, cpu_engine
 from flappy.checks.errors import BadInput, blaming, notify
 from flappy.cli.players import Player, chosen_player
@@ -18,8 +16,8 @@ from flappy.render import gif, results, terminal
 from flappy.runs import checkpoints, files, folder, recordings
 from flappy.runs.listing import LAST
 from flappy.system import interrupts
-from flappy.system.text import say
-from flappy.training.loop import stored_strategy
+from flappy.system.text import number, say
+from flappy.training.loop import stored_population
 
 _GIF_SECONDS = 20
 _MARK = "a GIF by flappy replay"  # the GIF's comment
@@ -74,7 +72,7 @@ def _recorded(given: Namespace) -> Replay:
     if (then := recording.ending) and then != recordings.Ending.of(game.outcome(replay.end)):
         notify(
             f"the rules of {game.name} have changed since this was recorded, or this machine "
-            f"rounds differently: it scored {then.score:,} in {then.steps:,} steps"
+            f"rounds differently: it scored {number(then.score)} in {then.steps:,} steps"
         )
     return replay
 
@@ -103,14 +101,14 @@ def _flock(player: Player) -> Player:
     except BadInput as reason:
         raise BadInput(f"--flock needs the run's {LAST}; {reason}") from None
     with blaming(last):
-        genomes = stored_strategy(snapshot, torch.device("cpu")).ask()[:MOST_IN_A_FLOCK]
+        genomes = stored_population(snapshot)[:MOST_IN_A_FLOCK]
     return player._replace(policy=Population(player.config.network, genomes))
 
 
 def _write(replay: Replay, given: Namespace) -> None:
     if given.record is not None:
-        if replay.end.time > recordings.MAX_STEPS:
-            raise BadInput(f"--record takes at most --max-steps {recordings.MAX_STEPS}")
+        if replay.end.time > (most := recordings.most_steps(replay.game)):
+            raise BadInput(f"--record takes at most --max-steps {most}")
         recording = recordings.Recording.of(replay.engine, given.seed or 0, [], replay.trace())
         opening.save_recording(recording, folder.expand(given.record))
         say(f"Recorded {recording.steps:,} steps in {given.record}")

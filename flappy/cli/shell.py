@@ -10,15 +10,17 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from flappy.checks.errors import BadInput
+from flappy.environments.recipes import ALLOWED
 from flappy.system.text import say
 
 
 def command(program: str, *arguments: object) -> str:
     """Word a command that works in the user's shell, with or without our environment."""
     if program == "flappy" and "torch" in sys.modules:  # the menu has loaded no game, nor torch
-        from flappy.games.registry import loaded_files
+        from flappy.games.registry import loaded_modules
 
-        arguments += tuple(word for path in loaded_files() for word in ("--game-module", path))
+        arguments += tuple(word for path in loaded_modules() for word in ("--game-module", path))
+        arguments += tuple(f"--allow={text}" for text in sorted(ALLOWED))
     script = Path(sysconfig.get_path("scripts"), program)
     found = shutil.which(program)
     if not found or (script.exists() and not script.samefile(found)):

@@ -20,7 +20,7 @@ from flappy.system import interrupts
 from flappy.system.text import say
 from flappy.training import distributed
 from flappy.training.callbacks.console import Console
-from flappy.training.run import Run, load_named_game, new_trainer, plan
+from flappy.training.run import Run, load_named_game, new_trainer, plan, trust_for_a_rank
 
 
 def main(given: Namespace) -> None:
@@ -29,6 +29,7 @@ def main(given: Namespace) -> None:
     if int(os.environ.get("RANK", 0)):
         for settings in overrides.read(given.overrides, given.multirun):
             load_named_game(settings, given.config_dir)
+            trust_for_a_rank(settings, given.config_dir)
         distributed.follow()
     with distributed.leading() as group:
         return _train(given, group)

@@ -13,6 +13,7 @@ from flappy.checks.errors import Unsupported
 from flappy.checks.lines import defined_at, naming_bad_indices
 from flappy.compiler.episodes import Episodes
 from flappy.games import ALIVE, Courses, Game, State
+from flappy.games.actions import action_dtype, decide, from_shares
 from flappy.models import Actions, Policy, Population
 
 Start = Callable[[Policy, Courses], Episodes]
@@ -33,6 +34,9 @@ def compare_random_players(start: Start, policy: Policy, game: Game, max_steps: 
         genomes = 3 * spread * torch.randn(_PLAYERS, policy.network.size, generator=generator)
         genomes[0] = policy.genomes[0].detach().cpu()
         policy = Population(policy.network, genomes)
+    elif game.action_bounds:
+        shares = torch.rand(_PLAYERS, max_steps, game.logits, generator=generator)
+        policy = Actions(from_shares(game, shares))
     else:
         actions = torch.randint(len(game.actions), (_PLAYERS, max_steps), generator=generator)
         policy = Actions(actions * (torch.rand(actions.shape, generator=generator) < spread))
@@ -57,7 +61,8 @@ def compare(episodes: Episodes, policy: Policy, ends: list[int]) -> None:
         playing = (before.cause == ALIVE) & ~episodes.faulty().cpu()
         if not len(living := playing.flatten().nonzero()):
             return
-        state, action = before.select(living), actions.flatten()[living].long()
+        state = before.select(living)
+        action = actions.flatten(0, 2)[living].to(action_dtype(episodes.game))
         if isinstance(policy, Population):
             genomes = policy.genomes.detach().cpu()[living[:, 0] // before.cause.shape[1]]
             _compare_choice(episodes.game, state, Population(policy.network, genomes), action)
@@ -67,11 +72,18 @@ def compare(episodes: Episodes, policy: Policy, ends: list[int]) -> None:
 def _compare_choice(game: Game, state: State, players: Population, action: Tensor) -> None:
     """`act` must give the kernel's action, if one logit is allowed a little rounding."""
     logits = players.network.batched(players.genomes)(game.observe(state))
-    agrees = (game.act(state, logits).long() == action) | ~logits.isfinite().all(-1)
     rounding = _TOLERANCE * (10 + logits.abs().amax(-1, keepdim=True))
+
+    def gives_it(logits: Tensor) -> Tensor:
+        wanted = decide(game, state, logits)
+        if game.action_bounds:
+            return ((wanted - action).abs() <= rounding + _TOLERANCE * action.abs()).all(-1)
+        return wanted == action
+
+    agrees = gives_it(logits) | ~logits.isfinite().all(-1)
     for direction in () if agrees.all() else torch.eye(logits.shape[-1]):
         for sign in (1, -1):
-            agrees |= game.act(state, logits + sign * rounding * direction).long() == action
+            agrees |= gives_it(logits + sign * rounding * direction)
     if not agrees.all():
         does = f"leads to other actions when it is compiled, at step {state.time + 1:,}"
         raise Unsupported(f"{defined_at(game.observe)} {does}; {_INSTEAD}")

@@ -70,7 +70,8 @@ class Episodes(ABC):
             given[GENES] = genomes = policy.genomes.detach().to(device, torch.float32)
             given |= _with_rows(TERMS, step.look_up.terms(genomes)) if step.look_up else {}
         if isinstance(policy, Actions):
-            given |= _with_rows(LISTED, policy.actions.to(getattr(torch, listed_dtype(game))))
+            listed = policy.actions.flatten(1).to(getattr(torch, listed_dtype(game)))
+            given |= _with_rows(LISTED, listed)
         given |= {k: torch.from_numpy(v) for k, v in step.tables.items() if v is not None}
         self._faults = given.get(FAULT)
         self.columns = [given[column.name].to(device).contiguous() for column in step.columns]
@@ -90,7 +91,7 @@ class Episodes(ABC):
 
     @abstractmethod
     def advance(self, start: int, stop: int, record: bool = False) -> Tensor:
-        """Play the living from step `start` to `stop`. It can record the actions [T, P, E]."""
+        """Play the living from step `start` to `stop`. It can record the actions [T, P, E, ...]."""
 
     def faulty(self) -> Tensor:
         """Which episodes [P, E] have ended at a mistake of the game's."""

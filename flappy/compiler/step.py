@@ -9,6 +9,7 @@ import numpy as np
 
 from flappy.compiler.scalar import ordering
 from flappy.compiler.scalar.program import (
+    F32,
     I32,
     Value,
     listing,
@@ -38,13 +39,13 @@ class Step:
     columns: list[Column]
     tables: dict[str, np.ndarray | None]  # None for those that come with the courses or the policy
     updates: dict[tuple[str, int], Value]  # the new values of an episode's columns
-    action: Value
+    actions: tuple[Value, ...]  # int32: an index, or the bits of each continuous action
     faults: list[str]  # the FAULT column gets 1 + an index into these
     look_up: LookUp | None
 
     @property
     def results(self) -> list[Value]:
-        return [self.action, *self.updates.values()]
+        return [*self.actions, *self.updates.values()]
 
     @functools.cached_property
     def digest(self) -> str:
@@ -65,4 +66,6 @@ class Step:
 
 
 def listed_dtype(game: Game) -> str:
+    if game.action_bounds:
+        return F32
     return "uint8" if len(game.actions) <= 256 else I32

@@ -45,6 +45,7 @@ from flappy.compiler.tracing.paths import Results, every_path
 from flappy.compiler.tracing.refusals import refusal, too_large
 from flappy.compiler.tracing.trace import Trace, Values, dtype_name
 from flappy.games import ALIVE, WON, Courses, Game, State
+from flappy.games.actions import action_dtype, action_shape
 from flappy.games.courses import UNSCRIPTED
 from flappy.games.interfaces import LookUp, Tabulated, offered
 from flappy.models import Actions, Policy, Population
@@ -104,9 +105,9 @@ class _StepTracer:
             for (name, i), value in new.items()
             if name != "course" and value is not self._fields[name].flat[i]
         }
-        updates |= self._stopping_at_faults(new["cause", 0], [action, *updates.values()])
+        updates |= self._stopping_at_faults(new["cause", 0], [*action.flat, *updates.values()])
 
-        values = needed_by([action, *updates.values()])
+        values = needed_by([*action.flat, *updates.values()])
         used = {v.detail[0] for v in values if v.op in ("input", "load")}
         used |= {name for name, _ in updates} | {networks.GENES}
         tables = {SCRIPT: None, LISTED: None, TERMS: None, **self._program.tables}
@@ -117,7 +118,7 @@ class _StepTracer:
             [column for column in [Column(FAULT, I32), *self._columns] if column.name in used],
             {name: table for name, table in tables.items() if name in used},
             updates,
-            a.cast(action, I32),
+            tuple(a.unary("bits", x, I32) if x.is_float else a.cast(x, I32) for x in action.flat),
             [words for words, *_ in self._faults],
             self._look_up,
         )
@@ -125,18 +126,22 @@ class _StepTracer:
             raise TooLarge
         return step
 
-    def _action(self) -> Value:
+    def _action(self) -> Values:
+        """[1, 1, *action_shape]."""
         game, policy = self._game, self._policy
         if isinstance(policy, Actions):
             self._columns.append(Column(f"{LISTED} row", I32, 2, "individual"))
+            if game.action_bounds:
+                first, own = a.mul(self._time, game.logits), range(game.logits)
+                return np.array([[[row_entry(LISTED, F32, a.add(first, i), 0) for i in own]]])
             action = row_entry(LISTED, listed_dtype(game), self._time, 0)
-            return a.clamp(action, 0, len(game.actions) - 1)
+            return np.array([[a.clamp(action, 0, len(game.actions) - 1)]])
         assert isinstance(policy, Population)
         if self._look_up:
             self._columns.append(Column(f"{TERMS} row", I32, 2, "individual"))
-            return self._called(game.act, (), self._looked_up(self._look_up)).item()
+            return self._acted(self._looked_up(self._look_up))
 
-        seen = self._called(game.observe, game.observation_shape)
+        seen = self._called(game.observe, game.observation_shape, torch.float32)
         doubtful = [value for value in dict.fromkeys(seen.flat) if not value.is_finite]
         if doubtful:  # 0 times infinity is NaN
             zero = a.mul(doubtful[0], 0)
@@ -147,7 +152,11 @@ class _StepTracer:
         found = every_path(
             self._program, lambda t: dict(enumerate(networks.logits(t, policy.network, seen).flat))
         )
-        return self._called(game.act, (), np.array([[list(found.values())]])).item()
+        return self._acted(np.array([[list(found.values())]]))
+
+    def _acted(self, logits: Values) -> Values:
+        game = self._game
+        return self._called(game.act, action_shape(game), action_dtype(game), logits)
 
     def _looked_up(self, look_up: LookUp) -> Values:
         def run(trace: Trace) -> Results:
@@ -158,22 +167,24 @@ class _StepTracer:
 
         return np.array([[list(every_path(self._program, run).values())]])
 
-    def _called(self, method: Callable[..., Tensor], shape: tuple, *logits: Values) -> Values:
-        """`method(state, *logits)`, which gives float32 observations or an int64 action."""
+    def _called(
+        self, method: Callable[..., Tensor], shape: tuple, dtype: torch.dtype, *logits: Values
+    ) -> Values:
+        """`method(state, *logits)`, which gives an observation or an action [1, 1, *shape]."""
 
         def run(trace: Trace) -> Results:
             given = [self._state(trace), *(trace.tensor(x, torch.float32) for x in logits)]
             with tracing(trace):
                 result = method(*given)
-            return dict(enumerate(trace.read(result, torch.float32 if shape else torch.int64).flat))
+            return dict(enumerate(trace.read(result, dtype).flat))
 
         values = list(every_path(self._program, run).values())
         if len(values) != math.prod(shape):
             raise Unsupported(f"{defined_at(method)} must return {['P', 'E', *shape]}")
         return np.array(values).reshape(1, 1, *shape)
 
-    def _stepped(self, trace: Trace, action: Value) -> Results:
-        before, taken = self._state(trace), trace.tensor(np.array([[action]]), torch.int64)
+    def _stepped(self, trace: Trace, action: Values) -> Results:
+        before, taken = self._state(trace), trace.tensor(action, action_dtype(self._game))
         with tracing(trace):
             after = self._game.step(before, taken)
         results: Results = {}

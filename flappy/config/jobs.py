@@ -9,9 +9,12 @@ from flappy.checks.plain import changed, dump, flatten
 from flappy.config.compose import Composed, Settings, compose, differences
 from flappy.config.schema import RESUMABLE, Config, observation_keys
 from flappy.config.source import GROUPS, RUN_DIR, SWEEP_DIR, SWEEP_SUBDIR, chooses_a_game, options
-from flappy.games.registry import GAMES
+from flappy.environments.recipes import ALLOWED, texts
+from flappy.games.environment import Environment, completed
+from flappy.games.registry import GAMES, import_module
 
 _INHERITED = ("game.", "model.")
+_OPEN = ("game.id", "game.name", "game.default_max_steps", "game.step_seconds")
 _PLACES = ("engine", "device", "threads")
 
 
@@ -39,7 +42,16 @@ class Job(NamedTuple):
 
 
 def fresh(settings: Settings, config_dir: Path | None = None, number: int = 0) -> Job:
-    return _job(compose(settings, config_dir, number), config_dir)
+    composed = compose(settings, config_dir, number)
+    trust(flatten(composed.data))
+    return _job(composed, config_dir)
+
+
+def trust(settings: Settings) -> None:
+    """Let environments import and open what the user's own settings name."""
+    if isinstance(id := settings.get("game.id"), str) and ":" in id:
+        import_module(id.rpartition(":")[0])
+    ALLOWED.update(texts([v for key, v in settings.items() if key.startswith("game.kwargs.")]))
 
 
 def warm_start(stored: Config, settings: Settings, config_dir: Path | None, number: int) -> Job:
@@ -55,6 +67,7 @@ def warm_start(stored: Config, settings: Settings, config_dir: Path | None, numb
     if "model" not in own and stored.model.kind in options("model"):
         own["model"] = stored.model.kind
     data, changes, folders = compose(own, config_dir, number)
+    trust(flatten(data) | settings)
     if "model" in settings and data["model"]["kind"] != stored.model.kind:
         raise BadInput(f"model can't be changed with init_from: {source} is {stored.model.kind}")
 
@@ -63,10 +76,12 @@ def warm_start(stored: Config, settings: Settings, config_dir: Path | None, numb
         if not issubclass(GAMES.get(data["game"]["kind"], object), type(stored.game)):
             raise BadInput(f"game can't be changed with init_from: {source} plays {game['name']}")
         game = data["game"] | {k: v for k, v in game.items() if f"game.{k}" in seen}
+        if "id" in game and game["id"] is None:  # game=gym alone names no other environment
+            game = dump(stored.game)
     # A user's own experiment is held to the stored network, as their settings are.
     inherited = {k: v for k, v in changes.items() if k.startswith(_INHERITED)} | inherited
     data |= {"game": game, "model": dump(stored.model)}
-    wanted = changed(data, inherited)
+    wanted = _with_settings(data, inherited)
     job = _job(Composed(wanted, changes | differences(data, wanted), folders), config_dir)
     check_same_network(stored, job.config, f"with init_from: the network comes from {source}")
     return job
@@ -77,10 +92,9 @@ def resumed(stored: Config, run: Path, settings: Settings, config_dir: Path | No
     old = flatten(dump(stored))
     wanted = _values_of_groups({k: v for k, v in settings.items() if k in GROUPS}, config_dir, old)
     wanted |= {k: v for k, v in settings.items() if k not in (*GROUPS, "resume", RUN_DIR)}
-    if wanted.get("max_steps") == "auto":
-        wanted["max_steps"] = stored.game.default_max_steps
     if keys := wanted.keys() & {SWEEP_DIR, SWEEP_SUBDIR}:
         raise _unchangeable(min(keys), run)
+    trust(wanted)
     config = Config.parse(changed(dump(stored.portable()), wanted))
     check_resumable(stored, config)
     changes = differences(old, dump(config))
@@ -98,7 +112,8 @@ def for_evaluation(stored: Config, settings: Settings, max_steps: int | None) ->
     if stored.engine != "tensor":  # a changed rule may need the tensor engine
         values["engine"] = "auto"
     data = changed(dump(stored), values)
-    wanted = changed(data, settings)
+    trust(settings)
+    wanted = _with_settings(data, settings)
     return _job(Composed(wanted, differences(data, wanted), {}), None).single_config()
 
 
@@ -119,8 +134,20 @@ def check_resumable(stored: Config, config: Config) -> None:
             raise _unchangeable(key, old.get(key))
 
 
+def _with_settings(data: Settings, settings: Settings) -> Settings:
+    """Stored data with the user's changes. Another environment gets its own name."""
+    new = changed(data, settings)
+    if new["game"].get("id") != data["game"].get("id") and "game.name" not in settings:
+        new["game"]["name"] = "auto"
+    return new
+
+
 def _job(composed: Composed, config_dir: Path | None) -> Job:
-    (data, changes, folders), config = composed, Config.parse(composed.data)
+    data, changes, folders = composed
+    if GAMES.get(str(data["game"].get("kind"))) is Environment:
+        data = data | {"game": completed(data["game"])}
+        changes = {k: v for k, v in changes.items() if (k, v) != ("game.name", "auto")}
+    config = Config.parse(data)
     for group in ("game", "algo"):
         _check_label(group, data[group], changes, config_dir)
     return Job(config, changes, folders)
@@ -144,7 +171,7 @@ def _values_of_groups(groups: Settings, config_dir: Path | None, old: Settings) 
     if not groups:
         return {}
     # Some defaults depend on both the game and the model.
-    runs_own = {"game": old["game.name"], "model": old["model.kind"]}
+    runs_own = {"game": "gym" if "game.id" in old else old["game.name"], "model": old["model.kind"]}
     unnamed = {group: name for group, name in runs_own.items() if name in options(group)}
     chosen = flatten(
         compose(groups if "experiment" in groups else unnamed | groups, config_dir).data
@@ -156,9 +183,10 @@ def _values_of_groups(groups: Settings, config_dir: Path | None, old: Settings) 
         k: v for k, v in differences(compose({}).data, chosen).items() if k.split(".")[0] in files
     }
     for group, key in {"game": "game.name", "model": "model.kind", "algo": "algo.name"}.items():
-        if (group in groups or key in values) and chosen[key] != old[key]:
+        if (group in groups or key in values) and chosen[key] not in (old[key], "auto"):
             raise _unchangeable(group, old[key])
-    return values
+    # game=gym leaves these to the environment.
+    return {k: v for k, v in values.items() if k not in _OPEN or v not in (None, "auto")}
 
 
 def _unchangeable(key: str, value: object) -> BadInput:

@@ -10,14 +10,16 @@ from flappy.checks.errors import BadInput
 from flappy.checks.parsing import parse
 from flappy.checks.plain import unknown_key
 from flappy.config.sections import AnyGame, DisplaySettings, DrillSettings, ImitationSettings
-from flappy.games import Game
+from flappy.games import Game, wording
 from flappy.games.registry import GAMES
 
 # What a resumed run may change: the budget, the stop, where it runs, and what it shows.
 RESUMABLE = (
-    *("generations", "max_seconds", "target_score", "until_proved", "proof_states"),
+    *("generations", "max_seconds", "max_live_steps", "target_score"),
+    *("until_proved", "proof_states", "game.timeout"),
     *("device", "engine", "threads", *DisplaySettings.__annotations__),
 )
+_AUTOMATIC = ("max_steps", "fitness", "normalise", "validation_episodes", "test_episodes")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,8 +34,9 @@ class Config(DisplaySettings, ImitationSettings, DrillSettings):
             for key in data.keys() & {"resume", "run_dir"}:
                 raise unknown_key(key, [])
             data = {**data, "game": _without_needless_frame(data.get("game"))}
-            if data.get("max_steps") == "auto":
-                data["max_steps"] = parse(AnyGame, data["game"]).default_max_steps
+            if keys := [key for key in _AUTOMATIC if data.get(key) == "auto"]:
+                values = _automatic(parse(AnyGame, data["game"]), data.get("max_steps"))
+                data |= {key: values[key] for key in keys}
         return parse(Config, data)
 
     def __post_init__(self) -> None:
@@ -56,6 +59,20 @@ class Config(DisplaySettings, ImitationSettings, DrillSettings):
 def observation_keys(game: Game) -> tuple[str, ...]:
     """The settings that change what a network sees, and not the rules."""
     return getattr(game, "observation_keys", ("observation",))
+
+
+def _automatic(game: Game, max_steps: Any) -> dict[str, Any]:
+    """What `auto` means for each key that can take it."""
+    limit = max_steps if isinstance(max_steps, int) and max_steps > 0 else game.default_max_steps
+    returns = wording.scores_returns(game)
+    return {
+        "max_steps": game.default_max_steps,
+        "fitness": "score" if returns else "progress",
+        "normalise": returns or bool(game.action_bounds),
+        # By steps and not by seconds, so that a run repeats on any machine.
+        "validation_episodes": min(max(20_000 // limit, 4), 200),
+        "test_episodes": min(max(100_000 // limit, 10), 1000),
+    }
 
 
 def _without_needless_frame(game: Any) -> Any:

@@ -44,10 +44,11 @@ class RunSettings(Checked):
     max_steps: StepLimit
     target_score: Annotated[float, Field(ge=-1e18, le=1e18)] | Literal["auto"] | None
     max_seconds: Annotated[float, Field(ge=0.001, le=1_000_000_000)] | None
+    max_live_steps: Annotated[int, Field(ge=1, le=10**18)] | None = None
     seed: Annotated[int, Field(ge=0, le=2**63 - 1)]
     name: Annotated[str, Field(min_length=1, max_length=200)] | None
     device: Literal["auto", "cpu", "cuda"]
-    engine: Literal["auto", "tensor", "fused", "graphs"]
+    engine: Literal["auto", "tensor", "fused", "graphs", "gym"]
     threads: Annotated[int, Field(ge=1, le=256)] | None
     init_from: str | None
 
@@ -60,6 +61,7 @@ class RunSettings(Checked):
         self.network  # noqa: B018 - refuses a model that doesn't fit the game
         if self.population_size == 1 and self.init_from is None:
             raise BadInput("population_size must be at least 2: selection needs a choice")
+        self.algo.check(self.population_size, self.network.size)
 
     def unused_keys(self) -> Unused:
         for name in ("game", "algo"):
@@ -69,7 +71,7 @@ class RunSettings(Checked):
             yield ["game.default_max_steps"], "max_steps takes its place"
         if len(self.network.layers) == 1:
             yield ["model.activation"], "model.hidden is empty"
-        if self.init_from and not self.restart_every:
+        if self.init_from and not (self.restart_every or self.algo.patience):
             weights = [] if getattr(self.algo, "newcomer_share", 0) else ["model.init"]
             yield [*weights, "algo.redraw_below"], "init_from= gives the first population"
 
@@ -90,6 +92,7 @@ class PlaySettings(RunSettings):
     training_steps: StepLimit | None
     validation_episodes: Episodes
     validation: Rounds = Rounds()
+    normalise: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()

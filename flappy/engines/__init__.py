@@ -12,6 +12,7 @@ from flappy.engines.fused_gpu import FusedGpuEngine
 from flappy.engines.graphs import GraphEngine
 from flappy.engines.tensor import TensorEngine
 from flappy.games import Courses, Game
+from flappy.games.environment import Environment
 from flappy.games.interfaces import pilots
 from flappy.models import Pilot, Policy, Population
 from flappy.system.torch_state import default_threads
@@ -46,6 +47,16 @@ def make_engine(
         known = ", ".join(pilots(game)) or "no pilots"
         raise BadInput(f"unknown pilot {policy.name}; {game.name} has {known}")
     threads = threads or default_threads()
+    if isinstance(game, Environment):
+        if on_gpu or engine not in ("auto", "gym"):
+            wanted = "device=cuda" if device == "cuda" else f"engine={engine}"
+            raise BadInput(f"{wanted} doesn't fit: Gymnasium plays on the gym engine, on the CPU")
+        game.recipe()  # which says so if Gymnasium is missing
+        from flappy.engines.gym import GymEngine
+
+        return GymEngine(game, threads)
+    if engine == "gym":
+        raise BadInput("engine=gym is for game=gym")
 
     chosen = _ready(game, policy, engine, "cuda" if on_gpu else "cpu", threads, quiet)
     floats = episodes * policy.network.working_floats if isinstance(policy, Population) else 0

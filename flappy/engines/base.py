@@ -19,7 +19,7 @@ class Segment(NamedTuple):
     """Some steps of play, on the CPU."""
 
     start: Any  # the game's State
-    actions: Tensor  # [T, P, E] integers; those after an episode's death mean nothing
+    actions: Tensor  # [T, P, E, *action_shape]; those after an episode's death mean nothing
     end: Any
 
 

@@ -19,6 +19,7 @@ from flappy.engines.base import TRACE_STEPS, Segment, in_chunks, segments, worki
 from flappy.engines.tensor import TensorEngine
 from flappy.engines.workers import Workers
 from flappy.games import ALIVE, Courses, Game, Outcome, State
+from flappy.games.actions import blank_record
 from flappy.games.interfaces import Fused, Rollout, offered
 from flappy.models import Policy, Population
 from flappy.models import kernel as dense
@@ -62,17 +63,14 @@ class FusedEngine:
         first: int = 0,
     ) -> Iterator[Segment]:
         rollout = self._rollout(policy, courses, max_steps)
-        episodes = len(policy) * len(courses)
-        advance = rollout.player(range(episodes))
+        advance = rollout.player(range(len(policy) * len(courses)))
 
         def record(start: int, stop: int) -> tuple[Tensor, State]:
             live = np.flatnonzero(rollout.cause == ALIVE)
-            actions = np.zeros(
-                (min(stop - start, _affordable(rollout, len(live))), episodes), np.int32
-            )
-            advance(live, start, start + len(actions), actions)
-            taken = torch.from_numpy(actions).view(-1, len(policy), len(courses))
-            return taken, rollout.state(int(rollout.steps.max()))
+            steps = min(stop - start, _affordable(rollout, len(live)))
+            actions = blank_record(self.game, steps, len(policy), len(courses))
+            advance(live, start, start + steps, actions.view(torch.int32).flatten(1).numpy())
+            return actions, rollout.state(int(rollout.steps.max()))
 
         return segments(rollout.state(0), record, max_steps, every, first)
 

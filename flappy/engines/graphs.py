@@ -15,7 +15,7 @@ from flappy.models import Policy, Population
 class GraphEngine(TensorEngine):
     name = "graphs"
 
-    def _stepper(self, policy: Policy, decide: Decide, first: State) -> Stepper:
+    def _stepper(self, policy: Policy, choose: Decide, first: State) -> Stepper:
         if not flag_holds(self.game, "timeless"):
             raise Unsupported(f"{self.game.name} is not marked `timeless`, so a step is no graph")
         if not isinstance(policy, Population):
@@ -25,10 +25,10 @@ class GraphEngine(TensorEngine):
         fixed = first.map(torch.clone)
 
         def step_in_place() -> None:
-            for name, value in self.game.step(fixed, decide(fixed)).tensors().items():
+            for name, value in self.game.step(fixed, choose(fixed)).tensors().items():
                 getattr(fixed, name).copy_(value)
 
-        self.game.step(fixed, decide(fixed))  # puts the game's tables on the device beforehand
+        self.game.step(fixed, choose(fixed))  # puts the game's tables on the device beforehand
         self._graph = (capture(step_in_place), step_in_place)  # which holds the graph's weights
 
         def advance(state: State, steps: int) -> State:

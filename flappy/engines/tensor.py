@@ -14,6 +14,7 @@ from flappy.engines.base import TRACE_STEPS, Segment, chunks, segments, working_
 from flappy.engines.watchdog import Watchdog
 from flappy.engines.workers import Workers
 from flappy.games import ALIVE, Courses, Game, Outcome, State
+from flappy.games.actions import action_dtype, action_shape, decide
 from flappy.models import Actions, Policy, Population
 from flappy.system.torch_state import standard_torch
 
@@ -59,14 +60,14 @@ class TensorEngine:
     ) -> Iterator[Segment]:
         state = self.game.reset(courses.to(self.device), len(policy))
         watchdog = Watchdog(self.game)
-        decide = self._decider(policy, torch.arange(len(policy), device=self.device), watchdog)
+        choose = self._decider(policy, torch.arange(len(policy), device=self.device), watchdog)
 
         @naming_bad_indices()
         def record(start: int, stop: int) -> tuple[Tensor, State]:
             nonlocal state
             actions = []
             while state.time < stop and (state.cause == ALIVE).any():
-                actions.append(decide(state))
+                actions.append(choose(state))
                 state = self.game.step(state, actions[-1])
             watchdog.check(state)
             return torch.stack(actions), state
@@ -121,10 +122,10 @@ class TensorEngine:
             advance = self._stepper(policy, self._decider(policy, individuals, watchdog), state)
             live_when_packed = count
 
-    def _stepper(self, policy: Policy, decide: Decide, first: State) -> Stepper:
+    def _stepper(self, policy: Policy, choose: Decide, first: State) -> Stepper:
         def advance(state: State, steps: int) -> State:
             for _ in range(steps):
-                state = self.game.step(state, decide(state))
+                state = self.game.step(state, choose(state))
             return state
 
         return advance
@@ -132,13 +133,17 @@ class TensorEngine:
     def _decider(self, policy: Policy, individuals: Tensor, watchdog: Watchdog) -> Decide:
         if isinstance(policy, Population):
             model = policy.network.batched(policy.genomes.to(self.device)[individuals])
-            return lambda state: self.game.act(state, model(watchdog.observe(state))).long()
+            return lambda state: decide(self.game, state, model(watchdog.observe(state)))
         if isinstance(policy, Actions):
-            listed = torch.nn.functional.pad(policy.actions.to(self.device)[individuals], (0, 1))
-            last = listed.shape[1] - 1
-            return lambda state: (
-                listed[:, min(state.time, last), None].long().expand_as(state.cause)
-            )
+            listed = policy.actions.to(self.device)[individuals]
+            listed = torch.cat([listed, listed.new_zeros(len(listed), 1, *listed.shape[2:])], 1)
+
+            def next_listed(state: State) -> Tensor:
+                action = listed[:, min(state.time, listed.shape[1] - 1), None]
+                return action.to(action_dtype(self.game)).expand(*state.cause.shape, *own)
+
+            own = action_shape(self.game)
+            return next_listed
         raise Unsupported("pilots run only on the fused engine, on the CPU")
 
     def _chunks(self, policy: Policy, courses: int) -> list[tuple[slice, slice]]:

@@ -1,9 +1,16 @@
 """Search strategies and fitness. ga.py is the one to read first; `algo.kind` names one of these."""
 
 from flappy.evolution.base import Algorithm, Search, Strategy
+from flappy.evolution.cma import Cma
 from flappy.evolution.ga import Genetic
+from flappy.evolution.pgpe import Pgpe
 from flappy.evolution.snes import Snes
 
 __all__ = ["ALGORITHMS", "Algorithm", "Search", "Strategy"]
 
-ALGORITHMS: dict[str, type[Algorithm]] = {"genetic": Genetic, "snes": Snes}
+ALGORITHMS: dict[str, type[Algorithm]] = {
+    "genetic": Genetic,
+    "snes": Snes,
+    "pgpe": Pgpe,
+    "cma": Cma,
+}

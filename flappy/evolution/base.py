@@ -1,7 +1,7 @@
 """What a search strategy is: something that proposes genomes, and learns from their fitness."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Protocol
 
 import torch
@@ -10,16 +10,20 @@ from torch import Tensor
 
 from flappy.checks.errors import BadInput
 from flappy.checks.parsing import Checked
+from flappy.evolution.sampling import random_genomes
 from flappy.models import Network
 from flappy.system import seeds
 
-StepSize = Annotated[float, Field(ge=1e-9, le=1000)]
+SIGMA_RANGE = (1e-9, 1000)  # on a plateau, a step size that adapts would wander without bound
+StepSize = Annotated[float, Field(ge=SIGMA_RANGE[0], le=SIGMA_RANGE[1])]
 
 
 class Strategy(Protocol):
     """Searches for the highest fitness. It never changes a tensor that it has handed out."""
 
-    mutation_size: float  # for the dashboard
+    @property
+    def mutation_size(self) -> float:
+        """For the dashboard."""
 
     @property
     def favourite(self) -> int | None:
@@ -49,12 +53,23 @@ class Search:
     def generator(self, generation: int) -> torch.Generator:
         return seeds.generator(self.seed, "breeding", generation, self.device)
 
+    def first_mean(self) -> Tensor:
+        """The genome [D] around which an evolution strategy begins to sample."""
+        if self.start is None:
+            return random_genomes(self.network, 1, self.generator(-1))[0]
+        return self.start.to(self.device)
+
     def stored(self, state: Mapping[str, Any], key: str, *shape: int) -> Tensor:
-        """Take a tensor of this shape from a checkpoint's state, and put it on the device."""
-        value = state.get(key)
-        if not isinstance(value, Tensor) or value.shape != shape or value.dtype != torch.float32:
-            raise BadInput(f"its {key} should be a float32 tensor of shape {list(shape)}")
-        return value.detach().to(self.device).contiguous()
+        """Take a float32 tensor of this shape from a checkpoint's state, onto the device."""
+        return stored_like(state, key, torch.empty((), device=self.device).expand(shape))
+
+
+def stored_like(state: Mapping[str, Any], key: str, like: Tensor) -> Tensor:
+    """Take a tensor with the shape, dtype and device of `like` from a checkpoint's state."""
+    value, dtype = state.get(key), str(like.dtype).removeprefix("torch.")
+    if not isinstance(value, Tensor) or (value.shape, value.dtype) != (like.shape, like.dtype):
+        raise BadInput(f"its {key} should be a {dtype} tensor of shape {list(like.shape)}")
+    return value.detach().to(like.device).contiguous()
 
 
 @dataclass(frozen=True)
@@ -63,6 +78,11 @@ class Algorithm(Checked):
 
     kind: str
     name: Annotated[str, Field(min_length=1, max_length=100)]
+    # Generations without progress, after which the search begins again: see restarts.py.
+    patience: Annotated[int, Field(ge=1, le=10**9)] | None = field(default=None, kw_only=True)
+
+    def check(self, population_size: int, parameters: int) -> None:
+        """Raise BadInput if this algorithm can't search with these sizes."""
 
     def strategy(self, search: Search) -> Strategy:
         raise NotImplementedError

@@ -36,10 +36,19 @@ def neurosnake(outcome: Outcome) -> Tensor:
     return outcome.score + bonus * (outcome.score > 0)
 
 
+def earned(outcome: Outcome) -> Tensor:
+    """The return, less nine tenths of the bonus that MuJoCo's tasks give for staying up.
+
+    With all of it, standing still is a trap. With none, a task that has no other reward is lost.
+    """
+    return outcome.score - 0.9 * outcome.counters["bonus"]
+
+
 FITNESS: dict[str, Callable[[Outcome], Tensor]] = {
     "progress": progress,
     "score": score,
     "steps": steps,
     "distance": distance,
     "neurosnake": neurosnake,
+    "earned": earned,
 }

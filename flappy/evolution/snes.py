@@ -21,11 +21,9 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from flappy.evolution.base import Algorithm, Search, StepSize, Strategy
-from flappy.evolution.sampling import normal, random_genomes
-from flappy.evolution.selection import ranking
-
-_SIGMA_RANGE = (1e-9, 1e3)  # on a plateau the step sizes wander
+from flappy.evolution.base import SIGMA_RANGE, Algorithm, Search, StepSize, Strategy
+from flappy.evolution.sampling import normal, sum_rows
+from flappy.evolution.selection import by_rank
 
 
 @dataclass(frozen=True)
@@ -44,10 +42,7 @@ class SnesStrategy:
     def __init__(self, settings: Snes, search: Search) -> None:
         self._settings, self._search = settings, search
         self._generation = 0
-        start = search.start
-        if start is None:
-            start = random_genomes(search.network, 1, search.generator(-1))[0]
-        self._mean = start.to(search.device)
+        self._mean = search.first_mean()
         self._sigma = torch.full_like(self._mean, settings.sigma)
         self.mutation_size = settings.sigma
 
@@ -63,26 +58,17 @@ class SnesStrategy:
         return (self._samples * self._sigma).add_(mean)  # (1)
 
     def tell(self, fitness: Tensor) -> None:
-        weighted = self._samples * self._shared_among_ties(fitness)[:, None]
-        sigma_gradient = _sum_rows(self._samples * weighted)  # the −1 drops out, as Σu is 0
-        mean_gradient = _sum_rows(weighted)
+        weighted = self._samples * by_rank(fitness, self._utilities)[:, None]
+        sigma_gradient = sum_rows(self._samples * weighted)  # the −1 drops out, as Σu is 0
+        mean_gradient = sum_rows(weighted)
 
         size = len(self._mean)
         sigma_rate = self._settings.sigma_rate * (3 + math.log(size)) / (5 * math.sqrt(size))
         self._mean = self._mean + self._settings.mean_rate * self._sigma * mean_gradient  # (3)
         self._sigma = self._sigma * (sigma_rate / 2 * sigma_gradient).exp()  # (4)
-        self._sigma.clamp_(*_SIGMA_RANGE)
+        self._sigma.clamp_(*SIGMA_RANGE)
         self.mutation_size = float(self._sigma.cpu().numpy().mean())
         self._generation += 1
-
-    def _shared_among_ties(self, fitness: Tensor) -> Tensor:
-        """Give each genome its utility [P]. Equals share, or their order would steer the search."""
-        order = ranking(fitness)
-        ranked = fitness[order].nan_to_num(nan=-math.inf)
-        _, group, counts = ranked.unique_consecutive(return_inverse=True, return_counts=True)
-        totals = self._utilities.double().cumsum(0)[counts.cumsum(0) - 1]
-        means = totals.diff(prepend=totals.new_zeros(1)) / counts
-        return torch.empty_like(self._utilities).index_put_((order,), means[group].float())
 
     def state_dict(self) -> dict[str, Any]:
         return {"mean": self._mean, "sigma": self._sigma}
@@ -91,12 +77,3 @@ class SnesStrategy:
         self._mean = self._search.stored(state, "mean", len(self._mean))
         self._sigma = self._search.stored(state, "sigma", len(self._mean))
         self._generation = generation
-
-
-def _sum_rows(rows: Tensor) -> Tensor:
-    """Sum by halving, in place: unlike `sum`, the order doesn't depend on the thread count."""
-    while len(rows) > 1:
-        half = len(rows) // 2
-        rows[:half] += rows[-half:]
-        rows = rows[: len(rows) - half]
-    return rows[0]

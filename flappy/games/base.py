@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Annotated, ClassVar, Generic
 
+import torch
 from pydantic import Field
 from torch import Tensor
 
 from flappy.checks.parsing import Checked
 from flappy.games.courses import Courses
 from flappy.games.goals import Goal, outdo_mindless_players
-from flappy.games.state import Outcome, S
+from flappy.games.state import Outcome, S, constant
 
 MAX_STEPS = 1_000_000_000
 StepLimit = Annotated[int, Field(ge=1, le=MAX_STEPS)]
@@ -33,6 +34,14 @@ class Game(Checked, ABC, Generic[S]):
     actions: ClassVar[tuple[str, ...]]
 
     @property
+    def action_bounds(self) -> tuple[tuple[float, float], ...] | None:
+        """None if a player chooses one of `actions`.
+
+        For *continuous* actions, it gives a number for each, and these are their (low, high).
+        """
+        return None
+
+    @property
     @abstractmethod
     def observation_shape(self) -> tuple[int, ...]:
         """(values,), or (channels, rows, columns) for a picture."""
@@ -45,7 +54,7 @@ class Game(Checked, ABC, Generic[S]):
     @property
     def logits(self) -> int:
         """How many numbers a network gives for one decision."""
-        return 1 if len(self.actions) == 2 else len(self.actions)
+        return 1 if len(self.actions) == 2 and not self.action_bounds else len(self.actions)
 
     @property
     def scores_each_action(self) -> bool:
@@ -61,12 +70,18 @@ class Game(Checked, ABC, Generic[S]):
         """What the networks see: float32 [P, E, *observation_shape]."""
 
     def act(self, state: S, logits: Tensor) -> Tensor:
-        """Turn logits [P, E, logits] into indices [P, E] into `actions`. The first wins a tie."""
+        """Turn logits [P, E, logits] into indices [P, E] into `actions`; the first wins a tie.
+
+        Continuous actions [P, E, actions] are the logits, clipped to their bounds.
+        """
+        if bounds := self.action_bounds:
+            low, high = constant(tuple(map(tuple, bounds)), logits.device).to(torch.float32).T
+            return logits.clamp(low, high)
         return (logits[..., 0] > 0).long() if self.logits == 1 else logits.argmax(-1)
 
     @abstractmethod
     def step(self, state: S, action: Tensor) -> S:
-        """The state one step later, after the int64 actions [P, E]. It leaves `state` as it is."""
+        """The state one step later, after the actions that `act` gives. It leaves `state` as it is."""
 
     @abstractmethod
     def outcome(self, state: S) -> Outcome:

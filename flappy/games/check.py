@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from flappy.games import ALIVE, WON, Courses, Game, State
+from flappy.games.actions import action_dtype, action_shape, decide
 from flappy.system.torch_state import standard_torch
 
 _PLAYERS, _COURSES = 6, 5
@@ -20,6 +21,7 @@ def check_game(game: Game, steps: int = 300) -> None:
         _require(
             isinstance(names, tuple | list), f"`{key}` must be a tuple of names, such as ('a',)"
         )
+    _check_bounds(game)
     generator, courses = torch.Generator().manual_seed(0), Courses.test(_COURSES)
     state, twin = game.reset(courses, _PLAYERS), game.reset(courses, _PLAYERS)
     _require(bool((state.cause == ALIVE).all()), "reset must leave everyone alive")
@@ -36,13 +38,8 @@ def check_game(game: Game, steps: int = 300) -> None:
 
     for time in range(min(steps, game.default_max_steps)):
         logits = torch.randn(_PLAYERS, _COURSES, game.logits, generator=generator) + bias
-        action = game.act(state, logits)
-        _require(
-            action.shape == state.cause.shape, f"act must return [P, E], not {list(action.shape)}"
-        )
-        action = action.long()
-        known = (action >= 0) & (action < len(game.actions))
-        _require(bool(known.all()), "act must return indices into `actions`")
+        action = decide(game, state, logits)
+        _check_action(game, action)
         _same(
             state,
             twin,
@@ -63,11 +60,32 @@ def check_game(game: Game, steps: int = 300) -> None:
         state, twin, alone = after, game.step(twin, action), game.step(alone, action[-1:, -1:])
 
 
+def _check_bounds(game: Game) -> None:
+    if (bounds := game.action_bounds) is not None:
+        pairs = all(isinstance(b, tuple | list) and len(b) == 2 and b[0] <= b[1] for b in bounds)
+        _require(
+            pairs and len(bounds) == len(game.actions) > 0,
+            "`action_bounds` must have a (low, high) for each of `actions`, such as ((-1, 1),)",
+        )
+
+
+def _check_action(game: Game, action: Tensor) -> None:
+    own = action_shape(game)
+    wanted = ", ".join(["P", "E", *map(str, own)])
+    _require(
+        action.shape == (_PLAYERS, _COURSES, *own),
+        f"act must return [{wanted}], not {list(action.shape)}",
+    )
+    if action_dtype(game) == torch.int64:
+        known = (action >= 0) & (action < len(game.actions))
+        _require(bool(known.all()), "act must return indices into `actions`")
+
+
 def _step(game: Game, state: State, action: Tensor) -> State:
     try:
         return game.step(state, action)
     except RuntimeError as error:
-        if "bool" not in str(error).lower():
+        if "bool" not in str(error).lower() or game.action_bounds:
             raise
         raise AssertionError(
             f"`step` gets int64 actions, and `action.bool()` makes a mask of them ({error})"
@@ -79,7 +97,10 @@ def _check_repacked(
 ) -> None:
     some = state.select(episodes)
     try:
-        seen_there, after_there = game.observe(some), game.step(some, action.flatten()[episodes])
+        seen_there, after_there = (
+            game.observe(some),
+            game.step(some, action.flatten(0, 1)[episodes]),
+        )
     except (RuntimeError, IndexError) as error:
         raise AssertionError(
             "P and E change as an engine drops the dead, so take them from the state's tensors, "
@@ -115,7 +136,6 @@ def _check_shapes(game: Game, state: State) -> None:
         all(values.shape == batch for values in outcome.tensors()),
         "an Outcome's tensors must be [P, E]",
     )
-    _require(not outcome.score.is_floating_point(), "the score must be a whole number")
 
 
 def _check_step(game: Game, before: State, after: State, time: int) -> None:

@@ -99,6 +99,21 @@ class Courses:
     def to(self, device: torch.device) -> "Courses":
         return Courses(self.seeds.to(device), self.script.to(device))
 
+    def reset_seeds(self) -> list[int]:
+        """A seed for Gymnasium's `reset`, for each. Many environments take only 32 bits.
+
+        A test course's is its own number, and the other two kinds have ranges above 2**30.
+        """
+        ranges = [
+            (_TRAINING_SEEDS, 3 * 2**29, 2**29),
+            (_VALIDATION_SEEDS, 2**30, 2**29),
+            (0, 0, 2**30),
+        ]
+        return [
+            next(first + seed % size for least, first, size in ranges if seed >= least)
+            for seed in self.seeds.tolist()
+        ]
+
     def arrays(self) -> CourseArrays:
         return CourseArrays(self.seeds.numpy(), self.script.contiguous().numpy())
 

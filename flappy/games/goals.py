@@ -28,9 +28,12 @@ def outdo_mindless_players(game: Any, max_steps: int) -> Goal | None:
 
     One such player holds each action, and one acts at random. The goal is never to die, and to
     outscore them all. If one of them never dies, it is always to win, unless one does that too.
+    Nothing tells what a good return is, or good continuous control, so those have no goal.
     """
     players, courses = len(game.actions) + 1, Courses.validation(_COURSES, seed=0)
     state, generator = game.reset(courses, players), torch.Generator().manual_seed(0)
+    if game.action_bounds or game.outcome(state).score.is_floating_point():
+        return None
     held = 2 * torch.eye(players, max(2, game.logits))[:, None, -game.logits :] - 1
     logits = held.repeat(1, len(courses), 1)
     while state.time < min(max_steps, _MOST_STEPS) and (state.cause == ALIVE).any():

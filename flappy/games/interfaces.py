@@ -46,7 +46,8 @@ class Rollout(Protocol):
     def player(self, episodes: range) -> Advance:
         """Make one thread's `advance(live episodes, start, stop, actions)`.
 
-        `actions` is None, or int32 [T, P * E] to be filled in.
+        `actions` is None, or int32 [T, P * E * numbers in an action] to be filled in. A float
+        goes in as its bits.
         """
 
     def state(self, time: int) -> Any: ...

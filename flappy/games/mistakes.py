@@ -1,7 +1,7 @@
 """The words for a game's mistakes, which are the same whichever engine notices them."""
 
 from flappy.checks.errors import BadInput
-from flappy.games import Game, State
+from flappy.games import Game, Outcome, State
 
 
 def not_finite(game: Game, state: State, step: int) -> BadInput:
@@ -15,3 +15,9 @@ def unknown_cause(game: Game, cause: int, step: int) -> BadInput:
         f"{game.name}'s `step` gave the cause {cause} at step {step}; "
         f"it must be ALIVE, WON, or from 1 to {len(game.causes)}, the length of `causes`"
     )
+
+
+def check_scores(game: Game, outcome: Outcome) -> None:
+    if outcome.score.is_floating_point() and not (finite := outcome.score.isfinite()).all():
+        step = int(outcome.steps[~finite].min())
+        raise BadInput(f"{game.name}'s `outcome` gave a score of NaN or infinity at step {step}")

@@ -1,6 +1,7 @@
 """The games that `game.kind` can name, and how a user's own get among them."""
 
 import dataclasses
+import importlib
 import os
 import sys
 import types
@@ -9,14 +10,30 @@ from pathlib import Path
 from typing import TypeVar
 
 from flappy.checks.errors import BadInput
+from flappy.environments.recipes import USER_MODULE
 from flappy.games import Game
 from flappy.games.bird.game import FlappyBird
+from flappy.games.control.acrobot import Acrobot
+from flappy.games.control.mountain_car import MountainCar
+from flappy.games.control.mountain_car_continuous import ContinuousMountainCar
+from flappy.games.control.pendulum import Pendulum
+from flappy.games.environment import Environment
 from flappy.games.snake.game import Snake
 from flappy.games.trex.game import Trex
 from flappy.system.torch_state import standard_torch
 
-GAMES: dict[str, type[Game]] = {"bird": FlappyBird, "snake": Snake, "trex": Trex}
+GAMES: dict[str, type[Game]] = {
+    "bird": FlappyBird,
+    "snake": Snake,
+    "trex": Trex,
+    "acrobot": Acrobot,
+    "pendulum": Pendulum,
+    "mountain_car": MountainCar,
+    "mountain_car_continuous": ContinuousMountainCar,
+    "gym": Environment,
+}
 LOADED: dict[tuple[Path, bytes], dict[str, type[Game]]] = {}  # what each file has registered
+IMPORTED: set[str] = set()  # the modules that the user has named
 
 G = TypeVar("G", bound=type[Game])
 
@@ -40,16 +57,22 @@ def register(kind: str) -> Callable[[G], G]:
 
 
 def load_module(file: str | os.PathLike) -> list[str]:
-    """Run a user's .py file, unless it has run with this content. Only the user may ask for that.
+    """Run a user's .py file, unless it has run with this content; or import a module by its name.
 
-    Returns the kinds that it registers. One that the calling program has registered stays as it is.
+    Only the user may ask for that. Returns the kinds that it registers. One that the calling program has registered stays as it is.
     """
+    if (
+        isinstance(file, str)
+        and not file.endswith(".py")
+        and all(map(str.isidentifier, file.split(".")))
+    ):
+        return import_module(file)
     path = Path(os.path.abspath(os.path.expanduser(file)))
     if path.suffix != ".py" or not path.is_file():
         raise BadInput(f"--game-module {file}: no such .py file")
     source, before = path.read_bytes(), dict(GAMES)
     if (path, source) not in LOADED:
-        module = types.ModuleType(f"flappy.game_module_{len(LOADED)}")
+        module = types.ModuleType(f"{USER_MODULE}{len(LOADED)}")
         module.__file__, sys.modules[module.__name__] = str(path), module
         with standard_torch():  # which undoes its changes to torch's settings
             exec(compile(source, path, "exec"), vars(module))
@@ -59,7 +82,24 @@ def load_module(file: str | os.PathLike) -> list[str]:
     return list(LOADED[path, source])
 
 
-def loaded_files() -> list[str]:
-    """The files whose games are registered, as the user would type them."""
-    files = (path for (path, _), games in LOADED.items() if games.items() & GAMES.items())
-    return [os.path.relpath(p) if p.is_relative_to(Path.cwd()) else str(p) for p in files]
+def import_module(name: str) -> list[str]:
+    before = dict(GAMES)
+    try:
+        with standard_torch():
+            importlib.import_module(name)
+    except (ImportError, TypeError, ValueError) as error:
+        raise BadInput(
+            f"{name} is no .py file, and can't be imported as a module: {error}"
+        ) from None
+    IMPORTED.add(name)
+    return [kind for kind, game in GAMES.items() if before.get(kind) is not game]
+
+
+def loaded_modules() -> list[str]:
+    """The files and modules that a later command needs too, as the user would type them."""
+    # A file with no game of its own is there for the environments that it registers.
+    files = {
+        p: None for (p, _), games in LOADED.items() if not games or games.items() & GAMES.items()
+    }
+    names = [os.path.relpath(p) if p.is_relative_to(Path.cwd()) else str(p) for p in files]
+    return [*names, *sorted(IMPORTED)]

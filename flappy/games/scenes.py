@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
 from torch import Tensor
 
 DEAD = "#f0402f"
@@ -21,13 +22,19 @@ class Art:
     size: tuple[float, float] = (1, 1)  # as multiples of its box's, about the same centre
 
 
+class Photo(NamedTuple):
+    """A picture in any colours, which fills its box."""
+
+    pixels: np.ndarray  # [rows, columns, 3] uint8
+
+
 class Box(NamedTuple):
     left: float
     top: float
     right: float
     bottom: float
     colour: str  # as #rrggbb
-    art: Art | None = None  # in place of a plain box, where there are pixels enough
+    art: Art | Photo | None = None  # in place of a plain box, where there are pixels enough
     turn: int = 0  # degrees clockwise, of the art
     ornament: bool = False  # not part of the game, so the terminal leaves it out
 

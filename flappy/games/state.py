@@ -79,7 +79,7 @@ def maybe_any(mask: Tensor) -> bool:
 class Outcome:
     """The facts of finished episodes, each [P, E]."""
 
-    score: Tensor
+    score: Tensor  # whole numbers; or floats, which reports call the *return*
     steps: Tensor
     cause: Tensor
     counters: dict[str, Tensor]  # the game's own measures, for fitness functions

@@ -1,6 +1,20 @@
-"""Words for how episodes end. A game may have its own `fate` and `survival`, as Snake does."""
+"""Words for scores and endings. A game may have its own `fate` and `survival`, as Snake does."""
 
-from flappy.games import ALIVE, WON, Game
+from flappy.games import ALIVE, WON, Courses, Game
+
+
+def scores_returns(game: Game) -> bool:
+    """Whether its score is a *return*: a sum of rewards, as a float."""
+    return game.outcome(game.reset(Courses.test(1), 1)).score.is_floating_point()
+
+
+def score_name(game: Game) -> str:
+    return "return" if scores_returns(game) else "score"
+
+
+def has_survival(game: Game) -> bool:
+    """Whether reports should say how many survived. With no deaths, a return says it all."""
+    return getattr(game, "has_deaths", bool(game.causes)) or not scores_returns(game)
 
 
 def fate(game: Game, cause: int) -> str:
@@ -10,7 +24,8 @@ def fate(game: Game, cause: int) -> str:
 
 def plain_fate(game: Game, cause: int, death: str) -> str:
     if cause <= ALIVE:
-        return "won" if cause == WON else "still alive"
+        lasted = "still alive" if has_survival(game) else "out of steps"
+        return "won" if cause == WON else lasted
     return death.format(game.causes[cause - 1].replace("_", " "))
 
 

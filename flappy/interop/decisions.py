@@ -43,7 +43,7 @@ class _Header(NamedTuple):
 
 def columns(game: Game) -> list[str]:
     """The observed values' names, and then the key's."""
-    if game.logits != 1 or not game.observation_names:
+    if game.logits != 1 or game.action_bounds or not game.observation_names:
         raise BadInput(
             f"a file of decisions holds named values and one key, which {game.name} with this "
             "game.observation doesn't have"

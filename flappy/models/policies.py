@@ -38,7 +38,7 @@ class Pilot:
 class Actions:
     """Individual p takes `actions[p, t]` at step t, on every course."""
 
-    actions: Tensor  # [P, T] integers; after step T, action 0
+    actions: Tensor  # [P, T] integers, or [P, T, actions] floats; after step T, zeros
 
     @staticmethod
     def of(digits: str, width: int = 1) -> "Actions":

@@ -1,15 +1,18 @@
 """A scene as pixels, for the terminal, the GIF and the window alike."""
 
 import functools
+import itertools
 import math
 
 import numpy as np
 from PIL import Image, ImageColor, ImageFont
 
 from flappy.games import Art, Scene
+from flappy.games.scenes import Photo
 
 CLEAR = 0  # the palette index of nothing
 _CAPTION_HEIGHT, _CAPTION_COLOURS = 26, ("#14181f", "#f5f1e6")
+_PHOTO_COLOURS = ["#" + bytes(rgb).hex() for rgb in itertools.product(range(0, 256, 51), repeat=3)]
 
 
 def fitting_scale(scene: Scene, width: int, height: int, cells_from: int = 1) -> float:
@@ -33,7 +36,9 @@ class Canvas:
             (x, width), (y, height) = _span(left, right, scale), _span(top, bottom, scale)
             if (plain and ornament) or not (width and height):
                 continue
-            if plain or art is None:
+            if isinstance(art, Photo):
+                _paste(pixels, self._photo(art, width, height), x, y)
+            elif plain or art is None:
                 rows = slice(max(y, 0), max(y + height, 0))
                 columns = slice(max(x, 0), max(x + width, 0))
                 pixels[rows, columns] = self.index(colour)
@@ -62,6 +67,13 @@ class Canvas:
                 index = 1 + int(np.square(self.palette[1:] - np.array(rgb)).sum(1).argmin())
             self._indices[colour] = index
         return self._indices[colour]
+
+    def _photo(self, photo: Photo, width: int, height: int) -> np.ndarray:
+        """With six levels each of red, green and blue, so that any picture fits in the palette."""
+        image = Image.fromarray(photo.pixels).resize((width, height), Image.Resampling.BOX)
+        red, green, blue = np.moveaxis((np.asarray(image, np.uint16) + 25) // 51, 2, 0)
+        indices = np.array([self.index(colour) for colour in _PHOTO_COLOURS], np.uint8)
+        return indices[36 * red + 6 * green + blue]
 
     def _make_sprite(self, art: Art, colour: str, width: int, height: int, turn: int) -> np.ndarray:
         indices = {k: self.index(v) for k, v in {"#": colour, **art.colours}.items()} | {".": CLEAR}

@@ -31,7 +31,8 @@ def plot(tables: Sequence[Table], file_format: str, mark: str) -> bytes:
                 names.append(harmless(row.name)[-48:])
         axes.set_title(harmless(title(table)), parse_math=False)
         axes.set_xlabel("generation")
-        axes.set_ylabel(f"{kind}: champion (solid), mean (dotted)")
+        what = table.score_name if kind == "score" else kind
+        axes.set_ylabel(f"{what}: champion (solid), mean (dotted)")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.grid(alpha=0.3)
         place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "fontsize": "small"}

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import GifImagePlugin, Image
 
 from flappy.analysis.playback import Moment, Replay
-from flappy.games import State
+from flappy.games import State, wording
 from flappy.render.canvas import CLEAR, Canvas, fitting_scale
 from flappy.render.layout import FlockLayout
 
@@ -63,7 +63,7 @@ def _film(
 
     def frames() -> Iterator[tuple[np.ndarray, float]]:
         moments = replay.moments(every)
-        if scoring:
+        if scoring and not wording.scores_returns(replay.game):
             moments = _up_to_the_first_point(replay, moments, lead=count * 2 // 3)
         for state, action in itertools.islice(moments, count):
             if action is not None:

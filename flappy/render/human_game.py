@@ -3,8 +3,10 @@
 from collections.abc import Collection
 
 import torch
+from torch import Tensor
 
 from flappy.games import ALIVE, Courses, Game, State
+from flappy.games.actions import action_dtype, action_shape, from_shares
 from flappy.games.interfaces import Piloted, Steerable, offered
 from flappy.interop.decisions import Decisions
 from flappy.interop.recorder import DecisionRecorder
@@ -34,7 +36,10 @@ class HumanGame:
 
     def step(self, tapped: str | None, held: Collection[str], piloted: bool) -> None:
         own = self._advice(0) if piloted else self._steer(tapped, held)
-        action = torch.tensor([own, *map(self._advice, range(1, len(self.state.cause)))])[:, None]
+        actions = [own, *map(self._advice, range(1, len(self.state.cause)))]
+        action = torch.stack([torch.as_tensor(a).to(action_dtype(self.game)) for a in actions])[
+            :, None
+        ]
         self.state = self.game.step(self.state, action)
         if self._noted:
             if not piloted:
@@ -48,17 +53,20 @@ class HumanGame:
     def individual(self, index: int) -> State:
         return self.state.select(torch.tensor([[index]]))
 
-    def _steer(self, tapped: str | None, held: Collection[str]) -> int:
+    def _steer(self, tapped: str | None, held: Collection[str]) -> int | Tensor:
         if isinstance(self.game, Steerable):
             return self.game.steer(self.state, tapped, held)
+        if self.game.action_bounds:  # the arrows move every action from its middle to an end
+            lean = ("right" in {tapped, *held}) - ("left" in {tapped, *held})
+            return from_shares(self.game, torch.tensor((1 + lean) / 2))
         keys = {"space": 1} | {str(action + 1): action for action in range(len(self.game.actions))}
         return next((keys[key] for key in (tapped, *held) if key in keys), 0)
 
-    def _advice(self, index: int) -> int:
+    def _advice(self, index: int) -> int | Tensor:
         state, pilot = self.individual(index), self._pilot
         if pilot is None or state.cause != ALIVE:
-            return 0
+            return torch.zeros(action_shape(self.game))
         if isinstance(pilot, Pilot):
             return offered(self.game, Piloted).advise(pilot.name, state)
         logits = pilot.network.batched(pilot.genomes)(self.game.observe(state))
-        return int(self.game.act(state, logits))
+        return self.game.act(state, logits)[0, 0]

@@ -2,8 +2,9 @@
 
 import torch
 
-from flappy.games import ALIVE, Box, Game, Scene, State
+from flappy.games import ALIVE, Box, Game, Scene, State, wording
 from flappy.games.interfaces import Drawable, required
+from flappy.system.text import number
 
 _SPACING = 0.05  # between boards, as a share of one
 
@@ -14,6 +15,8 @@ class FlockLayout:
     def __init__(self, game: Game, columns: int = 4, rows: int = 3) -> None:
         self._game, self._columns, self._rows = required(game, Drawable), columns, rows
         self._seated: list[int] = []
+        self._score_name = wording.score_name(game)
+        self._in_play = "alive" if wording.has_survival(game) else "playing"
 
     def scene(self, state: State) -> Scene:
         if getattr(self._game, "shares_a_field", False) or len(state.cause) == 1:
@@ -33,10 +36,10 @@ class FlockLayout:
         )
 
     def caption(self, state: State) -> str:
-        score, players = int(self._game.outcome(state).score.max()), len(state.cause)
+        score, players = number(self._game.outcome(state).score.max().item()), len(state.cause)
         if players == 1:
-            return f"score {score:,}"
-        return f"alive {int((state.cause == ALIVE).sum()):,}/{players:,}  best {score:,}"
+            return f"{self._score_name} {score}"
+        return f"{self._in_play} {int((state.cause == ALIVE).sum()):,}/{players:,}  best {score}"
 
     def _seat(self, state: State) -> list[int]:
         playing = (state.steps[:, 0] == state.time).nonzero()[:, 0].tolist()

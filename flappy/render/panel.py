@@ -25,7 +25,8 @@ def draw(window: Window, room: pygame.Rect, game: Game, policy: Policy, state: S
     if isinstance(policy, Population):
         layers, weights = _activations(policy, player, seen)
         logits, title = layers.pop().flatten(), "inputs, hidden layers and logits"
-    action = int(game.act(state, logits[None, None])) if logits is not None else 0
+    chooses = logits is not None and not game.action_bounds
+    action = int(game.act(state, logits[None, None])) if logits is not None and chooses else 0
     if game.scores_each_action:
         layers, title = [layer[action] for layer in layers], f"{title}, for {game.actions[action]}"
     window.write(title, DIM, topleft=room.topleft)
@@ -60,10 +61,9 @@ def draw(window: Window, room: pygame.Rect, game: Game, policy: Policy, state: S
     if logits is not None:
         spots = places(len(layers), len(logits))
         _draw_units(window, logits, spots)
-        for index, logit, (x, y) in zip(
-            range(len(logits)) if len(logits) > 1 else [1], logits, spots, strict=True
-        ):
-            colour = ACCENT if index == action else DIM
+        shown = [1] if chooses and len(logits) == 1 else range(len(logits))
+        for index, logit, (x, y) in zip(shown, logits, spots, strict=True):
+            colour = ACCENT if index == action or not chooses else DIM
             window.write(f"{game.actions[index]} {logit:+.2f}", colour, 22, midleft=(x + 16, y))
 
 

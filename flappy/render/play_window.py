@@ -4,6 +4,7 @@ from flappy.games import wording
 from flappy.render.human_game import HumanGame
 from flappy.render.layout import FlockLayout
 from flappy.render.window import QUIT_KEYS, Pace, Window
+from flappy.system.text import number
 
 _HAND_OVER, _PAUSE, _AGAIN = "tab", "p", "return"
 
@@ -46,9 +47,11 @@ class PlayWindow:
 
     def _draw(self, episode: HumanGame, layout: FlockLayout, news: str) -> None:
         game, scores = episode.game, episode.game.outcome(episode.state).score[:, 0].tolist()
-        words = [f"{who} {score:,}" for who, score in zip(("score", "ghost"), scores, strict=False)]
+        names = (wording.score_name(game), "ghost")
+        words = [f"{who} {number(score)}" for who, score in zip(names, scores, strict=False)]
         words.append(f"{self._pilot} is playing" if self._piloted else "you are playing")
-        controls = getattr(game, "controls", "hold space, or a digit from 1")
+        usual = "hold left or right" if game.action_bounds else "hold space, or a digit from 1"
+        controls = getattr(game, "controls", usual)
         keys = [controls, *[f"Tab: hand over to {self._pilot}, and back"] * bool(self._pilot)]
         help_line = "     ".join([*keys, "p: pause", "q: quit"])
         self._window.draw(layout.scene(episode.state), "     ".join([*words, news]), help_line)

@@ -26,7 +26,7 @@ def show(tables: Sequence[Table], tests: TestSet, grouped: bool) -> None:
         courses = f"{counted(tests.episodes, 'test course')} from seed {tests.seed}"
         limit = f", up to {counted(table.max_steps, 'step')}" * (table.max_steps < 10**9)
         say(f"{title(table)}: {courses}{limit}")
-        cells = [_cells(row, grouped) for row in table.rows]
+        cells = [_cells(row, table.score_name, grouped) for row in table.rows]
         grid = Grid(box=None, pad_edge=False, collapse_padding=True)
         for index, heading in enumerate(cells[0]):
             grid.add_column(
@@ -43,7 +43,7 @@ def show(tables: Sequence[Table], tests: TestSet, grouped: bool) -> None:
     say(f"± is a 95% interval over the {spread}; first and last are generations' mean scores.")
 
 
-def _cells(row: Row, grouped: bool) -> dict[str, str]:
+def _cells(row: Row, score_name: str, grouped: bool) -> dict[str, str]:
     def figure(value: float | None, unit: str = "") -> str:
         return "-" if value is None else number(round(value, 1 if abs(value) >= 10 else 2)) + unit
 
@@ -51,8 +51,8 @@ def _cells(row: Row, grouped: bool) -> dict[str, str]:
         "name": row.name,
         "network": row.architecture,
         "params": figure(row.parameters),
-        "score": f"{figure(row.score)}±{figure(row.interval)}",
-        "survival": percent(row.survival),
+        score_name: f"{figure(row.score)}±{figure(row.interval)}",
+        **({} if row.survival is None else {"survival": percent(row.survival)}),
         "gens": figure(row.generations),
         "time": figure(row.seconds, "s"),
         "first": figure(row.first_score),

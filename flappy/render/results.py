@@ -14,21 +14,27 @@ _BAR_WIDTH = 30
 
 
 def headline(evaluation: Evaluation) -> str:
-    result = evaluation.summary()
-    won = (evaluation.outcome.cause == WON).double().mean().item()
-    did = wording.fate(evaluation.game, WON) if won else "survived"
-    return (
-        f"mean score {number(result['mean'])} (min {result['min']:,}, max {result['max']:,}) on "
-        f"{counted(result['episodes'], 'test course')}; {percent(won or result['survival'])} {did}"
-    )
+    game, result = evaluation.game, evaluation.summary()
+    mean, low, high = (number(result[key]) for key in ("mean", "min", "max"))
+    line = f"mean {wording.score_name(game)} {mean} (min {low}, max {high})"
+    line += f" on {counted(result['episodes'], 'test course')}"
+    if won := (evaluation.outcome.cause == WON).double().mean().item():
+        return f"{line}; {percent(won)} {wording.fate(game, WON)}"
+    return f"{line}; {percent(result['survival'])} survived" if "survival" in result else line
 
 
 def forensics(evaluation: Evaluation, max_steps: int) -> Iterator[str]:
-    result = evaluation.summary()
+    game, result = evaluation.game, evaluation.summary()
+    title = f"{wording.score_name(game).title()}:"
+    yield f"{title:11}" + ", ".join(
+        f"{key} {number(result[key])}" for key in ("mean", "min", "max")
+    )
+    if "survival" not in result:
+        yield f"Steps:     mean {number(evaluation.outcome.steps.double().mean().item())}"
+        return
     low, high = evaluation.survival_interval()
-    yield f"Score:     mean {number(result['mean'])}, min {result['min']:,}, max {result['max']:,}"
     yield (
-        f"Survival:  {percent(result['survival'])} {wording.survival(evaluation.game, max_steps)} "
+        f"Survival:  {percent(result['survival'])} {wording.survival(game, max_steps)} "
         f"(95% interval {percent(low)} to {percent(high)})"
     )
     causes = (f"{_words(cause)} {count:,}" for cause, count in result["deaths"].items())
@@ -59,11 +65,14 @@ def _bars(counts: dict[float, int], name: Callable[[float], str]) -> Iterator[st
 def ending(replay: Replay) -> str:
     game, outcome = replay.game, replay.game.outcome(replay.end)
     start = f"{game.name}, {replay.title}:"
-    score, steps = int(outcome.score.max()), counted(int(outcome.steps.max()), "step")
+    score = f"{wording.score_name(game)} {number(outcome.score.max().item())}"
     if len(outcome.cause) == 1:
-        return f"{start} score {score:,} after {steps}, {wording.fate(game, int(outcome.cause))}"
+        steps = counted(int(outcome.steps), "step")
+        return f"{start} {score} after {steps}, {wording.fate(game, int(outcome.cause))}"
+    if not wording.has_survival(game):
+        return f"{start} best {score}"
     survivors = f"{int(outcome.survived.sum()):,} of {len(outcome.cause):,}"
-    return f"{start} best score {score:,}; {survivors} {wording.survival(game, replay.max_steps)}"
+    return f"{start} best {score}; {survivors} {wording.survival(game, replay.max_steps)}"
 
 
 def step_table(game: Game, moments: Iterable[Moment]) -> Iterator[str]:
@@ -72,8 +81,14 @@ def step_table(game: Game, moments: Iterable[Moment]) -> Iterator[str]:
         values = game.describe(state) if hasattr(game, "describe") else {}
         if index == 0:
             yield _row(["step", *values], "action")
-        taken = "" if action is None else game.actions[action]
+        taken = "" if action is None else _action_words(game, action)
         yield _row([str(state.time), *(f"{round(v, 2):g}" for v in values.values())], taken)
+
+
+def _action_words(game: Game, action: int | list[float]) -> str:
+    if isinstance(action, int):
+        return game.actions[action]
+    return ", ".join(f"{name} {x:+.2f}" for name, x in zip(game.actions, action, strict=True))
 
 
 def _row(cells: Sequence[str], action: str) -> str:

@@ -17,12 +17,14 @@ from flappy.checks.parsing import Checked
 from flappy.config.schema import Config
 from flappy.engines import make_engine
 from flappy.games import Courses
+from flappy.games.environment import Environment
 from flappy.models import Population
 from flappy.runs.report import Champion
 from flappy.system.seeds import checksum
 
 _NETWORKS, _COURSES = 6, 4
 _EARLY, _LATE = 8, 4096  # steps
+_MOST_IN_GYMNASIUM = 64  # whose steps take a thousand times as long
 _PLATFORM = f"{platform.machine()} {torch.backends.cpu.get_cpu_capability()} {torch.__version__}"
 
 Marks = tuple[float, ...]
@@ -75,6 +77,8 @@ class Probe:
     def marks(self, genomes: Tensor, steps: int) -> Marks:
         game, players = self._config.game, Population(self._config.network, genomes)
         courses, steps = Courses.validation(_COURSES, 0), min(steps, self._config.max_steps)
+        if isinstance(game, Environment):
+            steps = min(steps, _MOST_IN_GYMNASIUM)
         end = deque(self._engine.trace(players, courses, steps), maxlen=1)[0].end
         seen = game.observe(end).flatten(2).nan_to_num(0, 0, 0).double()
         view = (seen * torch.arange(1, 1 + seen.shape[-1]).double().sqrt()).sum(-1)

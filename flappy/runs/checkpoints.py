@@ -14,6 +14,7 @@ from flappy.checks.errors import BadInput, blaming, notify
 from flappy.checks.parsing import Checked, parse
 from flappy.checks.plain import dump
 from flappy.config.schema import Config
+from flappy.games.environment import Environment
 from flappy.models import Population
 from flappy.runs import archive, files
 from flappy.runs.behaviour import Behaviour
@@ -83,6 +84,7 @@ def champion_in(content: Any, path: Path, check_rules: bool) -> tuple[Config, Po
         if content["state_dict"] is None:
             raise BadInput("it has no champion yet: no generation had finished")
         genome, behaviour = _genome(content, config), _behaviour(content)
+    check_rules &= not isinstance(config.game, Environment)  # its champion opens without it
     if check_rules and behaviour and behaviour.has_changed(config, genome):
         news = f"the rules of {config.game.name} have changed since {path} was saved"
         notify(f"{news}; it plays by the new ones")
@@ -111,9 +113,7 @@ def _snapshot(content: Any) -> Snapshot:
         record = parse(Record, content.get("validation"), "validation")
         champion = Champion(_genome(content, config), record)
     strategy, objective = _section(content, "strategy"), _section(content, "objective")
-    for name, value in strategy.items():
-        _check_tensor(name, value, config.population_size * config.network.size)
-    for name, value in objective.items():
+    for name, value in (*strategy.items(), *objective.items()):
         _check_tensor(name, value, sys.maxsize)
     return Snapshot(config, totals, champion, strategy, objective)
 

@@ -20,6 +20,7 @@ from torch.utils.tensorboard.summary import make_histogram
 
 from flappy.checks.plain import dump, flatten
 from flappy.config.schema import Config
+from flappy.games import wording
 from flappy.runs import files
 from flappy.runs.checkpoints import EventsPosition
 from flappy.runs.listing import EVENTS
@@ -47,6 +48,11 @@ class Dashboard:
             ours = kept and path.name == kept.file and not path.is_symlink()
             if kept and ours and path.stat().st_size > kept.length:
                 os.truncate(path, kept.length)
+        self._tags = {
+            name: tag.replace("score/", f"{wording.score_name(config.game)}/")
+            for name, tag in _TAGS.items()
+            if name != "survival" or wording.has_survival(config.game)
+        }
         seconds, nanoseconds = divmod(time.time_ns(), 10**9)
         self.log = files.Log(folder / f"events.out.tfevents.{seconds}.{nanoseconds:09}")
         self._writer = RecordWriter(self.log)
@@ -61,7 +67,7 @@ class Dashboard:
         return EventsPosition(self.log.path.name, self.log.length)
 
     def add(self, report: Report) -> None:
-        scalars = {tag: getattr(report.statistics, name) for name, tag in _TAGS.items()}
+        scalars = {tag: getattr(report.statistics, name) for name, tag in self._tags.items()}
         summary = _scalars({**scalars, "throughput/steps_per_second": report.steps_per_second})
         if len(fitness := report.fitness[np.isfinite(report.fitness)]):
             edges = np.linspace(fitness.min(), fitness.max(), _BINS + 1)
@@ -77,7 +83,9 @@ class Dashboard:
     def add_results(
         self, generation: int, test: Mapping[str, Any], findings: Mapping[str, Any]
     ) -> None:
-        scalars = {f"test/{name}": test[name] for name in ("mean", "min", "survival")}
+        scalars = {
+            f"test/{name}": test[name] for name in ("mean", "min", "survival") if name in test
+        }
         scalars |= {key.replace(".", "/"): value for key, value in flatten(findings).items()}
         self._write(generation, summary=_scalars(scalars))
 

@@ -12,28 +12,30 @@ from flappy.runs.report import Report, Statistics
 
 FILE = "history.csv"
 COLUMNS = ["generation", *Statistics._fields]
+_WITHOUT_SURVIVAL = [name for name in COLUMNS if name != "survival"]
 
 
 class History:
-    def __init__(self, folder: Path, generations: int) -> None:
+    def __init__(self, folder: Path, generations: int, survival: bool) -> None:
         """Open the file, and drop any rows after the checkpoint's `generations`."""
-        path = folder / FILE
+        path, self._columns = folder / FILE, COLUMNS if survival else _WITHOUT_SURVIVAL
         with files.replacing(path) as file:
-            file.write(_line(COLUMNS))
+            file.write(_line(self._columns))
             if generations and path.exists():
-                file.writelines(map(_line, _rows_up_to(path, generations)))
+                rows = _rows_up_to(path, generations)
+                file.writelines(_line([row.get(n, "0") for n in self._columns]) for row in rows)
         self.log = files.Log(path)
 
     def add(self, report: Report) -> None:
-        values = [f"{v:.9g}" if isinstance(v, float) else str(v) for v in report.statistics]
-        self.log.write(_line([str(report.generation), *values]))
+        row = {"generation": report.generation, **report.statistics._asdict()}
+        values = (row[name] for name in self._columns)
+        self.log.write(_line([f"{v:.9g}" if isinstance(v, float) else str(v) for v in values]))
 
 
 def read(folder: Path, *columns: str) -> np.ndarray:
     """Read these columns as [generations, columns], with no rows if there is no file."""
     rows = _rows_up_to(folder / FILE, None) if (folder / FILE).exists() else ()
-    indices = [COLUMNS.index(name) for name in columns]
-    values = np.array([[float(row[i]) for i in indices] for row in rows]).reshape(-1, len(columns))
+    values = np.array([[float(row[n]) for n in columns] for row in rows]).reshape(-1, len(columns))
     if not np.isfinite(values).all():
         raise BadInput(f"{folder / FILE} holds a score that is not a number")
     return values
@@ -43,15 +45,15 @@ def _line(cells: list[str]) -> bytes:
     return (",".join(cells) + "\n").encode()
 
 
-def _rows_up_to(path: Path, last: int | None) -> Iterator[list[str]]:
+def _rows_up_to(path: Path, last: int | None) -> Iterator[dict[str, str]]:
     def changed(problem: str) -> BadInput:
         return BadInput(f"{path} {problem}; move it away to go on without it")
 
     with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-        reader = csv.reader(file)
+        reader, names = csv.reader(file), COLUMNS
         rows = (cells for row in reader if any(cells := [cell.strip() for cell in row]))
         try:
-            if [name.lower() for name in next(rows, [])] != COLUMNS:
+            if (names := [n.lower() for n in next(rows, [])]) not in (COLUMNS, _WITHOUT_SURVIVAL):
                 raise changed(f"doesn't begin with the line {','.join(COLUMNS[:3])},...")
             previous = None  # a history that was moved away starts again at any generation
             for row in rows:
@@ -60,12 +62,12 @@ def _rows_up_to(path: Path, last: int | None) -> Iterator[list[str]]:
                 previous = int(row[0])
                 if last is not None and previous > last:
                     return
-                if len([float(cell) for cell in row]) != len(COLUMNS):
+                if len([float(cell) for cell in row]) != len(names):
                     raise ValueError
-                yield row
+                yield dict(zip(names, row, strict=True))
                 if previous == last:
                     return
         except (ValueError, csv.Error):
-            raise changed(f"needs {len(COLUMNS)} plain numbers in line {reader.line_num}") from None
+            raise changed(f"needs {len(names)} plain numbers in line {reader.line_num}") from None
     if previous is not None and last is not None:
         raise changed(f"ends at generation {previous}, and the checkpoint is at {last}")

@@ -1,5 +1,6 @@
 """Recordings: one game as JSON, which replays the same on any machine."""
 
+import itertools
 import json
 import re
 from collections.abc import Iterable
@@ -9,6 +10,7 @@ from typing import Annotated, Any, Literal
 
 import torch
 from pydantic import Field
+from torch import Tensor
 
 from flappy.checks.errors import BadInput
 from flappy.checks.parsing import Checked, parse
@@ -23,17 +25,19 @@ from flappy.runs import files
 
 FORMAT = 1
 MAX_STEPS = 100_000_000
+MAX_NUMBERS = 4_000_000  # of continuous actions, so that the file stays small enough to read
+_SOME = Field(min_length=1, max_length=MAX_STEPS)
 
 
 @dataclass(frozen=True)
 class Ending(Checked):
-    score: int
+    score: int | float
     steps: int
     cause: int
 
     @staticmethod
     def of(outcome: Outcome) -> "Ending":
-        return Ending(int(outcome.score), int(outcome.steps), int(outcome.cause))
+        return Ending(outcome.score.item(), int(outcome.steps), int(outcome.cause))
 
 
 @dataclass(frozen=True)
@@ -41,29 +45,32 @@ class Recording(Checked):
     game: AnyGame
     seed: Annotated[int, Field(ge=0, le=MAX_TEST_SEED)]
     course: tuple[float, ...]  # its first draws, in the game's terms; the seed gives the rest
-    actions: Annotated[
-        str, Field(min_length=1, max_length=MAX_STEPS)
-    ]  # in digits, as many a step as the last needs
+    # In digits, as many a step as the last action needs; or a list for each step, if continuous.
+    actions: Annotated[str, _SOME] | Annotated[list[list[float]], _SOME]
     ending: Ending | None = None
     engine: Literal["tensor", "fused"] = "tensor"  # that played it
 
     def __post_init__(self) -> None:
         width, count = _digits(self.game), len(self.game.actions)
-        whole = re.fullmatch("[0-9]+", self.actions) and len(self.actions) % width == 0
-        if not whole or self.policy().actions.max() >= count:
-            raise BadInput(f"actions must be made of digits, from {0:0{width}} to {count - 1}")
+        if self.game.action_bounds:
+            lists = not isinstance(self.actions, str) and set(map(len, self.actions)) == {count}
+            if not lists or not self.policy().actions.isfinite().all():
+                raise BadInput(f"actions must hold a list of {count} numbers for each step")
+        else:
+            digits = isinstance(self.actions, str) and re.fullmatch("[0-9]+", self.actions)
+            if not digits or len(self.actions) % width or self.policy().actions.max() >= count:
+                raise BadInput(f"actions must be made of digits, from {0:0{width}} to {count - 1}")
         self.courses()
 
     @staticmethod
     def of(engine: Engine, seed: int, course: list[float], trace: Iterable[Segment]) -> "Recording":
-        game, fused = engine.game, engine.name == "fused"
-        places, parts = 10 ** torch.arange(_digits(game)).flip(0), []
+        game, parts = engine.game, []
         for segment in trace:
-            digits = segment.actions[..., None] // places % 10 + ord("0")
-            parts.append(digits.byte().numpy().tobytes().decode())
-        ending = Ending.of(game.outcome(segment.end))
+            parts.append(_written(game, segment.actions[:, 0, 0]))
+        actions = list(itertools.chain(*parts)) if game.action_bounds else "".join(parts)
+        name: Any = "fused" if engine.name == "fused" else "tensor"
         return Recording(
-            game, seed, tuple(course), "".join(parts), ending, "fused" if fused else "tensor"
+            game, seed, tuple(course), actions, Ending.of(game.outcome(segment.end)), name
         )
 
     @staticmethod
@@ -77,7 +84,7 @@ class Recording(Checked):
 
     @property
     def steps(self) -> int:
-        return len(self.actions) // _digits(self.game)
+        return len(self.actions) // (1 if self.game.action_bounds else _digits(self.game))
 
     def courses(self) -> Courses:
         if hasattr(self.game, "course_draws"):
@@ -87,12 +94,26 @@ class Recording(Checked):
         return Courses.test(1, self.seed).scripted([list(map(int, self.course))])
 
     def replayer(self) -> Engine:
-        """An engine that rounds as the one that played did. Our own games have no floats."""
+        """An engine that rounds as the one that played did. Birds, T-Rex and Snake have no floats."""
         exact = self.engine == "fused" or is_original(self.game)
         return make_engine(self.game, self.policy(), "auto" if exact else "tensor", "cpu")
 
     def policy(self) -> Actions:
-        return Actions.of(self.actions, _digits(self.game))
+        if isinstance(self.actions, str):
+            return Actions.of(self.actions, _digits(self.game))
+        return Actions(torch.tensor([self.actions], dtype=torch.float32))
+
+
+def most_steps(game: Game) -> int:
+    """The longest game that can be recorded."""
+    return MAX_NUMBERS // len(game.actions) if game.action_bounds else MAX_STEPS
+
+
+def _written(game: Game, actions: Tensor) -> Any:
+    if game.action_bounds:
+        return dump(actions.numpy())  # in the fewest digits that give the same float32
+    digits = actions[:, None] // 10 ** torch.arange(_digits(game)).flip(0) % 10 + ord("0")
+    return digits.byte().numpy().tobytes().decode()
 
 
 def _digits(game: Game) -> int:

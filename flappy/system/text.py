@@ -22,7 +22,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def number(value: float) -> str:
-    return f"{value:,.2f}".rstrip("0").rstrip(".")
+    return f"{value:,}" if isinstance(value, int) else f"{value:z,.2f}".rstrip("0").rstrip(".")
 
 
 def percent(share: float) -> str:

@@ -14,10 +14,11 @@ from flappy.analysis.evaluation import Evaluation, evaluate
 from flappy.checks.errors import BadInput
 from flappy.config.schema import Config
 from flappy.engines import Engine
-from flappy.evolution import Search, Strategy
+from flappy.evolution import Search
+from flappy.evolution.restarts import Restarting
 from flappy.models import Population
 from flappy.runs.report import Champion, Report, Snapshot, Statistics, Totals
-from flappy.system import seeds
+from flappy.training.normaliser import Normaliser
 from flappy.training.objectives import make_objective
 from flappy.training.objectives.base import Scored
 from flappy.training.preflight import prepare_engine
@@ -34,7 +35,11 @@ class Trainer:
             device: Any = self.engine.device.type
             config = replace(config, device=device)
         self.config = config
-        self.strategy = _new_strategy(config, self.engine.device, 0, start)
+        self._normaliser = Normaliser(config)
+        if start is not None and config.normalise:
+            self._normaliser.watch(self.engine, start[None], 0)
+            start = self._normaliser.scaled(start[None])[0]
+        self.strategy = _new_strategy(config, self.engine.device, start)
         self.objective = make_objective(config, self.engine, self._begin)
         self.champion: Champion | None = None
         self.totals = Totals()
@@ -48,13 +53,9 @@ class Trainer:
 
     def _generation(self) -> Report:
         generation, before = self.totals.generations + 1, self.champion
-        restarts, played = _restarts(self.config, generation - 1)
-        if restarts and not played:
-            self.strategy = _new_strategy(self.config, self.engine.device, restarts)
-
         self._begin(f"playing generation {generation:,}")
         genomes = self.strategy.ask()  # [P, D]
-        scored = self.objective.score(genomes, generation, self.strategy.favourite)
+        scored = self._score(genomes, generation)
         self.champion = self.objective.choose_champion(scored, before, generation)
         if self.champion is None:
             raise BadInput(f"fitness={self.config.fitness} is NaN for every individual")
@@ -67,14 +68,22 @@ class Trainer:
             rollout_seconds=self.totals.rollout_seconds + scored.rollout_seconds,
         )
         return Report(
-            _statistics(scored, self.strategy.mutation_size, self.champion),
-            genomes=genomes,
+            _statistics(genomes, scored, self.strategy.mutation_size, self.champion),
+            genomes=scored.genomes,
             fitness=scored.fitness.cpu().numpy(),
             steps_per_second=scored.live_steps / (scored.rollout_seconds or 1),
             new_champion=before is None or self.champion.genome is not before.genome,
             note=self.objective.note,
             snapshot=self.snapshot(),
         )
+
+    def _score(self, genomes: Tensor, generation: int) -> Scored:
+        normaliser, watched = self._normaliser, 0
+        if normaliser.due(generation):
+            watched = normaliser.watch(self.engine, normaliser.in_game_units(genomes), generation)
+        players = normaliser.in_game_units(genomes)
+        scored = self.objective.score(players, generation, self.strategy.favourite)
+        return scored._replace(live_steps=scored.live_steps + watched)
 
     def _begin(self, activity: str) -> None:
         self.activity = activity
@@ -94,6 +103,8 @@ class Trainer:
             return "generations"
         if self.config.max_seconds and self.totals.seconds >= self.config.max_seconds:
             return "time"
+        if self.config.max_live_steps and self.totals.live_steps >= self.config.max_live_steps:
+            return "steps"
         return None
 
     def test(self) -> Evaluation:
@@ -104,12 +115,14 @@ class Trainer:
         return evaluate(self.engine, player, config.test_episodes, config.max_steps, 0, self._begin)
 
     def snapshot(self) -> Snapshot:
-        strategy, objective = self.strategy.state_dict(), self.objective.state_dict()
+        strategy = self.strategy.state_dict() | self._normaliser.state_dict()
+        objective = self.objective.state_dict()
         return Snapshot(self.config, self.totals, self.champion, strategy, objective)
 
     def restore(self, snapshot: Snapshot) -> None:
         self.totals, self.champion = snapshot.totals, snapshot.champion
-        self.strategy = stored_strategy(snapshot, self.engine.device)
+        self.strategy.load_state_dict(snapshot.strategy, snapshot.totals.generations)
+        self._normaliser.load_state_dict(snapshot.strategy)
         self.objective.load_state_dict(snapshot.objective)
         if self.champion and self.config.target_score != snapshot.config.target_score:
             self.champion = self.objective.revalidate(self.champion)
@@ -121,29 +134,25 @@ class Trainer:
         self.objective.load_state_dict(state)
 
 
-def stored_strategy(snapshot: Snapshot, device: torch.device) -> Strategy:
-    restarts, played = _restarts(snapshot.config, snapshot.totals.generations)
-    strategy = _new_strategy(snapshot.config, device, restarts)
-    strategy.load_state_dict(snapshot.strategy, played)
-    return strategy
+def stored_population(snapshot: Snapshot) -> Tensor:
+    """The genomes [P, D] that the run's strategy would play next, if it did not restart."""
+    config = snapshot.config
+    strategy, normaliser = _new_strategy(config, torch.device("cpu")), Normaliser(config)
+    strategy.load_state_dict(snapshot.strategy, snapshot.totals.generations)
+    normaliser.load_state_dict(snapshot.strategy)
+    return normaliser.in_game_units(strategy.present.ask())
 
 
-def _restarts(config: Config, generations: int) -> tuple[int, int]:
-    """How many restarts these generations hold, and how many came after the last."""
-    return divmod(generations, config.restart_every) if config.restart_every else (0, generations)
+def _new_strategy(config: Config, device: torch.device, start: Tensor | None = None) -> Restarting:
+    search = Search(config.network, config.population_size, config.seed, device, start)
+    return Restarting(config.algo, search, config.restart_every)
 
 
-def _new_strategy(
-    config: Config, device: torch.device, restarts: int, start: Tensor | None = None
-) -> Strategy:
-    seed = seeds.derive(config.seed, "restart", restarts) if restarts else config.seed
-    return config.algo.strategy(Search(config.network, config.population_size, seed, device, start))
-
-
-def _statistics(scored: Scored, mutation_size: float, champion: Champion) -> Statistics:
+def _statistics(
+    genomes: Tensor, scored: Scored, mutation_size: float, champion: Champion
+) -> Statistics:
     """Sum up a generation. It uses NumPy, whose sums don't depend on the thread count."""
-    genomes, fitness = scored.genomes, scored.fitness
-    scores = scored.scores.cpu().numpy().mean(1)
+    fitness, scores = scored.fitness, scored.scores.cpu().numpy().mean(1, np.float64)
     values = fitness[fitness.isfinite()].cpu().numpy()
     sample = genomes[:: -(-len(genomes) // _DIVERSITY_SAMPLE)].cpu().numpy()
     return Statistics(

@@ -1,14 +1,15 @@
 """A run from start to finish. The command line and the Python API both come through here."""
 
 import os
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from flappy.checks.errors import BadInput, blaming, notify
+from flappy.checks.plain import flatten
 from flappy.config import jobs
-from flappy.config.compose import Settings
+from flappy.config.compose import Settings, compose
 from flappy.config.schema import Config
-from flappy.config.source import RUN_DIR, user_folder
+from flappy.config.source import GROUPS, RUN_DIR, user_folder
 from flappy.engines.distributed.group import RankGroup
 from flappy.games.registry import load_module
 from flappy.interop.opening import open_champion
@@ -31,6 +32,13 @@ def load_named_game(settings: Settings, config_dir: Folder) -> list[str]:
     """Run CONFIG_DIR/game/NAME.py if the settings themselves say game=NAME. Returns its kinds."""
     paths = own.glob("game/*.py") if (own := user_folder(config_dir)) else ()
     return [kind for p in paths if p.stem == settings.get("game") for kind in load_module(p)]
+
+
+def trust_for_a_rank(settings: Settings, config_dir: Folder) -> None:
+    """Trust what `plan` would, on a rank that gets its config from rank 0."""
+    groups = {key: value for key, value in settings.items() if key in GROUPS}
+    with suppress(BadInput):  # rank 0 says what is wrong
+        jobs.trust(flatten(compose(groups, user_folder(config_dir)).data) | settings)
 
 
 @standard_torch()

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import torch
+from pydantic import FiniteFloat
 from torch import Tensor
 
 from flappy.analysis.evaluation import Progress, play_in_parts
@@ -24,7 +25,7 @@ _GROWTH = 4
 class Tally(NamedTuple):
     """Sums over some courses. On the same courses, the greater tally is the better player."""
 
-    score: int
+    score: float  # an int, if the game's scores are
     won: int
     pace: int  # steps survived, negated in a won episode so that a quicker win ranks higher
     steps: int
@@ -151,15 +152,19 @@ class Validation:
             lambda done: self._progress(f"validating: {first + done:,} of {last:,} courses"),
         )
         won, steps = outcome.cause == WON, outcome.steps
-        facts = (outcome.score, won, torch.where(won, -steps, steps), steps, outcome.survived)
-        sums = zip(*(fact.sum(1).tolist() for fact in facts), strict=True)
+        score = outcome.score.double() if outcome.score.is_floating_point() else outcome.score
+        facts = (score, won, torch.where(won, -steps, steps), steps, outcome.survived)
+        # NumPy's sums of floats don't depend on the thread count.
+        sums = zip(*(fact.cpu().numpy().sum(1).tolist() for fact in facts), strict=True)
         return [Tally._make([*values, last - first]) for values in sums]
 
-    def state(self) -> list[list[int]]:
+    def state(self) -> list[list[float]]:
         return [[key, *tally] for key, tallies in self._tallies.items() for tally in tallies]
 
     def load_state(self, state: Any) -> None:
-        for key, *sums in filter(None, parse(tuple[tuple[int, ...], ...], state, "tallies")):
+        for key, *sums in filter(
+            None, parse(tuple[tuple[int | FiniteFloat, ...], ...], state, "tallies")
+        ):
             if len(sums) != len(Tally._fields) or sums[-1] < 1:
                 raise BadInput("its tallies are damaged")
             self._tallies.setdefault(key, []).append(Tally(*sums))

@@ -4,7 +4,7 @@
 
 It plays the `count` episodes listed at `waiting`, each from step `start` until it ends or reaches
 step `stop`. `addresses` has an address for each column, and then an address and a length for each
-table. `actions` is null, or int32 [stop - start, episodes] to be filled in.
+table. `actions` is null, or int32 [stop - start, episodes, len(step.actions)] to be filled in.
 A lane takes up to `run` episodes from the list at a time, so that it can keep one individual's
 weights for several.
 """
@@ -47,8 +47,9 @@ class _Loop:
         self._episodes, self._start, self._stop, self._run, self._actions = rest
         self._step, self._b = step, (b := Builder(play, memory, lanes, on_arm))
         self._offsets = {c.name: b.allocate(held_as(c.dtype), c.size) for c in step.columns}
-        own = (_IN_USE, _EPISODE, _OWNER, _ACTION, _NEXT, _END)
+        own = (_IN_USE, _EPISODE, _OWNER, _NEXT, _END)
         self._offsets |= {name: b.allocate(I32) for name in own}
+        self._offsets[_ACTION] = b.allocate(I32, len(step.actions))
 
     def build(self) -> int:
         b = self._b
@@ -168,18 +169,20 @@ class _Loop:
             name: (self._address(place), b.trunc(self._address(place + 1), INT32))
             for name, place in zip(step.tables, range(first, 2**31, 2), strict=False)
         }
-        action = Emitter(b, self._offsets, tables).update(step.action, step.updates)
+        actions = Emitter(b, self._offsets, tables).update(step.actions, step.updates)
         recording = b.icmp_unsigned("!=", self._actions, self._actions.type(None))
         with b.if_then(recording, likely=False):
-            b.store(action, b.place(self._offsets[_ACTION], I32), align=16)
+            for index, action in enumerate(actions):
+                b.store(action, b.place(self._offsets[_ACTION], I32, index), align=16)
             b.loop(b.lanes, self._record)
 
     def _record(self, lane: Any) -> None:
         b = self._b
-        in_use, episode, steps, action = (
-            b.load(self._lane(name, lane)) for name in (_IN_USE, _EPISODE, "steps", _ACTION)
-        )
+        in_use, episode, steps = (b.load(self._lane(n, lane)) for n in (_IN_USE, _EPISODE, "steps"))
         with b.if_then(b.icmp_signed("!=", in_use, INT32(0))):
             row = b.zext(b.sub(b.sub(steps, self._start), INT32(1)), INT64)
             place = b.add(b.mul(row, b.zext(self._episodes, INT64)), b.zext(episode, INT64))
-            b.store(action, b.at(self._actions, place))
+            first = b.at(self._actions, b.mul(place, INT64(len(self._step.actions))))
+            for index in range(len(self._step.actions)):
+                action = b.load(b.place(self._offsets[_ACTION], I32, index, lane))
+                b.store(action, b.at(first, index))

@@ -8,6 +8,7 @@ from flappy.compiler.cpu.machine_code import kernel_for
 from flappy.compiler.episodes import Episodes
 from flappy.compiler.step import Step
 from flappy.games import ALIVE, Courses, Game
+from flappy.games.actions import blank_record
 from flappy.games.interfaces import Advance
 from flappy.kernels.vectors import aligned_zeros
 from flappy.models import Policy
@@ -27,11 +28,11 @@ class CpuRollout(Episodes):
         self._addresses = torch.tensor([*(column.data_ptr() for column in self.columns), *tables])
 
     def advance(self, start: int, stop: int, record: bool = False) -> Tensor:
-        actions = np.zeros(((stop - start) * record, self.count), np.int32)
+        actions = blank_record(self.game, (stop - start) * record, *self.fields["cause"].shape)
         if stop > start:
-            living = np.flatnonzero(self.cause == ALIVE)
-            self.player(range(self.count))(living, start, stop, actions if record else None)
-        return torch.from_numpy(actions).unflatten(1, self.fields["cause"].shape)
+            living, bits = np.flatnonzero(self.cause == ALIVE), actions.view(torch.int32).numpy()
+            self.player(range(self.count))(living, start, stop, bits if record else None)
+        return actions
 
     def player(self, episodes: range) -> Advance:
         memory = aligned_zeros(self._kernel.memory_bytes // 4)

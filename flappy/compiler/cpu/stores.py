@@ -14,7 +14,7 @@ Place = tuple[str, int]  # a column's name, and an index into it
 
 
 def early_stores(
-    items: Sequence[Value | Branch], updates: dict[Place, Value], action: Value
+    items: Sequence[Value | Branch], updates: dict[Place, Value], actions: Sequence[Value]
 ) -> dict[int, list[Place]]:
     """The places that can be written after the item at each position. The rest wait for the end."""
     last_read: dict[Place, int] = {}
@@ -25,7 +25,7 @@ def early_stores(
             computed[item] = position
     # What a skipped branch leaves in a column may be read from there at any later time.
     kept = (other for branch in _branches(items) for other in branch.results.values() if other)
-    waiting = {v.detail for v in (action, *updates.values(), *kept) if v.op == "input"}
+    waiting = {v.detail for v in (*actions, *updates.values(), *kept) if v.op == "input"}
     stores = defaultdict(list)
     for place, value in updates.items():
         if value in computed and place not in waiting:

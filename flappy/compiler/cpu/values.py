@@ -37,20 +37,20 @@ class Emitter:
         self._emit(schedule(results))
         return [self._get(value) for value in results]
 
-    def update(self, action: Value, updates: dict[Place, Value]) -> ir.Value:
-        """Compute the action, and write the new values into their columns."""
-        b, items, waiting = self._b, schedule([action, *updates.values()]), dict(updates)
+    def update(self, actions: Sequence[Value], updates: dict[Place, Value]) -> list[ir.Value]:
+        """Compute the actions, and write the new values into their columns."""
+        b, items, waiting = self._b, schedule([*actions, *updates.values()]), dict(updates)
 
         def store(place: Place, vector: Any = None) -> None:
             value = waiting.pop(place)
             b.store(vector or self._get(value), self._address(place, value.type), align=16)
 
-        stores = early_stores(items, updates, action)
+        stores = early_stores(items, updates, actions)
         for position in self._emitting(items):
             for place in stores.get(position, ()):
                 store(place)
 
-        taken, rare = self._get(action), defaultdict(list)
+        taken, rare = [*map(self._get, actions)], defaultdict(list)
         sources = {place: (self._home(value) or [None])[0] for place, value in waiting.items()}
         for place in [place for place, source in sources.items() if source == place]:
             rare[self._stored[waiting[place]][1]].append(place)

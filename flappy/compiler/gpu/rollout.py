@@ -14,6 +14,7 @@ from flappy.compiler.episodes import Episodes
 from flappy.compiler.gpu.source import source
 from flappy.compiler.step import Step
 from flappy.games import Courses, Game
+from flappy.games.actions import blank_record
 from flappy.models import Policy
 
 WARP = 32
@@ -69,8 +70,8 @@ class GpuRollout(Episodes):
 
     def advance(self, start: int, stop: int, record: bool = False) -> Tensor:
         shape = ((stop - start) * record, *self.fields["cause"].shape)
-        actions = self._memory.new_zeros(shape)
-        arguments, options = self.arguments(start, stop, actions)
+        actions = blank_record(self.game, *shape).to(self._memory.device)
+        arguments, options = self.arguments(start, stop, actions.view(torch.int32))
         try:
             with without_coalescing():
                 self.kernel[(self._blocks,)](*arguments, **options)

@@ -130,8 +130,10 @@ class _Writer:
         step = self._step
         self._emit(schedule(step.results))
         with self._block("if RECORD"):
-            address = "actions + (now - start).to(tl.int64) * episodes + episode"
-            self._say(f"tl.store({address}, {self._name(step.action)}, alive)")
+            self._say("place = (now - start).to(tl.int64) * episodes + episode")
+            for index, action in enumerate(step.actions):
+                address = f"actions + place * {len(step.actions)} + {index}"
+                self._say(f"tl.store({address}, {self._name(action)}, alive)")
         for place, value in step.updates.items():  # all at once, as one may be another's old value
             self._say(f"new_{state[place]} = tl.where(alive, {self._name(value)}, {state[place]})")
         self._say(*(f"{state[place]} = new_{state[place]}" for place in step.updates))

@@ -26,6 +26,7 @@ _ENDINGS = {
     "proved": "Proved immortal",
     "generations": "Reached the generation limit",
     "time": "Reached the time limit",
+    "steps": "Reached the limit on live steps",
 }
 
 
@@ -76,7 +77,7 @@ class Console(Callback):
                     "solved": "target_score=null",
                     "proved": "until_proved=false target_score=null",
                 }
-                limit = "max_seconds" if reason == "time" else "generations"
+                limit = {"time": "max_seconds", "steps": "max_live_steps"}.get(reason, reason)
                 say(f"To train further, resume with {lift.get(reason, f'a higher {limit}')}.")
 
     def on_result(self, result: Result) -> None:
@@ -98,7 +99,9 @@ class Console(Callback):
         if not (report := self._latest):
             return Group()
         row = Table.grid(padding=(0, 2))
-        bar = ProgressBar(report.snapshot.config.generations, report.generation, width=20)
+        config, steps = report.snapshot.config, report.snapshot.totals.live_steps
+        done = max(report.generation / config.generations, steps / (config.max_live_steps or 1e99))
+        bar = ProgressBar(1, done, width=20)
         row.add_row(Text(_count(report)), bar, Text(self._pace(report)))
         return Group(row, Text(_scores(report)), *[Text(report.note, "dim")] * bool(report.note))
 
@@ -108,6 +111,9 @@ class Console(Callback):
         left = each * (config.generations - totals.generations)
         if config.max_seconds:
             left = min(left, max(0, config.max_seconds - totals.seconds))
+        if config.max_live_steps and (steps := totals.live_steps - before.live_steps):
+            rest = max(0, config.max_live_steps - totals.live_steps)
+            left = min(left, rest * (totals.seconds - before.seconds) / steps)
         clock = timedelta(seconds=round(min(left, 1e12)))
         speed = f"{report.steps_per_second / 1e6:.3g}M steps/s" if report.steps_per_second else ""
         return _join(speed, f"up to {clock} left")
@@ -118,7 +124,10 @@ def _join(*parts: str) -> str:
 
 
 def _count(report: Report) -> str:
-    return f"generation {report.generation}/{report.snapshot.config.generations}"
+    config, steps = report.snapshot.config, report.snapshot.totals.live_steps
+    if config.max_live_steps:
+        return f"generation {report.generation}, step {steps:,}/{config.max_live_steps:,}"
+    return f"generation {report.generation}/{config.generations}"
 
 
 def _scores(report: Report) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 
 from flappy.checks.errors import BadInput
 from flappy.checks.plain import dump
+from flappy.games import wording
 from flappy.runs import checkpoints, files, folder, history
 from flappy.runs.behaviour import Probe
 from flappy.runs.checkpoints import EventsPosition
@@ -41,7 +42,7 @@ class RunFiles(Callback):
         generations, config = snapshot.totals.generations, snapshot.config
         if self._kept is None:  # first of all, so that a folder with anything in it can be resumed
             checkpoints.save_last(place / LAST, snapshot, EventsPosition("", 0), self._behaviour)
-        self._history = history.History(place, generations)
+        self._history = history.History(place, generations, wording.has_survival(config.game))
         self._logs.enter_context(closing(self._history.log))
         self._dashboard = Dashboard(place, config, generations, self._kept)
         self._logs.enter_context(closing(self._dashboard.log))

@@ -1,11 +1,11 @@
 """The champion as a GIF, for best.gif and TensorBoard."""
 
 import time
-from contextlib import suppress
 
 from flappy.analysis.playback import Replay, cpu_engine
-from flappy.checks.errors import Unsupported
+from flappy.checks.errors import Unsupported, notify
 from flappy.games import Courses
+from flappy.games.interfaces import Drawable
 from flappy.models import Population
 from flappy.render import gif
 from flappy.runs.report import Champion, Report
@@ -23,6 +23,7 @@ class Gifs(Callback):
     def __init__(self, trainer: Trainer, files: RunFiles) -> None:
         self._trainer, self._files = trainer, files
         self._unseen: Champion | None = None
+        self._drawable = isinstance(trainer.config.game, Drawable)
         self._began = time.monotonic()
         self._next = self._began + _WORK_ON_A_PREVIEW[0] / _PREVIEW_SHARE
 
@@ -50,13 +51,16 @@ class Gifs(Callback):
 
     def _draw(self, champion: Champion | None, course: int, deadline: float | None) -> None:
         config = self._trainer.config
-        if champion is None or not config.gif_seconds:
+        if champion is None or not (config.gif_seconds and self._drawable):
             return
         player = Population(config.network, champion.genome[None])
         engine = cpu_engine(self._trainer.engine, player)
         replay = Replay(engine, player, Courses.test(1, course), config.max_steps)
-        with suppress(Unsupported):  # a game with no scene
+        try:
             if deadline:
                 self._files.add_gif(gif.preview(replay, config.gif_seconds, deadline))
             else:
                 self._files.add_gif(gif.highlight(replay, config.gif_seconds))
+        except Unsupported as reason:
+            self._drawable = False
+            notify(f"the run has no GIF, since {reason}")

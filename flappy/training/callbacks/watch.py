@@ -1,11 +1,11 @@
 """`watch=true`: a generation plays its first training course in the terminal."""
 
 import sys
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 
 from flappy.analysis.playback import MOST_IN_A_FLOCK, Replay, cpu_engine
-from flappy.checks.errors import notify
+from flappy.checks.errors import Unsupported, notify
 from flappy.games import Courses
 from flappy.models import Population
 from flappy.render import terminal
@@ -31,7 +31,7 @@ class Watch(Callback):
         title = f"generation {report.generation}"
         flock = Population(config.network, report.genomes[:MOST_IN_A_FLOCK].cpu())
         course = Courses.training(1, config.seed, report.generation)
-        with trainer.off_the_clock(), ExitStack() as stack:
+        with trainer.off_the_clock(), self._unless_undrawable(), ExitStack() as stack:
             for other in self._others:
                 stack.enter_context(other.hidden())
             screen = stack.enter_context(terminal.screen("space skips, q stops watching"))
@@ -39,6 +39,14 @@ class Watch(Callback):
                 cpu_engine(trainer.engine, flock), flock, course, config.max_steps, title
             )
             self._watching = screen.play(replay, seconds=config.watch_seconds) != terminal.QUIT
+
+    @contextmanager
+    def _unless_undrawable(self) -> Iterator[None]:
+        try:
+            yield
+        except Unsupported as reason:
+            self._watching = False
+            notify(f"watch=true shows nothing, since {reason}")
 
     def due(self, report: Report) -> bool:
         """Whether to show this generation. Ask only once for each."""

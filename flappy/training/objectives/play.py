@@ -11,7 +11,7 @@ from flappy.checks.parsing import parse
 from flappy.config.sections import PlaySettings
 from flappy.engines import Engine
 from flappy.evolution.fitness import FITNESS
-from flappy.games import Courses, Goal
+from flappy.games import Courses, Goal, mistakes
 from flappy.models import Population
 from flappy.runs.report import Champion
 from flappy.training.objectives.base import Findings, Scored
@@ -37,6 +37,7 @@ class Play:
         courses, began = self._courses(generation, steps), time.perf_counter()
         outcome = self._engine.play(Population(config.network, genomes), courses, steps)
         live_steps, seconds = int(outcome.steps.sum()), time.perf_counter() - began
+        mistakes.check_scores(config.game, outcome)
 
         values = FITNESS[config.fitness](outcome).double()
         fitness = values.cumsum(1)[:, -1] / len(courses)  # the mean, summed in one fixed order

@@ -1,0 +1,194 @@
+"""What a worker can be asked to do with an environment. `_episode` plays one."""
+
+import functools
+import math
+import pickle
+import zlib
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple
+
+import gymnasium
+import numpy as np
+from gymnasium.envs.registration import load_env_creator
+
+from flappy.checks.errors import BadInput, Unsupported
+from flappy.environments import spaces
+from flappy.environments.alarm import STARTING_SECONDS, alarm
+from flappy.environments.recipes import Recipe
+
+RUNNING, TERMINATED, TRUNCATED = range(3)
+_TRIAL_SEEDS, _TRIAL_STEPS = (0, 1, 2), 200
+_MOST_FILMED = 16  # episodes at once
+
+Decide = Callable[[np.ndarray, int], Any]  # an action, from the observation and the steps so far
+
+
+class Moment(NamedTuple):
+    """An episode after some steps."""
+
+    score: float
+    steps: int
+    cause: int
+    bonus: float  # the part of the score that MuJoCo's tasks give just for staying up
+
+
+class Job(NamedTuple):
+    network: Callable[[np.ndarray], Callable] | None  # None: each player is a list of actions
+    max_steps: int
+    fresh: bool  # each episode gets a new environment
+
+
+class Trace(NamedTuple):
+    actions: np.ndarray  # [steps, ...]
+    moments: list[Moment]  # at the steps that were asked for, and at the end
+    observations: np.ndarray
+
+
+def describe(recipe: Recipe) -> dict[str, Any]:
+    """Its spaces, frame rate and step limit."""
+    env = _kept(recipe)
+    try:
+        described = spaces.describe(env.observation_space, env.action_space)
+    except BadInput as error:
+        raise BadInput(f"{recipe.id} can't be played: {error}") from None
+    limit = recipe.step_limit or (env.spec and env.spec.max_episode_steps)
+    return {"spaces": described, "fps": env.metadata.get("render_fps"), "step_limit": limit}
+
+
+def remembers(recipe: Recipe) -> bool:
+    """Whether an episode depends on those before it. BadInput if its seed can't fix it at all."""
+    new, again = ([_trial(recipe, _make(recipe), seed) for seed in _TRIAL_SEEDS] for _ in range(2))
+    if new != again:
+        raise BadInput(
+            f"{recipe.id} ignores its seed: the same seed and actions gave two different episodes. "
+            "Its `reset` must call `super().reset(seed=seed)`, and it must draw from `self.np_random`"
+        )
+    return 2 * new != [_trial(recipe, _kept(recipe), seed, False) for seed in 2 * _TRIAL_SEEDS]
+
+
+def play(recipe: Recipe, job: Job, players: np.ndarray, episodes: list) -> list[Moment]:
+    """Play each (row of `players`, seed) to its end."""
+    return [_play(recipe, job, players[row], seed) for row, seed in episodes]
+
+
+def trace(recipe: Recipe, job: Job, player: np.ndarray, seed: int, kept: range) -> Trace:
+    """Play one episode, and keep its actions, and its moments at the steps in `kept`."""
+    actions, moments, observations = [], [], []
+
+    def note(moment: Moment, seen: np.ndarray, action: Any) -> None:
+        if action is not None:
+            actions.append(action)
+        if moment.steps in kept or action is None:
+            moments.append(moment)
+            observations.append(seen.copy())
+
+    _play(recipe, job, player, seed, note)
+    return Trace(np.array(actions), moments, np.array(observations))
+
+
+_films: dict[Hashable, tuple[Any, int]] = {}  # an environment, and the steps that it has taken
+
+
+def render(recipe: Recipe, film: Hashable, seed: int, actions: np.ndarray) -> np.ndarray:
+    """The picture [rows, columns, 3] after these actions. The same `film` goes on from its last."""
+    if "rgb_array" not in _kept(recipe).metadata.get("render_modes", ()):
+        raise Unsupported(f"{recipe.id} has no render_mode rgb_array")
+    env, taken = _films.pop(film, (None, math.inf))
+    if taken > len(actions):
+        env, taken = env or _make(recipe, render_mode="rgb_array"), 0
+        env.reset(seed=seed)
+    for action in map(spaces.writer(env.action_space), actions[int(taken) :]):
+        alarm.postpone()
+        env.step(action)
+    if len(_films) >= _MOST_FILMED:
+        _films.pop(next(iter(_films)))[0].close()
+    _films[film] = env, len(actions)
+    picture = np.asarray(env.render())
+    if picture.ndim != 3 or picture.shape[2] < 3 or not picture.size:
+        raise Unsupported(f"{recipe.id}'s `render` gave no array of [rows, columns, 3]")
+    return picture[..., :3].astype(np.uint8)
+
+
+def _play(
+    recipe: Recipe, job: Job, player: np.ndarray, seed: int, note: Callable | None = None
+) -> Moment:
+    env = _make(recipe) if job.fresh else _kept(recipe)
+    if job.network:
+        forward, choose = job.network(player), spaces.chooser(env.action_space)
+
+    def decide(seen: np.ndarray, steps: int) -> Any:
+        if job.network:
+            return choose(forward(seen))
+        return player[steps] if steps < len(player) else 0 * player[0]
+
+    end = _episode(recipe, env, decide, seed, job.max_steps, note)
+    if job.fresh:
+        env.close()
+    return end
+
+
+def _episode(
+    recipe: Recipe, env: Any, decide: Decide, seed: int, max_steps: int, note: Callable | None
+) -> Moment:
+    """`note(moment, observation, action)` is called before each step, and with None at the end."""
+    read, write = spaces.reader(env.observation_space), spaces.writer(env.action_space)
+    seen, score, bonus, steps, cause = read(env.reset(seed=seed)[0]), 0.0, 0.0, 0, RUNNING
+    while cause == RUNNING and steps < max_steps:
+        if not math.isfinite(seen.dot(seen)) and not np.isfinite(seen).all():  # the first is quick
+            raise _not_finite(recipe, "an observation", steps, seed)
+        action = decide(seen, steps)
+        if note:
+            note(Moment(score, steps, cause, bonus), seen, action)
+        alarm.postpone()
+        observation, reward, terminated, truncated, info = env.step(write(action))
+        seen, score, steps = read(observation), score + float(reward), steps + 1
+        bonus += info.get("reward_survive", 0)
+        cause = TERMINATED if terminated else TRUNCATED if truncated else RUNNING
+        if not math.isfinite(score):
+            raise _not_finite(recipe, "a reward", steps, seed)
+    alarm.postpone()
+    end = Moment(score, steps, cause, float(bonus))
+    if note:
+        note(end, seen, None)
+    return end
+
+
+def _not_finite(recipe: Recipe, what: str, steps: int, seed: int) -> BadInput:
+    return BadInput(f"{recipe.id} gave {what} of NaN or infinity at step {steps:,} of seed {seed}")
+
+
+def _trial(recipe: Recipe, env: Any, seed: int, close: bool = True) -> list[tuple]:
+    """What a short episode of random actions shows at each step."""
+    marks, random = [], np.random.default_rng(seed)
+    logits = spaces.describe(env.observation_space, env.action_space)["actions"]
+    choose = spaces.chooser(env.action_space)
+    _episode(
+        recipe,
+        env,
+        lambda seen, steps: choose(random.standard_normal(logits, np.float32)),
+        seed,
+        _TRIAL_STEPS,
+        lambda moment, seen, action: marks.append((moment, zlib.crc32(seen.tobytes()))),
+    )
+    if close:
+        env.close()
+    return marks
+
+
+@functools.lru_cache(maxsize=4)
+def _spec(recipe: Recipe) -> Any:
+    with alarm.watching(STARTING_SECONDS):
+        spec = pickle.loads(recipe.spec)
+        if isinstance(spec.entry_point, str):
+            spec.entry_point = load_env_creator(spec.entry_point)
+    return spec
+
+
+def _make(recipe: Recipe, **kwargs: Any) -> Any:
+    alarm.postpone()
+    env = gymnasium.make(_spec(recipe), **kwargs)
+    alarm.postpone()
+    return env
+
+
+_kept = functools.lru_cache(maxsize=4)(_make)

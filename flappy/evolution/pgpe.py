@@ -1,0 +1,107 @@
+"""PGPE: estimate the slope of fitness from mirrored pairs of genomes, and climb it.
+
+From Sehnke et al. (2010), "Parameter-exploring policy gradients". With the mean μ and the step
+sizes σ, both [D], and a utility u for each genome's fitness:
+
+    (1)  genome_k± = μ ± σ·s_k                          s_k ~ N(0, I), a *direction*
+    (2)  g = mean of (u_k+ − u_k−)·s_k                  over the best `kept_share` of directions
+    (3)  μ ← μ + the optimiser's step for the slope g
+    (4)  σ ← σ·exp(η_σ · mean of (u_k+ + u_k−)/2·(s_k² − 1))
+
+Augmented random search (Mania et al., 2018) is this with `utility: standardised`, `optimiser: sgd`,
+a fixed σ, and only some directions kept. μ itself plays as row 0, and as the last row of an even
+population.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from flappy.checks.errors import BadInput
+from flappy.checks.parsing import one_of
+from flappy.evolution.base import SIGMA_RANGE, Algorithm, Search, StepSize, Strategy
+from flappy.evolution.optimisers import OPTIMISERS
+from flappy.evolution.sampling import normal, sum_rows
+from flappy.evolution.selection import by_rank, ranking
+
+
+@dataclass(frozen=True)
+class Pgpe(Algorithm):
+    """conf/algo/pgpe.yaml explains each value."""
+
+    sigma: StepSize
+    sigma_rate: Annotated[float, Field(ge=0, le=10)]
+    optimiser: Annotated[str, one_of(OPTIMISERS)]
+    mean_rate: StepSize
+    utility: Literal["ranks", "standardised"]
+    kept_share: Annotated[float, Field(gt=0, le=1)]
+
+    def check(self, population_size: int, parameters: int) -> None:
+        if population_size < 3:
+            raise BadInput(f"algo={self.name} needs a population_size of at least 3")
+
+    def strategy(self, search: Search) -> Strategy:
+        return PgpeStrategy(self, search)
+
+
+class PgpeStrategy:
+    favourite = 0  # the mean
+
+    def __init__(self, settings: Pgpe, search: Search) -> None:
+        self._settings, self._search, self._generation = settings, search, 0
+        self._pairs = (search.population_size - 1) // 2
+        self._mean = search.first_mean()
+        self._sigma = torch.full_like(self._mean, settings.sigma)
+        self._moments = self._mean.new_zeros(2, len(self._mean))  # what the optimiser remembers
+
+    @property
+    def mutation_size(self) -> float:
+        return float(self._sigma.cpu().numpy().mean())
+
+    def ask(self) -> Tensor:
+        search, mean = self._search, self._mean[None]
+        self._directions = normal(search.generator(self._generation), self._pairs, mean.shape[1])
+        steps = self._directions * self._sigma
+        return torch.cat([mean, mean + steps, mean - steps, mean])[: search.population_size]  # (1)
+
+    def tell(self, fitness: Tensor) -> None:
+        settings = self._settings
+        pairs = _finite(fitness[1 : 1 + 2 * self._pairs]).view(2, -1)
+        kept = ranking(pairs.amax(0))[: max(1, round(settings.kept_share * self._pairs))]
+        plus, minus = self._utilities(pairs[:, kept].flatten()).float().view(2, -1, 1)
+        directions = self._directions[kept]
+        slope = sum_rows((plus - minus) * directions) / len(kept)  # (2)
+        sigma_slope = sum_rows((plus + minus) / 2 * (directions.square() - 1)) / len(kept)
+
+        self._generation += 1
+        step, self._moments = OPTIMISERS[settings.optimiser](slope, self._moments, self._generation)
+        self._mean = self._mean + settings.mean_rate * step  # (3)
+        growth = (settings.sigma_rate * sigma_slope).exp()
+        self._sigma = (self._sigma * growth).clamp_(*SIGMA_RANGE)  # (4)
+
+    def _utilities(self, fitness: Tensor) -> Tensor:
+        """Fitness with a mean of 0, and a spread that doesn't depend on the game's units."""
+        if self._settings.utility == "ranks":
+            return by_rank(fitness, torch.linspace(0.5, -0.5, len(fitness)).to(fitness))
+        values = fitness.cpu().numpy()
+        return (fitness - float(values.mean())) / (float(values.std()) or 1)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"mean": self._mean, "sigma": self._sigma, "moments": self._moments}
+
+    def load_state_dict(self, state: Mapping[str, Any], generation: int) -> None:
+        self._mean = self._search.stored(state, "mean", len(self._mean))
+        self._sigma = self._search.stored(state, "sigma", len(self._mean))
+        self._moments = self._search.stored(state, "moments", *self._moments.shape)
+        self._generation = generation
+
+
+def _finite(fitness: Tensor) -> Tensor:
+    """NaN and −∞ count as the worst of the others, and +∞ as the best."""
+    finite = fitness[fitness.isfinite()]
+    worst, best = map(float, finite.aminmax()) if len(finite) else (0.0, 0.0)
+    return fitness.double().nan_to_num(worst, best, worst)

@@ -1,0 +1,32 @@
+"""The two kinds of action: an index into a game's `actions`, or a number for each of them."""
+
+import torch
+from torch import Tensor
+
+from flappy.games import Game, State
+
+
+def action_shape(game: Game) -> tuple[int, ...]:
+    """The shape of one episode's action."""
+    return (len(game.actions),) if game.action_bounds else ()
+
+
+def action_dtype(game: Game) -> torch.dtype:
+    return torch.float32 if game.action_bounds else torch.int64
+
+
+def decide(game: Game, state: State, logits: Tensor) -> Tensor:
+    """The game's `act`, in the dtype that `step` takes."""
+    return game.act(state, logits).to(action_dtype(game))
+
+
+def blank_record(game: Game, *shape: int) -> Tensor:
+    """Zeros [*shape, *action_shape] of 32 bits each, for a kernel to write its actions in."""
+    dtype = torch.float32 if game.action_bounds else torch.int32
+    return torch.zeros(*shape, *action_shape(game), dtype=dtype)
+
+
+def from_shares(game: Game, shares: Tensor) -> Tensor:
+    """Continuous actions [..., actions] that are these shares of the way from low to high."""
+    low, high = torch.tensor(game.action_bounds).clamp(-1000, 1000).T
+    return torch.lerp(low.float(), high.float(), shares)

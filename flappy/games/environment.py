@@ -1,0 +1,153 @@
+"""`game=gym`: a Gymnasium environment, in a Game's place. engines/gym.py plays it.
+
+Its config holds the environment's spaces, so that a champion loads without the environment.
+"""
+
+import dataclasses
+from collections import OrderedDict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Annotated, Any
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from flappy.checks.errors import BadInput, Unsupported
+from flappy.checks.parsing import Checked, parse
+from flappy.environments import pool, recipes
+from flappy.games import Box, Courses, Game, Outcome, Scene, State
+from flappy.games.scenes import Photo
+from flappy.models.observations import MOST_VALUES, Part, Picture, ReadObservations
+
+_STEP_LIMIT, _FRAME_RATE = 1000, 30  # for an environment that states none
+_OURS = {"render_mode": "GIFs choose it", "max_episode_steps": "max_steps takes its place"}
+
+Id = Annotated[str, Field(min_length=1, max_length=200)]
+Timeout = Annotated[float, Field(ge=0.1, le=1_000_000)]
+
+
+@dataclass(frozen=True)
+class Spaces(Checked):
+    parts: Annotated[tuple[Part, ...], Field(min_length=1)]  # of an observation
+    picture: Picture | None
+    actions: Annotated[int, Field(ge=1, le=4096)]
+    bounds: list[tuple[float, float]] | None  # of continuous actions
+
+    def __post_init__(self) -> None:
+        if not 0 < sum(part.size for part in self.parts) <= MOST_VALUES:
+            raise ValueError(f"an observation must have from 1 to {MOST_VALUES:,} values")
+        axes = [len(part.shape) + (self.picture == "grey") for part in self.parts]
+        if (self.picture and axes != [3]) or (self.bounds and len(self.bounds) != self.actions):
+            raise ValueError("they don't fit together")
+
+
+@dataclass(frozen=True)
+class Episodes(State):
+    observation: Tensor
+    score: Tensor  # float64
+    bonus: Tensor
+    episode: Tensor  # for the camera
+    camera: Callable[[int, int], np.ndarray] | None = None  # from an episode and its steps
+
+
+@dataclass(frozen=True)
+class Environment(Game[Episodes]):
+    """conf/game/gym.yaml explains each value."""
+
+    id: Id
+    kwargs: dict[str, Any]
+    timeout: Timeout
+    spaces: Spaces
+
+    causes = ("terminated", "truncated")
+    has_deaths = False  # a termination may as well be a success
+    observation_keys = ("spaces",)
+
+    @property
+    def actions(self) -> tuple[str, ...]:  # type: ignore[override]
+        return tuple(f"a{index}" for index in range(self.spaces.actions))
+
+    @property
+    def action_bounds(self) -> tuple[tuple[float, float], ...] | None:
+        return tuple(self.spaces.bounds or ()) or None
+
+    @property
+    def observation_shape(self) -> tuple[int, ...]:
+        if not (picture := self.spaces.picture):
+            return (sum(part.size for part in self.spaces.parts),)
+        shape = self.spaces.parts[0].shape
+        return {"grey": (1, *shape), "channels_last": (shape[-1], *shape[:2])}.get(picture, shape)
+
+    def recipe(self) -> recipes.Recipe:
+        return _recipe(self.id, self.kwargs, self.timeout)
+
+    def with_reader(self, module: nn.Sequential) -> nn.Sequential:
+        """The plain module, taking observations as Gymnasium gives them. Its keys stay the same."""
+        shape, spaces = self.observation_shape, self.spaces
+        if isinstance(module[0], nn.Linear):
+            shape = (module[0].in_features,)
+        reader = ReadObservations(spaces.parts, spaces.picture, shape)
+        return nn.Sequential(OrderedDict([("read", reader), *module.named_children()]))
+
+    def reset(self, courses: Courses, population_size: int) -> Episodes:
+        """Blank episodes, which show only their shapes."""
+        zeros = torch.zeros(len(courses), dtype=torch.float64)
+        blank = torch.zeros(len(courses), *self.observation_shape)
+        return Episodes.start(
+            courses, population_size, observation=blank, score=zeros, bonus=zeros, episode=0
+        )
+
+    def observe(self, state: Episodes) -> Tensor:
+        return state.observation
+
+    def step(self, state: Episodes, action: Tensor) -> Episodes:
+        raise Unsupported(f"{self.name} is a Gymnasium environment, which only its engine plays")
+
+    def outcome(self, state: Episodes) -> Outcome:
+        return Outcome(state.score, state.steps, state.cause, {"bonus": state.bonus})
+
+    def solved_when(self, max_steps: int) -> None:
+        """An environment's `reward_threshold` is often far below what can be reached."""
+
+    def unused_keys(self) -> dict[str, str]:
+        return {"spaces": "the environment has its own"}
+
+    def fate(self, cause: int) -> str:
+        return ("out of steps", *self.causes)[cause]
+
+    def describe(self, state: Episodes) -> dict[str, float]:
+        return {"return": float(state.score[0, 0])}
+
+    def scene(self, state: Episodes) -> Scene:
+        assert state.camera
+        pixels = state.camera(int(state.episode[0, 0]), int(state.steps[0, 0]))
+        rows, columns, _ = pixels.shape
+        return Scene(columns, rows, [Box(0, 0, columns, rows, "#000000", Photo(pixels))])
+
+
+def completed(section: Mapping[str, Any]) -> dict[str, Any]:
+    """The config's `game` section, with what the environment itself says in place of `auto`."""
+    if section.get("id") is None:
+        raise BadInput("game=gym needs game.id, such as game.id=CartPole-v1")
+    hints = {field.name: field.type for field in dataclasses.fields(Environment)}
+    id, kwargs, timeout = (
+        parse(hints[key], section.get(key), f"game.{key}") for key in ("id", "kwargs", "timeout")
+    )
+    (facts,) = pool.run(recipe := _recipe(id, kwargs, timeout), [("describe",)])
+    pace = 1 / Fraction(min(max(facts["fps"] or _FRAME_RATE, 0.1), 10_000)).limit_denominator(1000)
+    own = {
+        "name": recipe.id[-100:],
+        "default_max_steps": facts["step_limit"] or _STEP_LIMIT,
+        "step_seconds": f"{pace.numerator}/{pace.denominator}",
+    }
+    chosen = {key: value for key, value in own.items() if section.get(key) == "auto"}
+    return {**section, **chosen, "spaces": facts["spaces"]}
+
+
+def _recipe(id: str, kwargs: Mapping[str, Any], timeout: float) -> recipes.Recipe:
+    for key in _OURS.keys() & kwargs.keys():
+        raise BadInput(f"game.kwargs.{key} has no effect, since {_OURS[key]}")
+    return recipes.recipe(id, kwargs, timeout)

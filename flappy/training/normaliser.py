@@ -1,0 +1,84 @@
+"""Learning the scale of a game's observations while training, as `normalise=true` asks.
+
+The strategy's genomes are for scaled observations and actions. Those that play, and so the
+champion, have the scale folded in.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from flappy.config.schema import Config
+from flappy.engines import Engine
+from flappy.evolution.base import stored_like
+from flappy.evolution.scaling import Scale, channels, folded, unfolded
+from flappy.games import ALIVE, Courses
+from flappy.models import Population
+
+_PLAYERS, _MOST_STEPS = 2, 20_000  # watched at a time
+_MOMENTS = 100  # of an episode that reaches its limit
+_LEAST_SPREAD = 1e-4  # of a value's size; one that varies less counts as constant
+_WIDEST_ACTION = 1e6  # a wider range says nothing about the useful one
+
+
+class Normaliser:
+    def __init__(self, config: Config) -> None:
+        self._config, network = config, config.network
+        columns = channels(network, torch.zeros(1, *network.input_shape)).shape[1]
+        self._sums = torch.zeros(3, columns, dtype=torch.float64)  # of 1, x and x²
+        self._outputs = None
+        if bounds := config.game.action_bounds:
+            low, high = torch.tensor(bounds, dtype=torch.float32).T
+            known = (low < high) & (high - low < _WIDEST_ACTION)
+            half = torch.where(known, (high - low) / 2, 1)
+            self._outputs = Scale(torch.where(known, low + half, 0), half)
+
+    def in_game_units(self, genomes: Tensor) -> Tensor:
+        """The strategy's genomes [P, D], as they play."""
+        if not self._config.normalise:
+            return genomes
+        return folded(self._config.network, genomes, *self._scales(genomes.device))
+
+    def scaled(self, genomes: Tensor) -> Tensor:
+        """The inverse of `in_game_units`."""
+        if not self._config.normalise:
+            return genomes
+        return unfolded(self._config.network, genomes, *self._scales(genomes.device))
+
+    def due(self, generation: int) -> bool:
+        """Often at first, and then ever more seldom, so that the scale settles and costs little."""
+        return self._config.normalise and generation % (1 << (generation // 8).bit_length()) == 0
+
+    def watch(self, engine: Engine, genomes: Tensor, generation: int) -> int:
+        """Add what the first few genomes see on a training course. Returns their live steps."""
+        config = self._config
+        players = Population(config.network, genomes[:_PLAYERS])
+        course = Courses.training(1, config.seed, generation)
+        steps = min(config.training_steps or config.max_steps, config.max_steps, _MOST_STEPS)
+        seen = []
+        for segment in engine.trace(players, course, steps, every=max(1, steps // _MOMENTS)):
+            seen.append(config.game.observe(segment.start)[segment.start.cause == ALIVE])
+        rows = channels(config.network, torch.cat(seen)).double().numpy()
+        sums = [(rows**power).sum(0) for power in range(3)]  # NumPy's, on one thread
+        self._sums = self._sums + torch.stack([*map(torch.from_numpy, sums)])
+        return int(segment.end.steps.sum())
+
+    def _scales(self, device: torch.device) -> tuple[Scale, Scale | None]:
+        mean, square = self._sums[1:] / self._sums[0].clamp(min=1)
+        spread = (square - mean**2).clamp(min=0).sqrt()
+        varies = spread > _LEAST_SPREAD * mean.abs().clamp(min=1e-3)
+        inputs = Scale(mean, torch.where(varies, spread, mean.abs().clamp(min=1)))
+
+        def moved(scale: Scale) -> Scale:
+            return Scale(*(values.to(device, torch.float32) for values in scale))
+
+        return moved(inputs), self._outputs and moved(self._outputs)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"observed": self._sums} if self._config.normalise else {}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        if self._config.normalise:
+            self._sums = stored_like(state, "observed", self._sums)
