@@ -26,7 +26,7 @@ lint: .venv/.installed-lint
 
 # gymnax would bring an older Gymnasium than the tests are run with.
 bench: .venv/.installed-bench
-	$(BIN)/python -m pip install --quiet --no-deps gymnax==1.1.0
+	$(BIN)/python -m pip install --quiet --no-deps gymnax==1.1.0 evosax==0.3.2
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 .venv/.installed: pyproject.toml constraints.txt

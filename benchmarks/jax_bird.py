@@ -6,9 +6,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from benchmarks.jax_ways import Array, Way, compiled
+from benchmarks.jax_ways import Array, Way, compiled, covered, filmed
 from flappy.games import Courses
-from flappy.games.bird import frame
+from flappy.games.bird import frame, view
 from flappy.games.bird.pipes import NO_PIPE, dangerous, pipes_at
 from flappy.games.bird.rules import BirdRules
 from flappy.models import Population
@@ -45,7 +45,25 @@ def _observe(game: BirdRules, y: Array, speed: Array, x: Array, score: Array, to
         gap = (2 * (tops[slot] - u.ceiling) * grid.rows + u.height) // (2 * u.height)
         pipe = (columns >= left) & (columns < left + grid.pipe_columns) & (score + offset >= 0)
         walls |= pipe & ((rows < gap) | (rows >= gap + grid.gap_rows))
-    return jnp.where(walls, frame.PIPE, (rows == bird) & (columns == grid.bird_column))
+    return jnp.where(walls, frame.PIPE, (rows == bird) & (columns == grid.bird_column))[None]
+
+
+def _view(game: BirdRules, y: Array, x: Array, score: Array, tops: Array) -> Array:
+    u, camera = game.units, view.Camera.of(game)
+
+    def rows(top: Array, bottom: Array) -> Array:
+        ends = ((edge - y - camera.top) * (1 / camera.cell_height) for edge in (top, bottom))
+        return covered(game.view_rows, *ends)[:, None]
+
+    field = rows(u.ceiling, u.height)
+    solid = 1 - field
+    for top, offset in zip(tops, game.window, strict=True):
+        if offset >= 0 or u.score_x + u.pipe_width > camera.left:  # or it is out of sight
+            left = x + offset * u.spacing - camera.left
+            ends = (edge * (1 / camera.cell_width) for edge in (left, left + u.pipe_width))
+            across = covered(game.view_columns, *ends) * (score + offset >= 0)
+            solid += jnp.maximum(field - rows(top, top + u.gap), 0) * across
+    return jnp.minimum(solid, 1)
 
 
 def rollout(
@@ -65,8 +83,12 @@ def rollout(
 
     def episode(weights: list[Array], seen_tops: Array, hit_tops: Array) -> Array:
         def step(state: tuple, now: tuple) -> tuple:
-            (y, speed, alive, steps), (x, score, seen, in_pipe, top) = state, now
-            flap = network(weights, _observe(game, y, speed, x, score, seen)) > 0
+            (y, speed, alive, steps, past), (x, score, tops, in_pipe, top) = state, now
+            if game.observation == "view":
+                seen, past = filmed(past, _view(game, y, x, score, tops))
+            else:
+                seen = _observe(game, y, speed, x, score, tops)
+            flap = network(weights, seen)[0] > 0
             speed = jnp.where(flap, u.flap_speed, speed + u.gravity)
             y = y + speed
             if not u.ceiling_kills:
@@ -74,9 +96,10 @@ def rollout(
             crashed = (y > u.floor) | in_pipe & ((y - top < u.safe_min) | (y - top > u.safe_max))
             if u.ceiling_kills:
                 crashed |= y < u.ceiling
-            return (y, speed, alive & ~crashed, steps + alive), None
+            return (y, speed, alive & ~crashed, steps + alive, past), None
 
-        start = (jnp.int32(u.start_y), jnp.int32(0), True, jnp.int32(0))
+        past = jnp.zeros((game.steps_apart, game.view_rows, game.view_columns))
+        start = (jnp.int32(u.start_y), jnp.int32(0), True, jnp.int32(0), past)
         return jax.lax.scan(step, start, (xs, scores, seen_tops, hit != NO_PIPE, hit_tops))[0][3]
 
     return compiled(episode, way, population, tops[:, :-1], hit_tops)

@@ -1,4 +1,4 @@
-"""The peer for T-Rex with the classic observation. See jax_ways.py."""
+"""The peer for T-Rex with the classic observation or the view. See jax_ways.py."""
 
 import functools
 from collections.abc import Callable
@@ -8,9 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 import torch
 
-from benchmarks.jax_ways import Array, Way, compiled
+from benchmarks.jax_ways import Array, Way, compiled, covered, filmed
 from flappy.engines import make_engine
 from flappy.games import Courses
+from flappy.games import view as views
 from flappy.games.trex import settings as c
 from flappy.games.trex import shapes
 from flappy.games.trex.rules import TrexRules
@@ -18,20 +19,39 @@ from flappy.games.trex.shapes import DINO_X, GROUND_Y, REACH
 from flappy.models import Pilot, Population
 
 _HIGHEST_Y = -34  # no jump reaches it
+_DINO_WIDTH, _DINO_HEIGHT = 44, 47
+_IN_A_VIEW = 3  # obstacles, at most
 
 
 @functools.cache
 def _unrolled(game: TrexRules, count: int, max_steps: int) -> tuple[np.ndarray, np.ndarray]:
-    """What is seen [E, T, 5], and each y that is hit [E, T, 128]. Neither depends on the dino."""
-    pilot, seen, hit = Pilot("timer"), [], []
+    """What is seen [E, T, ...], and each y that is hit [E, T, 128]. Neither depends on the dino.
+
+    For a view, it is the columns that each obstacle covers, and then its top and its bottom.
+    """
+    pilot, seen, hit, view = Pilot("timer"), [], [], game.observation == "view"
     ys, table = torch.arange(_HIGHEST_Y, GROUND_Y + 1), shapes.hits(torch.device("cpu"))[0]
     for start, _, end in make_engine(game, pilot).trace(pilot, Courses.test(count), max_steps, 1):
         assert not end.cause.any()
         x, y, _, _, kind, number, _ = end.obstacles[0, :, 0, :, None].unbind(1)
         across, down = ((away.clamp(-REACH, REACH) + REACH) for away in (x - DINO_X, y - ys))
-        seen.append(game.observe(start)[0])
+        seen.append(_outlines(game, start.obstacles[0]) if view else game.observe(start)[0])
         hit.append(table[kind, number - 1, across, down])
     return torch.stack(seen, 1).numpy(), torch.stack(hit, 1).numpy()
+
+
+def _outlines(game: TrexRules, obstacles: torch.Tensor) -> torch.Tensor:
+    x, y, width, height = obstacles[:, :_IN_A_VIEW, :4].unbind(-1)
+    left, scale = x - DINO_X - _DINO_WIDTH, 1 / float(game.cell_width)
+    across = views.covered(game.view_columns, left * scale, left * scale + width * scale)
+    return torch.cat([across, y[..., None], height[..., None]], -1)
+
+
+def _view(game: TrexRules, y: Array, outlines: Array) -> Array:
+    scale = 1 / float(game.cell_height)
+    top = (outlines[:, -2] - (y + _DINO_HEIGHT)) * scale + game.view_rows
+    down = covered(game.view_rows, top, top + outlines[:, -1] * scale)
+    return jnp.minimum(sum(down[i, :, None] * outlines[i, :-2] for i in range(_IN_A_VIEW)), 1)
 
 
 def rollout(
@@ -43,8 +63,10 @@ def rollout(
 
     def episode(weights: list[Array], seen: Array, hit: Array) -> Array:
         def step(state: tuple, now: tuple) -> tuple:
-            (y, velocity, jumping, alive, steps), (leap, seen, hit) = state, now
-            leaping = ~jumping & (way.network(weights, list(seen)) > 0)
+            (y, velocity, jumping, alive, steps, past), (leap, seen, hit) = state, now
+            if game.observation == "view":
+                seen, past = filmed(past, _view(game, y, seen))
+            leaping = ~jumping & (way.network(weights, seen if seen.ndim > 1 else [*seen])[0] > 0)
             velocity, jumping = jnp.where(leaping, leap, velocity), jumping | leaping
             y = y + jumping * ((velocity * c.FULL_PACE + 75_000) // 150_000)
             velocity = velocity + c.GRAVITY * c.FULL_PACE
@@ -56,9 +78,11 @@ def rollout(
                 jumping,
                 alive & ~hit[y - _HIGHEST_Y],
                 steps + alive,
+                past,
             ), None
 
-        start = (jnp.int32(GROUND_Y), jnp.int32(0), False, True, jnp.int32(0))
+        past = jnp.zeros((game.steps_apart, game.view_rows, game.view_columns))
+        start = (jnp.int32(GROUND_Y), jnp.int32(0), False, True, jnp.int32(0), past)
         return jax.lax.scan(step, start, (leaps, seen, hit))[0][4]
 
     return compiled(episode, way, population, *_unrolled(game, len(courses), max_steps))

@@ -4,7 +4,8 @@ They get what a careful user would give them: integer physics, each course worke
 a share of the population on each core, and several layouts, of which the fastest is kept.
 """
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import jax
@@ -19,39 +20,65 @@ jax.config.update("jax_num_cpu_devices", default_threads())
 Array = Any
 
 
-def _dense_matmul(weights: list[Array], x: list[Array]) -> Array:
-    w1, b1, w2, b2 = weights
-    return (w2 @ jnp.tanh(w1 @ jnp.stack(x) + b1) + b2)[0]
+_ACTIVATIONS = {"tanh": jnp.tanh, "relu": jax.nn.relu}
 
 
-def _dense_broadcast(weights: list[Array], x: list[Array]) -> Array:
-    w1, b1, w2, b2 = weights
-    hidden = jnp.tanh(b1 + sum(w1[:, i] * value for i, value in enumerate(x)))
-    return (w2[0] * hidden).sum() + b2[0]
+def _matmul(weight: Array, bias: Array, x: Array) -> Array:
+    return weight @ (jnp.stack(x) if isinstance(x, list) else x.ravel()) + bias
 
 
-def _conv_lax(weights: list[Array], picture: Array) -> Array:
-    w1, b1, w2, b2 = weights
-    maps = jax.lax.conv(picture[None, None], w1, (1, 1), "VALID")[0] + b1[:, None, None]
-    return w2[0] @ jax.nn.relu(maps).ravel() + b2[0]
+def _broadcast(weight: Array, bias: Array, x: Array) -> Array:
+    if isinstance(x, list):  # an observation's values, which needn't be stacked
+        return bias + sum(weight[:, i] * value for i, value in enumerate(x))
+    return (weight.reshape(-1, *x.shape) * x).sum(range(1, 1 + x.ndim)) + bias
 
 
-def _conv_shifted(weights: list[Array], picture: Array) -> Array:
-    w1, b1, w2, b2 = weights
-    k = w1.shape[-1]
-    rows, columns = (size - k + 1 for size in picture.shape)
-    maps = b1[:, None, None] + sum(
-        w1[:, 0, i, j, None, None] * picture[i : i + rows, j : j + columns]
-        for i in range(k)
-        for j in range(k)
+def _conv_lax(weight: Array, bias: Array, picture: Array, stride: int) -> Array:
+    return jax.lax.conv(picture[None], weight, (stride, stride), "VALID")[0] + bias[:, None, None]
+
+
+def _windows(picture: Array, k: int, stride: int) -> Iterator[Array]:
+    """For each weight of a filter, the cells that it multiplies."""
+    rows, columns = (size - k + 1 for size in picture.shape[1:])
+    for channel, i, j in np.ndindex(len(picture), k, k):
+        yield picture[channel, i : i + rows : stride, j : j + columns : stride]
+
+
+def _conv_shifted(weight: Array, bias: Array, picture: Array, stride: int) -> Array:
+    flat, cells = weight.reshape(len(weight), -1, 1, 1), _windows(picture, weight.shape[-1], stride)
+    return bias[:, None, None] + sum(flat[:, i] * cell for i, cell in enumerate(cells))
+
+
+def _conv_patches(weight: Array, bias: Array, picture: Array, stride: int) -> Array:
+    patches = jnp.stack(list(_windows(picture, weight.shape[-1], stride)))
+    return jnp.tensordot(weight.reshape(len(weight), -1), patches, 1) + bias[:, None, None]
+
+
+def _logits(model: Any, conv: Any, dense: Any, weights: list[Array], x: Array) -> Array:
+    for layer, (weight, bias) in enumerate(zip(weights[::2], weights[1::2], strict=True)):
+        x = _ACTIVATIONS[model.activation](x) if layer else x
+        x = conv(weight, bias, x, model.stride) if weight.ndim == 4 else dense(weight, bias, x)
+    return x
+
+
+def networks(model: Any) -> list[Callable[..., Array]]:
+    """Ways to write `logits(weights, observation)` for this model."""
+    convs = [(_conv_lax, _matmul), (_conv_shifted, _broadcast), (_conv_patches, _matmul)]
+    layers = convs if model.kind == "conv" else [(None, _matmul), (None, _broadcast)]
+    return [functools.partial(_logits, model, *pair) for pair in layers]
+
+
+def covered(cells: int, low: Array, high: Array) -> Array:
+    """As `flappy.games.view.covered`."""
+    edges = jnp.arange(cells, dtype=jnp.float32)
+    return jnp.maximum(
+        jnp.minimum(edges + 1, high[..., None]) - jnp.maximum(edges, low[..., None]), 0
     )
-    return (w2.reshape(maps.shape) * jax.nn.relu(maps)).sum() + b2[0]
 
 
-NETWORKS: dict[str, list[Callable[..., Array]]] = {
-    "dense": [_dense_matmul, _dense_broadcast],
-    "conv": [_conv_lax, _conv_shifted],
-}
+def filmed(past: Array, picture: Array) -> tuple[Array, Array]:
+    """A view [2, rows, columns] with its one past frame, and the pictures to keep."""
+    return jnp.stack([picture, past[-1]]), jnp.concatenate([picture[None], past[:-1]])
 
 
 class Way(NamedTuple):

@@ -8,8 +8,28 @@ import statistics
 from collections import Counter
 
 from benchmarks.common import config, machine, trained
-from flappy.analysis.evaluation import evaluate
 from flappy.checks.plain import flatten
+from flappy.games import WON
+from flappy.games.environment import Environment
+from flappy.games.wording import has_survival
+from flappy.models import Population
+from flappy.training.loop import Trainer
+
+
+def _test(training: Trainer, champion: Population) -> dict[str, float]:
+    """Control tasks and environments are judged in the real Gymnasium, by the plain module."""
+    settings, game = training.config, training.config.game
+    if not has_survival(game):
+        from benchmarks.plain_loop import mean_return
+
+        module = settings.network.plain(champion.genomes[0])
+        module = game.with_reader(module) if isinstance(game, Environment) else module
+        return {"return in Gymnasium": mean_return(module, settings)}
+    outcome = training.test().outcome
+    figures = {"test score": outcome.score, "test survival": outcome.survived}
+    if (won := outcome.cause == WON).any():
+        figures["steps to win"] = outcome.steps[won]
+    return {name: float(values.double().mean()) for name, values in figures.items()}
 
 
 def main() -> None:
@@ -24,27 +44,25 @@ def main() -> None:
     for seed in range(options.first, options.first + options.seeds):
         settings = config(*options.overrides, f"seed={seed}")
         training, champion = trained(settings)
-        test = evaluate(
-            training.engine, champion, settings.test_episodes, settings.max_steps
-        ).summary()
         assert training.champion
         stops.append(training.stop_reason())
         rows.append(
             {
                 "generations": training.totals.generations,
                 "seconds": training.totals.seconds,
-                "test score": test["mean"],
-                "test survival": test["survival"],
+                "million live steps": training.totals.live_steps / 1e6,
+                **_test(training, champion),
                 **flatten(training.objective.findings(training.champion).summary),
             }
         )
-        figures = ", ".join(f"{name} {value:.4g}" for name, value in rows[-1].items())
+        figures = ", ".join(f"{name} {value:.5g}" for name, value in rows[-1].items())
         print(f"seed {seed}: {stops[-1]}, {figures}", flush=True)
 
     print("stops:", ", ".join(f"{stop} {count}" for stop, count in Counter(stops).items()))
-    print("champions that survive every test course:", sum(r["test survival"] == 1 for r in rows))
+    if "test survival" in rows[0]:
+        print("perfect champions:", sum(row["test survival"] == 1 for row in rows))
     for name in rows[0]:
-        values = [row[name] for row in rows]
+        values = [row[name] for row in rows if name in row]
         median = statistics.median(values)
         print(f"{name}: median {median:.4g}, from {min(values):.4g} to {max(values):.4g}")
 

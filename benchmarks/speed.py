@@ -39,6 +39,7 @@ class Case(NamedTuple):
     slow_share: int = 1  # players that are a hundred times slower get only one in so many
     peer: str | None = "jax"  # a package, or the case of the game that this one changes
     sigma: float = 2e-4  # of the noise on the copies
+    same_rules: bool = True  # as the peer's
 
 
 CASES = {
@@ -49,6 +50,18 @@ CASES = {
     "trex": Case(CHAMPIONS / "trex.pt", 1024, 4, 18_000),
     "snake_classic": Case(BRAIN, 100, 20, 10**9, slow_share=5, peer="neurosnake"),
     "snake": Case(CHAMPIONS / "snake.pt", 128, 4, 10**9, slow_share=4, peer=None),
+    "pixel_view": Case(CHAMPIONS / "pixel_view.pt", 1024, 8, 500),
+    "trees_view": Case(CHAMPIONS / "trees_view.pt", 1024, 8, 500),
+    "trex_view": Case(CHAMPIONS / "trex_view.pt", 512, 4, 3000),
+    "snake_view": Case(CHAMPIONS / "snake_view.pt", 256, 4, 600),
+    # These stop near the usual end of an episode, since a scan can't skip those that have ended.
+    "acrobot": Case(CHAMPIONS / "acrobot.pt", 4096, 32, 70, 4, "gymnax"),
+    "pendulum": Case(CHAMPIONS / "pendulum.pt", 4096, 32, 200, 4, "gymnax"),
+    "mountain_car": Case(CHAMPIONS / "mountain_car.pt", 4096, 32, 100, 4, "gymnax"),
+    # gymnax's car doesn't stop at the left wall.
+    "continuous_car": Case(
+        CHAMPIONS / "continuous_car.pt", 4096, 32, 200, 4, "gymnax", same_rules=False
+    ),
     "trex_varied": Case(CHAMPIONS / "trex.pt", 4096, 4, 18_000, 4, None, sigma=0.1),
     "cartpole": Case(CHAMPIONS / "cartpole.pt", 4096, 8, 500, peer="gymnax"),
     "own_observe": Case(CHAMPIONS / "own_observe.pt", 4096, 8, 1000, peer="flappy"),
@@ -90,6 +103,7 @@ def ours(settings: Config, case: Case, players: Population) -> Iterator[tuple[st
         some = players[: len(players) // (case.slow_share if few else 1)]
         return engine.play(some, Courses.test(case.courses), max_steps).steps.cpu().numpy()
 
+    game: Any = settings.game
     on_gpu = [(name, "cuda") for name in ("fused", "graphs", "tensor")] * torch.cuda.is_available()
     for name, device in [("fused", "cpu"), ("tensor", "cpu"), *on_gpu]:
         try:
@@ -98,7 +112,9 @@ def ours(settings: Config, case: Case, players: Population) -> Iterator[tuple[st
             continue
         play(engine, 2)
         yield f"{name}, {device}", functools.partial(play, engine)
-    if settings.game.kind in ("bird", "trex"):  # these have a kernel of their own, and compile too
+    if (
+        settings.game.kind in ("bird", "trex") and game.observation != "view"
+    ):  # these have a kernel of their own, and compile too
         engine = make_engine(without_its_kernel(settings.game), players, "fused", "cpu")
         yield "compiled, cpu", functools.partial(play, engine)
 
@@ -108,13 +124,16 @@ def jax_peers(settings: Config, case: Case, players: Population) -> Iterator[tup
     from benchmarks import jax_ways
 
     game: Any = settings.game
-    peer = {"bird": "jax_bird", "trex": "jax_trex", "cartpole": "gymnax_cartpole"}[game.kind]
+    peer = "gymnax_peer" if case.peer == "gymnax" else f"jax_{game.kind}"
     rollout = importlib.import_module(f"benchmarks.{peer}").rollout
-    courses, trial_steps = Courses.test(case.courses), 20 if players.network.is_conv else 500
+    courses, trial_steps = (
+        Courses.test(case.courses),
+        20 if players.network.is_conv else min(case.max_steps, 500),
+    )
     for label, devices in jax_ways.places().items():
         ways = [
             jax_ways.Way(network, innermost, devices)
-            for network in jax_ways.NETWORKS[settings.model.kind]
+            for network in jax_ways.networks(settings.model)
             for innermost in (False, True)
         ]
         trials = [rollout(game, way, players, courses, trial_steps) for way in ways]
@@ -163,7 +182,9 @@ def measure(name: str, case: Case) -> bool:
     for label, timing in timings.items():
         same = (timing.steps[: len(fused.steps)] == fused.steps[: len(timing.steps)]).mean()
         likeness = f"{same:.2%}"
-        if label.startswith(("neurosnake", "stock")):  # these play other games
+        if (
+            label.startswith(("neurosnake", "stock")) or not case.same_rules
+        ):  # these play other games
             likeness, same = f"mean {timing.steps.mean():,.0f}", 1
         agreed &= same >= AGREEMENT
         speed, ratio = timing.speed / 1e6, fused.speed / timing.speed

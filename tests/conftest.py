@@ -15,6 +15,7 @@ import yaml
 import flappy as api
 from flappy import cli
 from flappy.engines import make_engine
+from flappy.environments import recipes
 from flappy.games import registry
 from flappy.kernels import kernel
 from flappy.models import Population
@@ -104,6 +105,8 @@ class Result(NamedTuple):
 def only_our_games():
     ours = dict(registry.GAMES)
     yield
+    recipes.ALLOWED.clear()
+    registry.IMPORTED.clear()
     registry.GAMES.clear()
     registry.GAMES.update(ours)
 

@@ -48,3 +48,35 @@ def write_subclass(of, body):
 class Sub(type(flappy.configure(game="{of}").game)):
 {textwrap.indent(textwrap.dedent(body), "    ")}"""
     return write_game("sub", code, f"defaults: [{of}]")
+
+
+# Two continuous actions with bounds of their own, a float score that goes negative, and a death.
+HOVER = """
+    @dataclass(frozen=True)
+    class Craft(flappy.State):
+        place: torch.Tensor
+        total: torch.Tensor
+
+    @flappy.register("hover")
+    @dataclass(frozen=True)
+    class Hover(flappy.Game):
+        causes, actions, observation_shape = ("lost",), ("across", "up"), (2,)
+        action_bounds = ((-1, 1), (10, 30))
+
+        def reset(self, courses, population_size):
+            course = torch.arange(len(courses), device=courses.seeds.device)[:, None]
+            place = courses.draw(course, torch.arange(2, device=course.device), 201) / 100 - 1
+            return Craft.start(courses, population_size, place=place, total=0 * place[:, 0])
+
+        def observe(self, state):
+            return 1000 + 50 * state.place
+
+        def step(self, state, action):
+            place = state.place + torch.stack([action[..., 0], action[..., 1] / 10 - 2], -1) / 4
+            away = place.square().sum(-1)
+            total = state.total - away - 1000 * (away > 16)
+            return state.advanced(place=place, total=total, cause=away > 16)
+
+        def outcome(self, state):
+            return flappy.Outcome(state.total, state.steps, state.cause, {})
+"""

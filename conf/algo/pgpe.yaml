@@ -5,6 +5,7 @@ sigma: 0.3        # the first step size of the samples
 sigma_rate: 0.1   # how fast the step sizes adapt; 0: they stay
 optimiser: adam   # adam, clipup or sgd
 mean_rate: 0.1    # the optimiser's learning rate
+half_life: null   # generations in which that rate halves; null: it stays
 utility: ranks    # ranks, or standardised: fitness over its deviation
 kept_share: 1.0   # the best share of the pairs, from which it learns
 patience: 100     # generations without progress before it begins again; null: never

@@ -13,6 +13,7 @@ game:
   default_max_steps: auto
   step_seconds: auto
 
+algo: {sigma: 0.3, patience: 200}
 fitness: earned
 population_size: 33
 episodes: 1
@@ -20,4 +21,4 @@ generations: 10000
 max_live_steps: 2000000
 validation_episodes: auto
 test_episodes: auto
-validation: {candidates: 1, first: 1000, every: 10}
+validation: {candidates: 1, first: 1000, every: 16}

@@ -1,7 +1,7 @@
 # @package _global_
 # neurosnake's rules, and the training settings that suit them.
 defaults:
-  - override /algo: es_noisy
+  - override /algo: pgpe_noisy
 
 game:
   kind: snake
@@ -9,7 +9,7 @@ game:
   default_max_steps: 1000000000  # hunger ends every game
   step_seconds: 0.1
 
-  observation: lookahead  # lookahead, classic, frame or view
+  observation: auto       # lanes, lookahead, classic, frame or view; auto: lanes on an even board
   board_size: 20
   hunger_limit: 150       # steps without food
   start: null             # [x, y]; null is the middle
@@ -20,9 +20,9 @@ game:
   past_frames: 0   # earlier views that the network sees too,
   steps_apart: 1   # this many steps apart
 
-fitness: score
-population_size: 128
+fitness: safe_food
+population_size: 65
 episodes: 1
-generations: 220
+generations: 768
 validation_episodes: 1024
-validation: {candidates: 1, first: 128, every: 10}
+validation: {candidates: 1, first: 256, every: 64}

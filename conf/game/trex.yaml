@@ -13,7 +13,7 @@ game:
   view_rows: 3      # observation=view is a picture of what lies ahead
   view_columns: 13
   cell_height: 27   # pixels
-  cell_width: 24
+  cell_width: 28
   past_frames: 1    # earlier views that the network sees too,
   steps_apart: 4    # this many steps apart
 

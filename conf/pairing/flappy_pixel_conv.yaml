@@ -8,6 +8,7 @@ game:
 model:
   stride: 2
 
+algo: {patience: null}
 population_size: 128
 episodes: 2
 training_steps: 1500

@@ -1,11 +1,17 @@
 # @package _global_
 # The conv network on Snake: the cells around the head, in place of the whole board.
+defaults:
+  - override /algo: es_noisy
+
 game:
   observation: view
 model:
   filters: [8]
-  hidden: [16]
+  stride: 2
   activation: tanh
+  init: {scale: 0.1}
 
-generations: 900
-validation: {first: 64, every: 20}
+algo: {patience: 100}  # a line that has not found the lanes stops near 35 food
+population_size: 128
+generations: 1024
+validation: {first: 128, every: 32}

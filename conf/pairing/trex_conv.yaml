@@ -1,15 +1,16 @@
 # @package _global_
-# The conv network on T-Rex. The obstacles that kill it are rare, so it needs many courses.
+# The conv network on T-Rex. It must learn the speed from two pictures, so its weights have to
+# change together, which CMA-ES finds out.
 defaults:
-  - override /algo: es
+  - override /algo: cma
 
 game:
   observation: view
 model:
+  filters: [8]
   stride: 2
 
-population_size: 32
-episodes: 16
-generations: 700
+population_size: 96
+generations: 512
 validation_episodes: 1024
-validation: {candidates: 1, first: 256, every: 10}
+validation: {candidates: 1, first: 256, every: 16}

@@ -85,6 +85,5 @@ def _report(episode: HumanGame, course: int, path: Path | None, noted: Game | No
         made = episode.decisions()
         decisions.append(path, noted, made)
         written = f"; added {counted(len(made.pressed), 'decision')} to {path}"
-    say(
-        f"{episode.game.name}, seed {course}: {wording.score_name(episode.game)} {number(score)}{written}"
-    )
+    result = f"{wording.score_name(episode.game)} {number(score)}"
+    say(f"{episode.game.name}, seed {course}: {result}{written}")

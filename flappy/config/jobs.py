@@ -14,7 +14,9 @@ from flappy.games.environment import Environment, completed
 from flappy.games.registry import GAMES, import_module
 
 _INHERITED = ("game.", "model.")
-_OPEN = ("game.id", "game.name", "game.default_max_steps", "game.step_seconds")
+_OPEN = {
+    f"game.{key}" for key in ("id", "name", "default_max_steps", "step_seconds", "observation")
+}
 _PLACES = ("engine", "device", "threads")
 
 
@@ -185,7 +187,7 @@ def _values_of_groups(groups: Settings, config_dir: Path | None, old: Settings) 
     for group, key in {"game": "game.name", "model": "model.kind", "algo": "algo.name"}.items():
         if (group in groups or key in values) and chosen[key] not in (old[key], "auto"):
             raise _unchangeable(group, old[key])
-    # game=gym leaves these to the environment.
+    # A game's file may leave these open, and then the run's own values stand.
     return {k: v for k, v in values.items() if k not in _OPEN or v not in (None, "auto")}
 
 

@@ -70,7 +70,7 @@ def _automatic(game: Game, max_steps: Any) -> dict[str, Any]:
         "fitness": "score" if returns else "progress",
         "normalise": returns or bool(game.action_bounds),
         # By steps and not by seconds, so that a run repeats on any machine.
-        "validation_episodes": min(max(20_000 // limit, 4), 200),
+        "validation_episodes": min(max(50_000 // limit, 4), 200),
         "test_episodes": min(max(100_000 // limit, 10), 1000),
     }
 

@@ -25,8 +25,10 @@ class Segment(NamedTuple):
 
 class Engine(Protocol):
     name: str
-    game: Game
     device: torch.device
+
+    @property
+    def game(self) -> Game: ...
 
     def play(self, policy: Policy, courses: Courses, max_steps: int) -> Outcome:
         """Play every individual on every course, until it dies or has taken `max_steps` steps."""

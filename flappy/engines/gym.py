@@ -98,7 +98,7 @@ class GymEngine:
         if isinstance(policy, Actions):
             return episodes.Job(None, max_steps, self._fresh), policy.actions.numpy()
         assert isinstance(policy, Population)
-        job = episodes.Job(_for_a_worker(policy.network), max_steps, self._fresh)
+        job = episodes.Job(for_a_worker(policy.network), max_steps, self._fresh)
         return job, policy.genomes.detach().numpy()
 
     def _picture(
@@ -111,7 +111,7 @@ class GymEngine:
             raise Unsupported(f"it can't be drawn: {error}") from None
 
 
-def _for_a_worker(network: Network) -> Any:
+def for_a_worker(network: Network) -> Any:
     with suppress(Unsupported):
         check_supported(network)
         if not network.is_conv:

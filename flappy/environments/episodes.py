@@ -61,7 +61,7 @@ def remembers(recipe: Recipe) -> bool:
     if new != again:
         raise BadInput(
             f"{recipe.id} ignores its seed: the same seed and actions gave two different episodes. "
-            "Its `reset` must call `super().reset(seed=seed)`, and it must draw from `self.np_random`"
+            "It must call `super().reset(seed=seed)`, and draw only from `self.np_random`"
         )
     return 2 * new != [_trial(recipe, _kept(recipe), seed, False) for seed in 2 * _TRIAL_SEEDS]
 
@@ -93,11 +93,12 @@ def render(recipe: Recipe, film: Hashable, seed: int, actions: np.ndarray) -> np
     """The picture [rows, columns, 3] after these actions. The same `film` goes on from its last."""
     if "rgb_array" not in _kept(recipe).metadata.get("render_modes", ()):
         raise Unsupported(f"{recipe.id} has no render_mode rgb_array")
-    env, taken = _films.pop(film, (None, math.inf))
+    env: Any
+    env, taken = _films.pop(film, (None, len(actions) + 1))
     if taken > len(actions):
         env, taken = env or _make(recipe, render_mode="rgb_array"), 0
         env.reset(seed=seed)
-    for action in map(spaces.writer(env.action_space), actions[int(taken) :]):
+    for action in map(spaces.writer(env.action_space), actions[taken:]):
         alarm.postpone()
         env.step(action)
     if len(_films) >= _MOST_FILMED:

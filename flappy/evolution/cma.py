@@ -9,8 +9,9 @@ m, the step size σ, the covariance C = A·Aᵀ, and a weight w_k for each rank:
     (4)  C ← (1 − c_1 − c_μ·Σw)·C + c_1·p_c·p_cᵀ + c_μ·Σ w_k·y_k·y_kᵀ       the worse half's w < 0
     (5)  σ grows if p_σ is longer than a random walk's would be, and shrinks if it is shorter
 
-Unlike the paper, m itself plays as row 0, and A is C's Cholesky factor, which costs a tenth of its
-square root. The libraries for CMA-ES save their state only as a pickle, which could run code.
+Unlike the paper, A is C's Cholesky factor, which costs a tenth of its square root. And row 0 is no
+sample, but m averaged over about the last tenth of the generations, since each generation's courses
+pull m their own way. CMA-ES libraries save their state only as a pickle, which could run code.
 """
 
 import math
@@ -70,13 +71,13 @@ class Rates:
 class CmaStrategy:
     """It computes in float64 on one CPU thread, so that the thread count changes no sum."""
 
-    favourite = 0  # the mean
+    favourite = 0  # the averaged mean
 
     def __init__(self, settings: Cma, search: Search) -> None:
         self._search, self._generation, n = search, 0, search.network.size
         with standard_torch(threads=1):
             self._rates = Rates(n, search.population_size - 1)
-        self._mean = search.first_mean().cpu().double()
+        self._mean = self._average = search.first_mean().cpu().double()
         self._sigma = torch.tensor(settings.sigma, dtype=torch.float64)
         self._covariance = torch.eye(n, dtype=torch.float64)
         self._sigma_path = self._covariance_path = torch.zeros_like(self._mean)
@@ -92,7 +93,7 @@ class CmaStrategy:
         factor = torch.linalg.cholesky(c + (_JITTER * c.max()).expand(len(c)).diag())
         self._z = draws.cpu().double()
         self._y = self._z @ factor.T
-        genomes = torch.cat([self._mean[None], self._mean + self._sigma * self._y])  # (1)
+        genomes = torch.cat([self._average[None], self._mean + self._sigma * self._y])  # (1)
         return genomes.to(search.device, torch.float32)
 
     @standard_torch(threads=1)
@@ -101,6 +102,7 @@ class CmaStrategy:
         z, y, better = self._z[order], self._y[order], rates.weights.clamp(min=0)
         self._mean = self._mean + self._sigma * (better @ y)  # (2)
         self._generation += 1
+        self._average = self._average.lerp(self._mean, 10 / (9 + self._generation))
 
         def faded(path: Tensor, rate: float, step: Tensor) -> Tensor:
             return (1 - rate) * path + math.sqrt(rate * (2 - rate) * rates.mu) * step
@@ -123,7 +125,7 @@ class CmaStrategy:
         self._sigma = (self._sigma * growth * scale).clamp(*SIGMA_RANGE)
 
     def state_dict(self) -> dict[str, Any]:
-        names = ("mean", "sigma", "covariance", "sigma_path", "covariance_path")
+        names = ("mean", "average", "sigma", "covariance", "sigma_path", "covariance_path")
         return {name: getattr(self, f"_{name}") for name in names}
 
     def load_state_dict(self, state: Mapping[str, Any], generation: int) -> None:

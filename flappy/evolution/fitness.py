@@ -36,6 +36,11 @@ def neurosnake(outcome: Outcome) -> Tensor:
     return outcome.score + bonus * (outcome.score > 0)
 
 
+def safe_food(outcome: Outcome) -> Tensor:
+    """Food eaten, discounted by the risks of starving that a snake on `lanes` took for it."""
+    return outcome.counters.get("safe_food", outcome.score)
+
+
 def earned(outcome: Outcome) -> Tensor:
     """The return, less nine tenths of the bonus that MuJoCo's tasks give for staying up.
 
@@ -50,5 +55,6 @@ FITNESS: dict[str, Callable[[Outcome], Tensor]] = {
     "steps": steps,
     "distance": distance,
     "neurosnake": neurosnake,
+    "safe_food": safe_food,
     "earned": earned,
 }

@@ -28,7 +28,7 @@ def adam(slope: Tensor, moments: Tensor, number: int) -> tuple[Tensor, Tensor]:
 
 
 def clipup(slope: Tensor, moments: Tensor, number: int) -> tuple[Tensor, Tensor]:
-    """Toklu et al. (2020): a push of length 1 along the slope, with momentum and a top speed of 2."""
+    """Toklu et al. (2020): a push of length 1 along the slope, with momentum; at most 2 long."""
     velocity = 0.9 * moments[0] + slope / (_length(slope) or 1)
     velocity = velocity / max(1, _length(velocity) / 2)
     return velocity, torch.stack([velocity, moments[1]])

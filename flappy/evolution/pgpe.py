@@ -37,6 +37,7 @@ class Pgpe(Algorithm):
     sigma_rate: Annotated[float, Field(ge=0, le=10)]
     optimiser: Annotated[str, one_of(OPTIMISERS)]
     mean_rate: StepSize
+    half_life: Annotated[int, Field(ge=1, le=10**9)] | None
     utility: Literal["ranks", "standardised"]
     kept_share: Annotated[float, Field(gt=0, le=1)]
 
@@ -79,7 +80,8 @@ class PgpeStrategy:
 
         self._generation += 1
         step, self._moments = OPTIMISERS[settings.optimiser](slope, self._moments, self._generation)
-        self._mean = self._mean + settings.mean_rate * step  # (3)
+        fading = 0.5 ** (self._generation / settings.half_life) if settings.half_life else 1
+        self._mean = self._mean + settings.mean_rate * fading * step  # (3)
         growth = (settings.sigma_rate * sigma_slope).exp()
         self._sigma = (self._sigma * growth).clamp_(*SIGMA_RANGE)  # (4)
 

@@ -49,6 +49,9 @@ class Attempt(Checked):
 class Restarting:
     """A Strategy that replaces the algorithm's own after `every` generations, or when it stalls."""
 
+    present: Strategy
+    _attempt: Attempt
+
     def __init__(self, algorithm: Algorithm, search: Search, every: int | None) -> None:
         self._algorithm, self._search, self._every = algorithm, search, every
         self._begin(Attempt())
@@ -94,7 +97,7 @@ class Restarting:
             seed = seeds.derive(search.seed, "restart", attempt.number)
             search = replace(search, seed=seed, start=None)
         self._attempt = attempt
-        self.present: Strategy = self._algorithm.strategy(search)
+        self.present = self._algorithm.strategy(search)
 
 
 def _level(fitness: Tensor) -> float:

@@ -81,7 +81,7 @@ class Game(Checked, ABC, Generic[S]):
 
     @abstractmethod
     def step(self, state: S, action: Tensor) -> S:
-        """The state one step later, after the actions that `act` gives. It leaves `state` as it is."""
+        """The state after one step with these actions, as `act` gives them. `state` stays as is."""
 
     @abstractmethod
     def outcome(self, state: S) -> Outcome:

@@ -59,7 +59,8 @@ def register(kind: str) -> Callable[[G], G]:
 def load_module(file: str | os.PathLike) -> list[str]:
     """Run a user's .py file, unless it has run with this content; or import a module by its name.
 
-    Only the user may ask for that. Returns the kinds that it registers. One that the calling program has registered stays as it is.
+    Only the user may ask for that. Returns the kinds that it registers. One that the calling
+    program has registered stays as it is.
     """
     if (
         isinstance(file, str)

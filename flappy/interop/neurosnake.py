@@ -92,7 +92,7 @@ def can_play(game: Game) -> TypeGuard[Snake]:
 
 
 def write_game(recording: Recording) -> dict[str, Any]:
-    game, digits = recording.game, recording.actions
+    game, digits = recording.game, str(recording.actions)
     assert can_play(game)
     *meals, end = _meals(game, recording.courses(), digits)
     # On a full board neurosnake's own game puts the last food at (0, 0).

@@ -48,6 +48,7 @@ class ReadObservations(nn.Module):
         return torch.cat([part.reshape(len(part), -1) for part in values], 1).view(-1, *self.shape)
 
     def _read(self, part: Part, batch: Any) -> Tensor:
+        key: Any
         for key in part.path:
             batch = batch[:, key] if isinstance(batch, Tensor | np.ndarray) else batch[key]
         values = batch if isinstance(batch, Tensor) else torch.tensor(np.array(batch))

@@ -48,7 +48,7 @@ class Recording(Checked):
     # In digits, as many a step as the last action needs; or a list for each step, if continuous.
     actions: Annotated[str, _SOME] | Annotated[list[list[float]], _SOME]
     ending: Ending | None = None
-    engine: Literal["tensor", "fused"] = "tensor"  # that played it
+    engine: Literal["tensor", "fused", "gym"] = "tensor"  # that played it
 
     def __post_init__(self) -> None:
         width, count = _digits(self.game), len(self.game.actions)
@@ -68,7 +68,7 @@ class Recording(Checked):
         for segment in trace:
             parts.append(_written(game, segment.actions[:, 0, 0]))
         actions = list(itertools.chain(*parts)) if game.action_bounds else "".join(parts)
-        name: Any = "fused" if engine.name == "fused" else "tensor"
+        name: Any = "tensor" if engine.name == "graphs" else engine.name
         return Recording(
             game, seed, tuple(course), actions, Ending.of(game.outcome(segment.end)), name
         )
@@ -94,8 +94,8 @@ class Recording(Checked):
         return Courses.test(1, self.seed).scripted([list(map(int, self.course))])
 
     def replayer(self) -> Engine:
-        """An engine that rounds as the one that played did. Birds, T-Rex and Snake have no floats."""
-        exact = self.engine == "fused" or is_original(self.game)
+        """An engine that rounds as the one that played did. Our arcade games have no floats."""
+        exact = self.engine != "tensor" or is_original(self.game)
         return make_engine(self.game, self.policy(), "auto" if exact else "tensor", "cpu")
 
     def policy(self) -> Actions:

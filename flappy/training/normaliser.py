@@ -18,6 +18,7 @@ from flappy.games import ALIVE, Courses
 from flappy.models import Population
 
 _PLAYERS, _MOST_STEPS = 2, 20_000  # watched at a time
+_FIRST_COURSES = 8  # for a warm start, in generation 0
 _MOMENTS = 100  # of an episode that reaches its limit
 _LEAST_SPREAD = 1e-4  # of a value's size; one that varies less counts as constant
 _WIDEST_ACTION = 1e6  # a wider range says nothing about the useful one
@@ -48,14 +49,18 @@ class Normaliser:
         return unfolded(self._config.network, genomes, *self._scales(genomes.device))
 
     def due(self, generation: int) -> bool:
-        """Often at first, and then ever more seldom, so that the scale settles and costs little."""
-        return self._config.normalise and generation % (1 << (generation // 8).bit_length()) == 0
+        """Often at first, and then ever more seldom, so that the scale settles and costs little.
+
+        A warm start keeps the scale that it began with, since another would spoil its champion.
+        """
+        learns = self._config.normalise and self._config.init_from is None
+        return learns and generation % (1 << (generation // 8).bit_length()) == 0
 
     def watch(self, engine: Engine, genomes: Tensor, generation: int) -> int:
         """Add what the first few genomes see on a training course. Returns their live steps."""
         config = self._config
         players = Population(config.network, genomes[:_PLAYERS])
-        course = Courses.training(1, config.seed, generation)
+        course = Courses.training(1 if generation else _FIRST_COURSES, config.seed, generation)
         steps = min(config.training_steps or config.max_steps, config.max_steps, _MOST_STEPS)
         seen = []
         for segment in engine.trace(players, course, steps, every=max(1, steps // _MOMENTS)):

@@ -22,6 +22,7 @@ JOBS = {
     "trex": PLAY | {"game": "trex", "max_steps": 500},
     "outside": PLAY
     | {"config_dir": ROOT / "examples/cartpole", "game": "cartpole", "max_steps": 22},
+    "control": PLAY | {"game": "pendulum", "algo": "pgpe", "max_steps": 8, "engine": "tensor"},
     "proof": PLAY
     | {"until_proved": True, "max_steps": 70, "drills.tries": 8, "population_size": 400},
     "imitation": SIZE | {"game": "trex", "data": "bot.csv", "max_steps": 500},
@@ -33,6 +34,10 @@ VALUES = {
     "hard_share": [0.25, 0], "drills.kept": [1, 0], "drills.tries": [1], "test_episodes": [3],
     "validation_episodes": [5], "validation.candidates": [30, 1], "validation.first": [2],
     "validation.every": [3, 5], "max_steps": [20], "training_steps": [5], "target_score": [-1, 95],
+    "max_live_steps": [1], "normalise": [True, False], "algo.patience": [1],
+    "algo.half_life": [1],
+    "algo.optimiser": ["clipup"], "algo.utility": ["standardised"], "algo.kept_share": [0.5],
+    "game.max_torque": [1],
     "max_seconds": [0.001], "until_proved": [True, False], "proof_states": [1], "seed": [1],
     "name": ["mine"], "device": ["cuda"], "engine": ["tensor", "fused"], "threads": [3],
     "init_from": ["nowhere"], "data": ["nothing.csv"],
@@ -116,6 +121,8 @@ def test_each_key_acts_or_is_refused_by_name(flappy, job):
             continue  # each would be compiled
         if job == "proof" and key.startswith(("game.", "algo.", "model.")):
             continue  # as in the first job
+        if job == "control" and not key.startswith(("game.", "algo.", "normalise")):
+            continue  # as in the others
         base = JOBS[job] | (CONTEXTS.get(key, {}) if applies(key, JOBS[job]) else {})
         tries = ((base | {"seed": seed}, value) for seed in range(8) for value in VALUES[key])
         try:

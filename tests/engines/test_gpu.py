@@ -26,6 +26,7 @@ from conftest import (
     play,
     random_population,
 )
+from own_games import HOVER, write_game
 from tensor_programs import assert_alike, random_program, run_compiled
 
 import flappy as api
@@ -277,3 +278,17 @@ def test_a_run_begun_on_a_gpu_goes_on_without_one(flappy, job):
     hidden = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
     for command in (["train", "resume=run", "generations=5"], ["replay", "run"]):
         subprocess.run([sys.executable, "-m", "flappy", *command], env=hidden, check=True)
+
+
+@needs_triton
+def test_the_triton_kernel_takes_and_records_continuous_actions(flappy, quick_comparison):
+    write_game("hover", HOVER)
+    settings = api.configure("mine", game="hover")
+    game, players = settings.game, random_population(settings.network, 5, scale=0.002)
+    players.genomes[:, -1] = torch.linspace(5, 35, 5)
+    (found,), (expected,) = (
+        engine.trace(players, Courses.test(2), 4)
+        for engine in (fused_gpu.FusedGpuEngine(game, DEVICE), make_engine(game, players, "tensor"))
+    )
+    torch.testing.assert_close(found.actions, expected.actions)
+    torch.testing.assert_close(found.end.total, expected.end.total)

@@ -1,10 +1,13 @@
 import math
 
+import cma
 import pytest
 import torch
 from conftest import config
 
 from flappy.evolution import Search
+from flappy.evolution.optimisers import OPTIMISERS
+from flappy.evolution.restarts import Restarting
 from flappy.evolution.selection import ranking
 
 ALGORITHMS = ["ga", "truncation", "winners", "rank", "halving", "es"]
@@ -15,7 +18,7 @@ def strategy(*arguments, size, start=None):
     return settings.algo.strategy(Search(settings.network, size, 0, torch.device("cpu"), start))
 
 
-@pytest.mark.parametrize("algo", ["ga", "truncation", "es"])
+@pytest.mark.parametrize("algo", ["ga", "truncation", "es", "pgpe", "ars", "cma"])
 def test_strategies_climb_a_bowl(algo):
     search = strategy(f"algo={algo}", size=50)
     distances = []
@@ -55,8 +58,9 @@ def test_snes_follows_the_published_update(size):
         assert search.state_dict()["sigma"].tolist() == pytest.approx(sigma, rel=1e-4)
 
 
-def test_es_stays_put_when_all_are_equal():
-    search = strategy("algo=es", size=21)
+@pytest.mark.parametrize("algo", ["es", "pgpe", "ars"])
+def test_the_mean_stays_put_when_all_are_equal(algo):
+    search = strategy(f"algo={algo}", size=21)
     before = search.ask()[0]
     search.tell(torch.ones(21, dtype=torch.float64))
     torch.testing.assert_close(search.ask()[0], before, atol=1e-6, rtol=0)
@@ -146,3 +150,80 @@ def test_a_warm_start_has_one_exact_copy(algo, size):
 def test_nan_ranks_last():
     values = torch.tensor([math.nan, 1, -math.inf, math.inf, 1, math.nan])
     assert ranking(values).tolist() == [3, 1, 4, 2, 0, 5]
+
+
+def test_cma_takes_as_long_as_hansens_own_on_a_turned_ellipsoid():
+    """Its axes differ a thousandfold, so only a learnt covariance gets to the bottom."""
+    turn = torch.linalg.qr(torch.randn(6, 6, generator=torch.Generator().manual_seed(0))).Q.double()
+
+    def cost(genomes):
+        return (torch.as_tensor(genomes).double() @ turn * torch.logspace(0, 3, 6)).square().sum(-1)
+
+    ours, generations = strategy("algo=cma", "model.hidden=[]", size=21, start=torch.ones(6)), 0
+    while (costs := cost(ours.ask())).min() > 1e-8 and generations < 500:
+        ours.tell(-costs)
+        generations += 1
+    options = {"popsize": 20, "ftarget": 1e-8, "seed": 1, "verbose": -9}
+    theirs = cma.CMAEvolutionStrategy([1] * 6, 0.5, options).optimize(lambda x: float(cost(x)))
+    assert generations == pytest.approx(theirs.countiter, rel=0.25)
+
+
+@pytest.mark.parametrize("size", [9, 10])
+def test_ars_follows_the_published_update(size):
+    """Mania et al. (2018), algorithm 2."""
+    search = strategy("algo=ars", size=size)
+    genomes = search.ask().double()
+    returns = -(genomes - 1).square().sum(1)
+    search.tell(returns)
+    best = sorted(range(1, 5), key=lambda k: -max(returns[k], returns[k + 4]))[:2]
+    deviation = returns[[*best, *(k + 4 for k in best)]].std(correction=0)
+    step = sum((returns[k] - returns[k + 4]) * (genomes[k] - genomes[0]) / 0.1 for k in best)
+    expected = genomes[0] + 0.1 / (2 * deviation) * step
+    torch.testing.assert_close(search.ask()[0].double(), expected, atol=1e-5, rtol=0)
+
+
+def test_adam_steps_as_torchs_does_and_clipup_keeps_to_its_speed():
+    slopes = torch.randn(30, 5, generator=torch.Generator().manual_seed(0)) + 2
+    theirs = torch.zeros(5, requires_grad=True)
+    reference, ours = torch.optim.Adam([theirs], lr=1, maximize=True), 0
+    moments = velocity = torch.zeros(2, 5)
+    for number, theirs.grad in enumerate(slopes, 1):
+        reference.step()
+        step, moments = OPTIMISERS["adam"](theirs.grad, moments, number)
+        push, velocity = OPTIMISERS["clipup"](theirs.grad, velocity, number)
+        ours = ours + step
+        assert push.norm() <= (1.001 if number == 1 else 2.001)
+    torch.testing.assert_close(ours, theirs.detach())
+    assert push.norm() == pytest.approx(2)
+
+
+@pytest.mark.parametrize("algo", ["pgpe", "ars", "cma"])
+def test_nan_and_infinite_fitness_spoil_no_genome(algo):
+    search = strategy(f"algo={algo}", size=9)
+    for fitness in ([math.nan] * 9, [1, math.nan, math.inf, -math.inf, 2, 3, 4, 5, 6]):
+        search.ask()
+        search.tell(torch.tensor(fitness, dtype=torch.float64))
+    assert search.ask().isfinite().all()
+
+
+@pytest.mark.parametrize(
+    ("level", "restarts"),
+    [(lambda t: t, 0), (lambda t: 7, 3), (lambda t: -100 + min(t, 5) * 10 + t / 1000, 1)],
+    ids=["rising", "flat", "creeping"],
+)
+def test_a_search_restarts_only_when_it_has_stalled(level, restarts):
+    settings = config("algo=cma", "algo.patience=5")
+    search = Restarting(settings.algo, Search(settings.network, 6, 0, torch.device("cpu")), None)
+    for generation in range(35):
+        search.ask()
+        search.tell(torch.full((6,), float(level(generation))))
+    assert search.restarts == restarts
+
+
+@pytest.mark.parametrize(
+    ("job", "words"),
+    [("algo=cma population_size=4", "at least 5"), ("algo=pgpe population_size=2", "at least 3"),
+     ("algo=cma model.hidden=[900]", "at most 4,096 parameters")],
+)  # fmt: skip
+def test_a_strategy_refuses_sizes_that_it_cant_search(flappy, job, words):
+    flappy("train", *job.split()).refused(words)

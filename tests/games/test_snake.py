@@ -26,6 +26,7 @@ from flappy.models import Actions
 
 TRACES = json.loads((DATA / "neurosnake/traces.json").read_text())
 CLASSIC = ("game=snake", "game.observation=classic")
+LOOKAHEAD = ("game=snake", "game.observation=lookahead")
 QUICK = ("game=snake", "game.board_size=8", "generations=25", "validation.first=16")
 
 
@@ -59,11 +60,11 @@ def test_neurosnakes_traces_on_both_engines():
             assert game.causes[outcome.cause[i, i] - 1] == trace["death"]
 
 
-@pytest.mark.parametrize("observation", ["classic", "lookahead"])
+@pytest.mark.parametrize("observation", ["classic", "lookahead", "lanes"])
 @pytest.mark.parametrize(("size", "hunger"), [(2, 9), (5, 12), (8, 150), (21, 40), (33, 70)])
 def test_the_kernel_steps_and_observes_as_the_tensors_do(observation, size, hunger):
     rules = ("game=snake", f"game.board_size={size}", f"game.hunger_limit={hunger}")
-    game, seen = config(*rules).game, config(*rules, f"game.observation={observation}").game
+    game, seen = (config(*rules, f"game.observation={o}").game for o in ("lanes", observation))
     snakes, courses = perturbed(champion(*QUICK), 3, 0.5), Courses.test(2, size)
     for rollout, state in in_lockstep(game, snakes, courses, 250):
         if state.time % (1 + size // 2) == 0:
@@ -71,6 +72,7 @@ def test_the_kernel_steps_and_observes_as_the_tensors_do(observation, size, hung
             alive, rollout._rules = state.cause.flatten() == 0, seen
             expected = seen.observe(state).flatten(0, 1)[alive]
             assert torch.equal(kernel_observation(seen, rollout)[alive], expected), state.time
+            rollout._rules = game
     assert_same_state(state, rollout.state(state.time))
     assert state.length.max() > 3
 
@@ -104,7 +106,7 @@ def test_a_game_is_the_same_in_any_batch():
 
 
 def test_what_lookahead_sees_beside_its_body():
-    game = config("game=snake", "game.board_size=5", "game.start=[0,0]").game
+    game = config(*LOOKAHEAD, "game.board_size=5", "game.start=[0,0]").game
     path = [(1, 0), (2, 0), (2, 1), (2, 2), (1, 2)]
     state = game.reset(feeding(game, [*path, (0, 1)]), 1)
     for letter in "NNLNL":

@@ -80,6 +80,8 @@ JOBS = [
 ] + [
     ("model=conv",),
     ("restart_every=2",),
+    ("algo=pgpe", "algo.patience=1"),
+    ("game=pendulum", "algo.patience=2"),
     ("experiment=immortal", "game.gap_top_max=125", "population_size=100", "max_steps=400"),
     ("experiment=ten_birds",),
 ]

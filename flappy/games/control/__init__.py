@@ -1,1 +1,1 @@
-"""Four classic control tasks, with the rules of Gymnasium's. Each is written as a user's game is."""
+"""Four classic control tasks, with the rules of Gymnasium's. They compile as users' games do."""

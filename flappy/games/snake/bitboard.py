@@ -20,6 +20,8 @@ class Layout(NamedTuple):
     bit: np.ndarray  # by cell; 0 for a wall
     whole: np.ndarray  # the set of all the board's cells
     row_bits: uint64
+    even_rows: np.ndarray
+    even_columns: uint64  # the same bits in every word
 
     @staticmethod
     def of(rules: SnakeSettings) -> "Layout":
@@ -27,8 +29,14 @@ class Layout(NamedTuple):
         words = -(-size // (64 // row_bits))
         y, x = np.indices((size, size), uint64)
         word, bit = y % uint64(words), uint64(1) << y // uint64(words) * uint64(row_bits) + x
-        whole = np.array([np.bitwise_or.reduce(bit[word == i]) for i in range(words)])
-        return Layout(np.pad(word, 1).ravel(), np.pad(bit, 1).ravel(), whole, uint64(row_bits))
+
+        def cells(where: Any) -> np.ndarray:
+            return np.array([np.bitwise_or.reduce(bit[where & (word == i)]) for i in range(words)])
+
+        places = np.pad(word, 1).ravel(), np.pad(bit, 1).ravel()
+        return Layout(
+            *places, cells(True), uint64(row_bits), cells(y % 2 == 0), cells(x % 2 == 0)[0]
+        )
 
 
 @intrinsic
@@ -62,6 +70,14 @@ def count(cells: np.ndarray) -> int:
 
 
 @inlined
+def count_outside(cells: np.ndarray, region: np.ndarray) -> int:
+    total = 0
+    for i in range(len(cells)):
+        total += _popcount(cells[i] & ~region[i])
+    return total
+
+
+@inlined
 def grow(layout: Layout, cells: np.ndarray, within: np.ndarray) -> bool:
     """Add the neighbours that are `within`. Were there any?"""
     last, one, added = len(cells) - 1, uint64(1), uint64(0)
@@ -70,5 +86,18 @@ def grow(layout: Layout, cells: np.ndarray, within: np.ndarray) -> bool:
         below = cells[i + 1] if i < last else after_last
         new = (word << one | word >> one | above | below) & within[i] & ~word
         cells[i], added = word | new, added | new
+        above, word = word, below
+    return bool(added != 0)
+
+
+@inlined
+def follow_lanes(layout: Layout, cells: np.ndarray, within: np.ndarray) -> bool:
+    """As `grow`, but only the neighbours to which the one-way lanes lead."""
+    last, one, added, up = len(cells) - 1, uint64(1), uint64(0), layout.even_columns
+    above, word, after_last = cells[last] << layout.row_bits, cells[0], cells[0] >> layout.row_bits
+    for i in range(last + 1):
+        below, right = cells[i + 1] if i < last else after_last, layout.even_rows[i]
+        new = (word << one & right | word >> one & ~right | below & up | above & ~up) & within[i]
+        cells[i], added = word | new, added | new & ~word
         above, word = word, below
     return bool(added != 0)

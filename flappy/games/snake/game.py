@@ -10,7 +10,7 @@ from flappy.checks.errors import BadInput
 from flappy.games import WON, Courses, Goal, Outcome
 from flappy.games.interfaces import Measure, Rollout
 from flappy.games.originals import is_original, original
-from flappy.games.snake import rules, scene, senses
+from flappy.games.snake import lanes, rules, scene, senses
 from flappy.games.snake.rollout import SnakeRollout
 from flappy.games.snake.rules import SnakeState
 from flappy.games.snake.settings import FATAL, SELF, STARVED, STRAIGHT, TURNS, VIEW_KEYS
@@ -21,7 +21,7 @@ from flappy.models import Policy
 _ARROWS = ("right", "down", "left", "up")  # by heading
 
 
-@original({rules: "4eef7e6b", senses: "49694107"})
+@original({rules: "ba5cfc68", senses: "5a5bf94f", lanes: "055acf58"})
 @dataclass(frozen=True)
 class Snake(senses.SnakeSenses):
     timeless = True
@@ -36,6 +36,9 @@ class Snake(senses.SnakeSenses):
 
     def observation_bounds(self) -> tuple[Tensor, Tensor]:
         highs = {"fatal": FATAL, "path_length": 2, "length": 2, "hunger": 2}
+        highs |= {"off_lane": FATAL, "blocked_sides": 2, "blocked_corners": 2}
+        highs |= dict.fromkeys(("arrival", "late_detour"), 4)
+        highs |= dict.fromkeys(("cut_size", "cut_wait"), 2 * self.area / self.hunger_limit)
         highs["food_wait"] = 2 * (self.area + 1) / self.hunger_limit
         high = torch.tensor([highs.get(name, 1.0) for name in self.observation_names] or [1.0])
         low = torch.full(self.observation_shape, -1.0 if self.observation == "view" else 0.0)

@@ -1,13 +1,14 @@
 """One snake's step and observations, as rules.py and senses.py have them."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy import float32, uint64
+from numpy import float32
 
 from flappy.games import WON
-from flappy.games.courses import UNSCRIPTED, CourseArrays, draw_one, scripted_one
-from flappy.games.snake.bitboard import Layout, count, flip, grow, has, only
+from flappy.games.courses import UNSCRIPTED, draw_one, scripted_one
+from flappy.games.snake import lanes_kernel
+from flappy.games.snake.bitboard import count, flip, grow, has, only
 from flappy.games.snake.settings import (
     FATAL,
     LEFT,
@@ -18,33 +19,21 @@ from flappy.games.snake.settings import (
     TURNS,
     WALL,
 )
+from flappy.games.snake.world import (
+    CLASSIC,
+    LANES,
+    World,
+    body,
+    next_cell,
+    taken_by_body,
+    to_food,
+    until_the_region_opens,
+)
 from flappy.kernels import inlined
 
 _PATH, _ROOM, _WAIT = range(3)  # the rows of `moves`
 _NO_PATH = 1_000_000
 _LOOKAHEAD_VALUES = len(OBSERVATIONS["lookahead"])
-
-
-class World(NamedTuple):
-    episodes: np.ndarray
-    free: np.ndarray  # [episodes, words]
-    trail: np.ndarray  # [episodes, a power of two]: the head's cell after step t, at t % that
-    entered: np.ndarray  # [episodes, cells]: 1 + the last such t, or 0
-    courses: CourseArrays
-    layout: Layout
-    xs: np.ndarray  # by cell
-    ys: np.ndarray
-    strides: np.ndarray
-    size: int
-    hunger_limit: int
-    classic: bool
-    region: np.ndarray  # this thread's working space
-    moves: np.ndarray
-
-
-@inlined
-def _body(world: World, episode: int, step: int) -> int:
-    return world.trail[episode, uint64(step & world.trail.shape[1] - 1)]
 
 
 @inlined
@@ -56,11 +45,14 @@ def step(world: World, episode: int, action: int) -> None:
         snake.cause = SELF if layout.bit[ahead] else WALL
         return
     flip(layout, free, ahead)
-    tail = _body(world, episode, snake.steps + 1 - snake.length)
+    tail = body(world, episode, snake.steps + 1 - snake.length)
     snake.head = world.trail[episode, snake.steps + 1 & world.trail.shape[1] - 1] = ahead
     world.entered[episode, ahead] = snake.steps + 2
     if ahead == snake.food:
-        snake.length, snake.hunger = snake.length + 1, 0
+        snake.length += 1
+        if world.observation == LANES:
+            lanes_kernel.count_safe_food(world, episode)
+        snake.hunger = 0
         if snake.length == world.size**2:
             snake.cause, snake.food = WON, 0
         else:
@@ -86,15 +78,12 @@ def _new_food(world: World, snake: Any, free: np.ndarray) -> int:
 
 @inlined
 def observe(world: World, episode: int, out: np.ndarray, lane: int) -> None:
-    if world.classic:
+    if world.observation == LANES:
+        lanes_kernel.observe(world, episode, out, lane)
+    elif world.observation == CLASSIC:
         _classic(world, episode, out, lane)
     else:
         _lookahead(world, episode, out, lane)
-
-
-@inlined
-def _next_cell(world: World, snake: Any, action: int) -> int:
-    return snake.head + world.strides[uint64(snake.heading + TURNS[action] & 3)]
 
 
 @inlined
@@ -112,10 +101,10 @@ def _classic(world: World, episode: int, out: np.ndarray, lane: int) -> None:
     snake, free = world.episodes[episode], world.free[episode]
     layout, region, length = world.layout, world.region, snake.length
     _sides(world, snake, snake.food, out, 0, lane)
-    _sides(world, snake, _body(world, episode, snake.steps + 1 - length), out, 6, lane)
+    _sides(world, snake, body(world, episode, snake.steps + 1 - length), out, 6, lane)
     room = 0
     for side in range(3):
-        cell = _next_cell(world, snake, (side + STRAIGHT) % 3)
+        cell = next_cell(world, snake, (side + STRAIGHT) % 3)
         is_free = has(layout, free, cell)
         if is_free and not (room and has(layout, region, cell)):  # one flood may serve them all
             only(layout, region, cell)
@@ -127,26 +116,13 @@ def _classic(world: World, episode: int, out: np.ndarray, lane: int) -> None:
 
 
 @inlined
-def _wait(world: World, episode: int) -> int:
-    """Moves until a cell beside the region is freed. This spoils the region."""
-    snake = world.episodes[episode]
-    grow(world.layout, world.region, world.layout.whole)
-    for wait in range(1, snake.length):
-        if has(
-            world.layout, world.region, _body(world, episode, snake.steps - snake.length + wait)
-        ):
-            return wait
-    return snake.length
-
-
-@inlined
 def _survey(world: World, episode: int) -> int:
     """Fill in `world.moves`, and return the food's wait."""
     snake, free = world.episodes[episode], world.free[episode]
     layout, region, moves = world.layout, world.region, world.moves
-    left = _next_cell(world, snake, 0)
-    right = _next_cell(world, snake, 1)
-    ahead = _next_cell(world, snake, 2)
+    left = next_cell(world, snake, 0)
+    right = next_cell(world, snake, 1)
+    ahead = next_cell(world, snake, 2)
     only(layout, region, snake.food)
     to_left = to_right = to_ahead = 0
     while True:
@@ -169,17 +145,13 @@ def _survey(world: World, episode: int) -> int:
                 pass
         room = count(region)
         inside = has(layout, region, left), has(layout, region, right), has(layout, region, ahead)
-        wait = _wait(world, episode)
+        grow(layout, region, layout.whole)
+        wait = until_the_region_opens(world, episode)
         food_wait = wait if flood < 0 else food_wait
         for action in range(3):
             if inside[action]:
                 moves[_ROOM, action], moves[_WAIT, action] = room, wait
     return food_wait
-
-
-@inlined
-def _to_food(world: World, snake: Any, cell: int) -> int:
-    return abs(world.xs[cell] - world.xs[snake.food]) + abs(world.ys[cell] - world.ys[snake.food])
 
 
 @inlined
@@ -211,7 +183,7 @@ def _lookahead(world: World, episode: int, out: np.ndarray, first_lane: int) -> 
         out[1, lane] = action == STRAIGHT
         out[2, lane] = action == LEFT
         out[3, lane] = line & 1 == heading >> 1
-        out[4, lane] = _to_food(world, snake, cell) < _to_food(world, snake, snake.head)
+        out[4, lane] = to_food(world, snake, cell) < to_food(world, snake, snake.head)
         out[5, lane] = reaches
         out[6, lane] = reaches & (path == shortest)
         out[7, lane] = min(float32(path * reaches) * float32(1 / (2 * world.size)), float32(2))
@@ -225,7 +197,8 @@ def _lookahead(world: World, episode: int, out: np.ndarray, first_lane: int) -> 
         out[17, lane], out[18, lane] = ahead_left, ahead_right
         out[19, lane] = not (left | right) if ahead else cuts_a_corner
         for side, near in enumerate((cell + forward, cell + leftward, cell - leftward)):
-            taken = world.entered[episode, uint64(near)] - (snake.steps + 1 - snake.length)
-            out[20 + side, lane] = float32(max(taken, 0)) / float32(snake.length)
+            out[20 + side, lane] = float32(taken_by_body(world, episode, near)) / float32(
+                snake.length
+            )
         out[23, lane] = float32(snake.length) * float32(2 / area)
         out[24, lane] = float32(snake.hunger) * per_hunger

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, where
 
 from flappy.games.courses import UNSCRIPTED, Courses
-from flappy.games.snake.settings import HEADINGS, SELF, STARVED, TURNS, WALL, SnakeSettings
+from flappy.games.snake.settings import HEADINGS, SELF, STARVED, SURE, TURNS, WALL, SnakeSettings
 from flappy.games.state import ALIVE, WON, Outcome, State, constant, maybe_any
 
 FOREVER = 2**15 - 1
@@ -21,6 +21,8 @@ class SnakeState(State):
     length: Tensor
     hunger: Tensor  # steps since the last food
     past: Tensor | None = field(default=None, kw_only=True)  # the view's earlier pictures
+    chance: Tensor | None = field(default=None, kw_only=True)  # these two are for lanes.py
+    safe_food: Tensor | None = field(default=None, kw_only=True)
 
 
 def at(cells: Tensor, cell: Tensor) -> Tensor:
@@ -48,6 +50,7 @@ class SnakeRules(SnakeSettings[SnakeState]):
             length=1,
             hunger=0,
             **self.film.blank(courses.seeds),
+            **({"chance": SURE, "safe_food": 0} if self.observation == "lanes" else {}),
         )
 
     def step(self, state: SnakeState, action: Tensor) -> SnakeState:
@@ -80,8 +83,10 @@ class SnakeRules(SnakeSettings[SnakeState]):
     def outcome(self, state: SnakeState) -> Outcome:
         steps = state.steps.long()
         crashed = (state.cause == WALL) | (state.cause == SELF)
-        fed_at = steps - state.hunger - crashed.long()
-        return Outcome(state.length.long() - 1, steps, state.cause, {"fed_at": fed_at})
+        counters = {"fed_at": steps - state.hunger - crashed.long()}
+        if state.safe_food is not None:
+            counters["safe_food"] = state.safe_food.double() / SURE
+        return Outcome(state.length.long() - 1, steps, state.cause, counters)
 
     def empty_board(self, device: torch.device) -> Tensor:
         inside = torch.zeros(self.board_size, self.board_size, dtype=torch.int16, device=device)

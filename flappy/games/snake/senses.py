@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor, where
 
+from flappy.games.snake import lanes
 from flappy.games.snake.rules import FOREVER, SnakeRules, SnakeState, at
 from flappy.games.snake.settings import FATAL, HEADINGS, LEFT, RIGHT, STRAIGHT, TURNS
 from flappy.games.state import constant, maybe_any
@@ -16,12 +17,18 @@ _CLASSIC_ORDER = (TURNS[STRAIGHT], TURNS[LEFT], TURNS[RIGHT])
 class SnakeSenses(SnakeRules):
     def step(self, state: SnakeState, action: Tensor) -> SnakeState:
         past = None if state.past is None else self.film.wound(state.past, picture(self, state))
-        return replace(super().step(state, action), past=past)
+        after = replace(super().step(state, action), past=past)
+        return after if state.chance is None else lanes.with_safe_food(self, state, after)
 
     def observe(self, state: SnakeState) -> Tensor:
         if self.observation == "view":
             return self.film.seen(state.past, picture(self, state))
-        senses = {"classic": classic, "lookahead": lookahead, "frame": frame}
+        senses = {
+            "classic": classic,
+            "lookahead": lookahead,
+            "lanes": lanes.observe,
+            "frame": frame,
+        }
         return senses[self.observation](self, state)
 
 

@@ -29,10 +29,18 @@ OBSERVATIONS = {
         *("blocked_ahead_left", "blocked_ahead_right", "splits"),
         *("body_ahead", "body_left", "body_right", "length", "hunger"),
     ),
+    "lanes": (
+        *("fatal", "off_lane", "straight", "in_block", "nears_food", "length", "hunger"),
+        *("blocked_ahead", "blocked_sides", "blocked_corners", "by_wall", "splits"),
+        *("body_ahead", "body_beside"),
+        *("longer", "arrival", "late_detour", "too_late"),  # these two rows only at a fork
+        *("cuts_off", "cut_size", "cut_wait", "cut_lasts"),
+    ),
     "frame": (),
     "view": (),
 }
 FATAL = 3.0  # a move that kills has this value first, and zeros after it
+SURE = 2**19  # a chance of 1, in the whole numbers of `chance` and `safe_food`
 
 VIEW_KEYS = ("view_rows", "view_columns", "past_frames", "steps_apart")
 VIEW_CHANNELS = 4
@@ -47,7 +55,7 @@ class SnakeSettings(Game[S]):
     The board has a border of wall cells, and (x, y) is cell number (y + 1) * pitch + x + 1.
     """
 
-    observation: Literal["lookahead", "classic", "frame", "view"]
+    observation: Literal["auto", "lanes", "lookahead", "classic", "frame", "view"]
     board_size: Annotated[int, Field(ge=2, le=60)]
     hunger_limit: Annotated[int, Field(ge=1, le=100_000)]
     start: Pair | None
@@ -61,6 +69,8 @@ class SnakeSettings(Game[S]):
     observation_keys = ("observation", *VIEW_KEYS)
 
     def __post_init__(self) -> None:
+        if self.observation == "auto":  # on an odd board, the lanes lead into a corner
+            object.__setattr__(self, "observation", "lookahead" if self.board_size % 2 else "lanes")
         if self.start and not self.on_board(*self.start):
             raise BadInput(f"game.start={list(self.start)} is off the board (game.board_size)")
         if self.heading not in HEADINGS:
@@ -85,6 +95,11 @@ class SnakeSettings(Game[S]):
         return self.board_size**2
 
     @property
+    def horizon(self) -> int:
+        """The most steps that a flood along the lanes looks ahead."""
+        return min(self.hunger_limit, 2 * self.area)
+
+    @property
     def start_cell(self) -> int:
         return self.cell(*(self.start or [self.board_size // 2] * 2))
 
@@ -95,7 +110,7 @@ class SnakeSettings(Game[S]):
 
     @property
     def scores_each_action(self) -> bool:
-        return self.observation == "lookahead"
+        return self.observation in ("lanes", "lookahead")
 
     @property
     def observation_names(self) -> tuple[str, ...]:

@@ -61,7 +61,7 @@ class TrexSettings(Game[S]):
     view_rows: view.Cells = 3
     view_columns: view.Cells = 13
     cell_height: view.CellSize = Fraction(27)
-    cell_width: view.CellSize = Fraction(24)
+    cell_width: view.CellSize = Fraction(28)
     past_frames: view.PastFrames = 1
     steps_apart: view.StepsApart = 4
 

@@ -18,6 +18,7 @@ from flappy.training.objectives.base import Findings, Scored
 from flappy.training.validation import Validation
 
 REMEMBERED = 256  # checksums of those already tried, since an elite would get the same result
+_TRAINING_TO_VALIDATION = 8  # episodes, to aim for
 
 
 class Play:
@@ -51,9 +52,7 @@ class Play:
     def choose_champion(
         self, scored: Scored, champion: Champion | None, generation: int
     ) -> Champion | None:
-        # Often at first, so that a short run loses at most a tenth of its generations.
-        every = min(self._config.validation.every, 1 + generation // 10)
-        if champion and (generation % every or self._validation.unbeatable(champion)):
+        if champion and (not self._due(generation) or self._validation.unbeatable(champion)):
             return champion
         if not (new := scored.fittest(self._config.validation.candidates, skip=self._validated)):
             return champion
@@ -63,6 +62,15 @@ class Play:
         judged = [list(new)[row]] if went_on else new
         self._validated = (*judged, *self._validated)[:REMEMBERED]
         return champion
+
+    def _due(self, generation: int) -> bool:
+        """Often at first, so that a short run loses few generations; less so if that is costly."""
+        config = self._config
+        tried = config.validation.candidates * self._validation.rounds[0]
+        affordable = _TRAINING_TO_VALIDATION * tried // (config.population_size * config.episodes)
+        most = max(1 + generation // 10, min(generation // 2, affordable))
+        every = 1 << (most.bit_length() - 1)  # a power of two, so that it stays for a while
+        return generation % min(every, config.validation.every) == 0
 
     def revalidate(self, champion: Champion) -> Champion:
         self._validated = ()

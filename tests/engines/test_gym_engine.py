@@ -1,0 +1,228 @@
+"""`game=gym`: real Gymnasium environments, in worker processes."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import own_environments as own
+import pytest
+import torch
+from conftest import ROOT, ending, load, random_population, start
+from gymnasium.vector.utils import concatenate, create_empty_array
+from PIL import Image
+
+import flappy as api
+from flappy.engines import gym, make_engine
+from flappy.environments import pool, recipes
+from flappy.games import Courses, registry
+
+REACH = ["game=gym", "game.id=Reach-v0", "test_episodes=5", "validation_episodes=4"]
+QUIET = [*REACH, "gif_seconds=0"]
+
+
+def settings(id, **others):
+    return api.configure(game="gym", **{"game.id": id}, **others)
+
+
+def running(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True).stdout
+    return bool(state.strip()) and not state.strip().startswith(b"Z")
+
+
+def until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+@pytest.fixture(autouse=True)
+def no_process_is_left(monkeypatch):
+    started, begin = [], pool.Worker.__init__
+    monkeypatch.setattr(pool.Worker, "__init__", lambda self: begin(self) or started.append(self))
+    yield
+    assert all(worker._process.poll() is not None for worker in started)
+
+
+def plain_loop(module, env, seed):
+    """As the docs have it, with a batch as Gymnasium's vector environments make it."""
+    (seen, _), space, total, over = env.reset(seed=seed), env.action_space, 0, False
+    while not over:
+        batch = create_empty_array(env.observation_space)
+        out = module(concatenate(env.observation_space, [seen], batch))[0].detach().numpy()
+        if isinstance(space, gymnasium.spaces.Box):
+            action = out.reshape(space.shape).clip(space.low, space.high)
+        else:
+            action = space.start + (int(out[0] > 0) if len(out) == 1 else out.argmax())
+        seen, reward, *ends, _ = env.step(action)
+        total, over = total + reward, any(ends)
+    return total
+
+
+@pytest.mark.parametrize(
+    ("number", "model"), [*((number, "dense") for number in range(5)), (2, "conv")]
+)  # fmt: skip
+def test_the_engine_plays_as_the_module_does_in_a_plain_loop(number, model):
+    config = settings("Spaced-v0", model=model, threads=1, **{"game.kwargs.number": number})
+    players, env = random_population(config.network, 3), gymnasium.make("Spaced-v0", number=number)
+    with pool.closing_workers():
+        scores = (
+            make_engine(config.game, players, threads=1).play(players, Courses.test(2), 12).score
+        )
+    modules = [config.game.with_reader(config.network.plain(row)) for row in players.genomes]
+    expected = [[plain_loop(module, env, seed) for seed in range(2)] for module in modules]
+    np.testing.assert_allclose(scores, expected, atol=1e-4)
+    assert len(scores.unique()) > 2
+
+
+@pytest.mark.parametrize("activation", ["tanh", "relu", "leaky_relu", "sigmoid", "linear"])
+def test_a_workers_network_is_the_plain_module(activation):
+    network = api.configure(model={"hidden": [7, 4], "activation": activation}).network
+    genome, seen = random_population(network, 1).genomes[0], torch.linspace(-2, 2, 5)
+    found = gym.for_a_worker(network)(genome.numpy())(seen.numpy())
+    np.testing.assert_allclose(found, network.plain(genome)(seen).detach(), atol=1e-6)
+
+
+def test_it_learns_and_every_command_works(flappy):
+    result = flappy("train", *REACH, "max_live_steps=12000", "hydra.run.dir=outputs/run")
+    assert "gym engine" in result.out and "limit on live steps" in result.out and not result.err
+    summary = json.loads(Path("outputs/run/summary.json").read_text())
+    assert summary["test"]["mean"] > -0.5 and 12_000 <= summary["live_steps"] < 12_400
+    module, config = api.load_champion()
+    assert list(module.state_dict()) == list(load("outputs/run/champion.pt")["state_dict"])
+    returns = [plain_loop(module, gymnasium.make("Reach-v0"), seed) for seed in range(5)]
+    assert np.mean(returns) == pytest.approx(summary["test"]["mean"], abs=1e-4)
+    assert api.evaluate(module, config) == summary["test"]
+
+    with Image.open("outputs/run/best.gif") as gif:
+        first = gif.convert("RGB").getpixel((50, 50))
+        gif.seek(gif.n_frames - 1)
+        assert (first, gif.convert("RGB").getpixel((50, 50))) == ((255, 0, 0), (255, 0, 255))
+    played = flappy("replay", "--record", "a.json").out.splitlines()[-1]
+    again = flappy("replay", "a.json", "--last", 3)
+    assert again.out.splitlines()[-1] == played and "truncated" in played and not again.err
+    assert flappy("replay", "--flock", "--gif", "a.gif", "--seconds", 0.1).status == 0
+    assert "return" in flappy("compare", "--episodes", 3).out
+    flappy("evaluate", "--set", "game.id=CartPole-v1").refused("can't be changed")
+
+
+def test_any_number_of_workers_and_a_resume_give_the_same_run(flappy):
+    """Even though this environment's episodes depend on how many came before."""
+    job = ["train", *QUIET, f"game.kwargs.fault={own.REMEMBERS}"]
+    flappy(*job, "generations=5", "threads=1", "hydra.run.dir=whole")
+    flappy(*job, "generations=2", "threads=2", "hydra.run.dir=parts")
+    assert flappy(*job, "resume=parts", "generations=5", "game.timeout=9").status == 0
+    assert ending(Path("parts")) == ending(Path("whole"))
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [(own.RAISES, "raised ValueError at .*own_environments.py:.*: the arm broke"),
+     (own.HANGS, "hangs: .* game.timeout=1 "), (own.KILLED, "died .*killed by SIGKILL"),
+     (own.NAN_REWARD, "a reward of NaN"), (own.NAN_OBSERVATION, "an observation of NaN")],
+)  # fmt: skip
+def test_a_fault_is_named_and_the_run_so_far_is_kept(flappy, fault, words):
+    job = {"game.kwargs.fault": fault, "game.timeout": 1, "gif_seconds": 0, "threads": 1}
+    with pytest.raises(api.BadInput, match=words):
+        api.train(settings("Reach-v0", **job), "run", lambda report: Path("now").touch())
+    assert load("run/last.pt")["totals"]["generations"] == 1
+    assert api.load_champion("run")
+    for child in Path().glob("*.pid"):
+        until(lambda child=child: not running(child.stem))
+
+
+@pytest.mark.parametrize(
+    ("job", "words"),
+    [("game.id=CartPol-v1", "Did you mean: `CartPole`"), ("seed=1", "needs game.id"),
+     ("game.id=Uninstalled-v0", "No module named 'no_such_package'"),
+     ("game.id=no_such_module:A-v0", "can't be imported"),
+     ("game.id=Spaced-v0 game.kwargs.number=5", "observation space has Text"),
+     ("game.id=Spaced-v0 game.kwargs.number=6", "action space is MultiDiscrete"),
+     ("game.id=Reach-v0 game.kwargs.typo=1", "unexpected keyword argument 'typo'"),
+     ("game.id=Reach-v0 game.kwargs.render_mode=human", "has no effect"),
+     (f"game.id=Reach-v0 game.kwargs.fault={own.UNSEEDED}", "ignores its seed"),
+     ("game.id=Reach-v0 engine=fused", "gym engine")],
+)  # fmt: skip
+def test_an_environment_that_cant_train_gets_one_line_and_no_folder(flappy, job, words):
+    flappy("train", "game=gym", "threads=1", *job.split()).refused(words)
+    assert not Path("outputs").exists()
+
+
+def test_a_run_that_cant_render_still_trains(flappy):
+    result = flappy("train", *REACH, f"game.kwargs.fault={own.CRASHES_IN_RENDER}", "generations=2")
+    assert result.status == 0 and "Test:" in result.out
+    assert result.err.startswith("note: the run has no GIF") and result.err.count("\n") == 1
+    flappy("replay", "--gif", "a.gif").refused("can't be drawn")
+
+
+def test_a_checkpoint_chooses_no_module_and_no_file(flappy, monkeypatch):
+    assert "--allow=log.txt" in flappy(
+        "train", *QUIET, "game.kwargs.log=log.txt", "generations=1", "hydra.run.dir=run"
+    ).out  # fmt: skip
+    assert flappy("replay", "run", "--record", "a.json").status == 0
+    Path("log.txt").unlink()
+    recipes.ALLOWED.clear()  # as in a new process
+    opening = [("evaluate", "run"), ("train", "resume=run"), ("train", "init_from=run")]
+    for command in [*opening, ("replay", "a.json"), ("compare", "run")]:
+        flappy(*command).refused("game.kwargs.log", "--allow")
+    assert api.load_champion("run") and not Path("log.txt").exists()
+    assert flappy("evaluate", "run", "--allow", "log.txt").status == 0 and Path("log.txt").exists()
+
+    monkeypatch.syspath_prepend(Path.cwd())
+    Path("stranger.py").write_text(
+        "import gymnasium; open('imported', 'w')\n"
+        "gymnasium.register('Odd-v0', 'own_environments:Reach')"
+    )
+    for file in ("run/champion.pt", "run/last.pt"):
+        content = load(file)
+        content["config"]["game"]["id"] = "stranger:Odd-v0"
+        torch.save(content, file)
+    for command in opening:
+        flappy(*command).refused("--game-module stranger")
+    assert not Path("imported").exists()
+    assert flappy("evaluate", "run", "--set", "game.id=stranger:Odd-v0").status == 0
+
+
+def test_a_users_own_environment_from_a_file_or_as_an_object(flappy):
+    code = (ROOT / "tests/own_environments.py").read_text().partition("gymnasium.register")[0]
+    Path("mine.py").write_text(code + "gymnasium.register('Mine-v0', f'{__name__}:Reach')")
+    job = [*QUIET, "game.id=Mine-v0", "generations=1", "threads=1"]
+    assert "--game-module mine.py" in flappy("train", *job, "--game-module", "mine.py").out
+    registry.LOADED.clear()
+
+    class Local(own.Reach):  # which no worker could import, as in a notebook
+        def look(self):
+            return -super().look()
+
+    small = {"generations": 2, "test_episodes": 2, "gif_seconds": 0, "threads": 1}
+    by_class = api.train(api.configure(game=Local, **small), "run")
+    by_instance = api.train(api.configure(game=Local(), **small))
+    assert torch.equal(by_class[1].weight, by_instance[1].weight)
+    assert api.resume("run", game=Local, generations=3)
+
+
+def test_workers_end_with_a_main_process_that_is_killed(flappy):
+    job = ["game=gym", "game.id=own_environments:Reach-v0", f"game.kwargs.fault={own.HANGS}"]
+    Path("now").touch()
+    process = start("train", *job, "threads=1", env=os.environ | {"PYTHONPATH": f"{ROOT}/tests"})
+    until(lambda: list(Path().glob("*.pid")))
+    process.send_signal(signal.SIGKILL)
+    process.communicate(timeout=20)  # a worker would hold its stderr open
+    until(lambda: not any(running(child.stem) for child in Path().glob("*.pid")))
+
+
+def test_a_worker_starts_without_torch():
+    code = "import sys, flappy.environments.worker; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_training_validation_and_test_have_different_reset_seeds():
+    kinds = Courses.test(9), Courses.validation(9, 0), Courses.training(9, 0, 1)
+    assert [{seed >> 29 for seed in kind.reset_seeds()} for kind in kinds] == [{0}, {2}, {3}]
+    assert kinds[0].reset_seeds() == list(range(9))
