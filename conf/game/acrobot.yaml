@@ -1,7 +1,7 @@
 # @package _global_
 # The rules of Gymnasium's Acrobot-v1, and the training settings that suit them.
 defaults:
-  - override /algo: cma
+  - override /algo: pgpe
 
 game:
   kind: acrobot
@@ -12,8 +12,9 @@ game:
   gravity: 9.8
   torque: 1
 
-population_size: 128
+algo: {sigma: 0.2, mean_rate: 0.05, patience: null}
+population_size: 129
 episodes: 16
-generations: 600
-validation_episodes: 2048
-validation: {candidates: 1, first: 2048, every: 20}
+generations: 2048
+validation_episodes: 4096
+validation: {candidates: 1, first: 4096, every: 32}

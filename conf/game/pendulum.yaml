@@ -14,6 +14,6 @@ game:
 
 population_size: 128
 episodes: 16
-generations: 600
+generations: 1024
 validation_episodes: 2048
-validation: {candidates: 1, first: 2048, every: 20}
+validation: {candidates: 1, first: 2048, every: 16}

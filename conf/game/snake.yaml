@@ -23,6 +23,6 @@ game:
 fitness: safe_food
 population_size: 65
 episodes: 1
-generations: 768
+generations: 704
 validation_episodes: 1024
 validation: {candidates: 1, first: 256, every: 64}

@@ -11,9 +11,9 @@ game:
   top_speed: 13.001
 
   view_rows: 3      # observation=view is a picture of what lies ahead
-  view_columns: 13
+  view_columns: 11
   cell_height: 27   # pixels
-  cell_width: 28
+  cell_width: 26    # at top speed, an obstacle moves two cells in four steps
   past_frames: 1    # earlier views that the network sees too,
   steps_apart: 4    # this many steps apart
 

@@ -6,11 +6,10 @@ defaults:
 
 game:
   observation: view
-model:
-  filters: [8]
-  stride: 2
 
-population_size: 96
-generations: 512
+algo: {patience: 128}
+population_size: 128
+episodes: 2
+generations: 896
 validation_episodes: 1024
 validation: {candidates: 1, first: 256, every: 16}
