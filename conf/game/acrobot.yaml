@@ -12,7 +12,7 @@ game:
   gravity: 9.8
   torque: 1
 
-algo: {sigma: 0.2, mean_rate: 0.05, patience: null}
+algo: {patience: null}  # its last gains come slowly
 population_size: 129
 episodes: 16
 generations: 2048

@@ -1,7 +1,7 @@
 # @package _global_
 # Any Gymnasium environment, and training settings that suit most of them.
 defaults:
-  - override /algo: cma
+  - override /algo: cma_fine
 
 game:
   kind: gym
@@ -13,7 +13,6 @@ game:
   default_max_steps: auto
   step_seconds: auto
 
-algo: {sigma: 0.3, patience: 200}
 fitness: earned
 population_size: 33
 episodes: 1

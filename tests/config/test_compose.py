@@ -181,3 +181,11 @@ def test_naming_the_game_again_on_resume_keeps_the_runs_own_settings(flappy, tra
     train("run", "game=trex")
     Path("mine").mkdir()
     assert both(flappy, resume="run", game="trex") == both(flappy, resume="run")
+
+
+def test_each_games_defaults_leave_the_algorithm_open():
+    algo, own = "ga", compose({}).data["algo"]
+    for game in options("game"):
+        for model in ("dense", "conv"):
+            section = compose({"game": game, "model": model, "algo": algo}).data["algo"]
+            assert section | {"patience": 0} == own | {"patience": 0}, (game, model)
