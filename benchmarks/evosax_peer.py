@@ -1,4 +1,4 @@
-"""evosax's CMA-ES on a gymnax task, with the population, network and validation of our own job.
+"""evosax on a gymnax task, with the algorithm, population, network and validation of our own job.
 
 A generation is one `jit`, with a share of the population on each core, and it stops once every
 episode has. Observations are scaled by hand, and it restarts by our rule.
@@ -12,7 +12,8 @@ import gymnax
 import jax
 import jax.numpy as jnp
 import numpy as np
-from evosax.algorithms import CMA_ES
+import optax
+from evosax.algorithms import CMA_ES, Open_ES
 from jax.sharding import Mesh, PartitionSpec
 
 from benchmarks import gymnax_peer, jax_ways
@@ -42,9 +43,15 @@ class Evosax:
             )
 
         self._step = gymnax_peer.stepper(game, logits)
-        self._es = CMA_ES(config.population_size, jnp.zeros(config.network.size))
         algo: Any = config.algo
-        self._es_params = self._es.default_params.replace(std_init=algo.sigma)
+        sizes = config.population_size // 2 * 2, jnp.zeros(config.network.size)
+        if algo.kind == "cma":
+            self._es = CMA_ES(*sizes)
+            self._es_params = self._es.default_params.replace(std_init=algo.sigma)
+        else:  # mirrored samples, centred ranks and Adam, as in our pgpe
+            optimiser, sigma = optax.adam(algo.mean_rate), optax.constant_schedule(algo.sigma)
+            self._es = Open_ES(*sizes, optimizer=optimiser, std_schedule=sigma)
+            self._es_params = self._es.default_params
         mesh, split, whole = (
             Mesh(np.array(jax.devices("cpu")), "x"),
             PartitionSpec("x"),

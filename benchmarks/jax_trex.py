@@ -1,57 +1,43 @@
 """The peer for T-Rex with the classic observation or the view. See jax_ways.py."""
 
+import dataclasses
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import torch
 
-from benchmarks.jax_ways import Array, Way, compiled, covered, filmed
+from benchmarks.jax_ways import Array, Way, compiled
 from flappy.engines import make_engine
 from flappy.games import Courses
-from flappy.games import view as views
 from flappy.games.trex import settings as c
-from flappy.games.trex import shapes
+from flappy.games.trex import shapes, view
 from flappy.games.trex.rules import TrexRules
 from flappy.games.trex.shapes import DINO_X, GROUND_Y, REACH
 from flappy.models import Pilot, Population
 
 _HIGHEST_Y = -34  # no jump reaches it
-_DINO_WIDTH, _DINO_HEIGHT = 44, 47
-_IN_A_VIEW = 3  # obstacles, at most
 
 
 @functools.cache
 def _unrolled(game: TrexRules, count: int, max_steps: int) -> tuple[np.ndarray, np.ndarray]:
-    """What is seen [E, T, ...], and each y that is hit [E, T, 128]. Neither depends on the dino.
-
-    For a view, it is the columns that each obstacle covers, and then its top and its bottom.
-    """
-    pilot, seen, hit, view = Pilot("timer"), [], [], game.observation == "view"
+    """What is seen [E, T, ...], and each y that is hit [E, T, 128]. Neither depends on the dino."""
+    pilot, seen, hit = Pilot("timer"), [], []
+    past: Any = game.reset(Courses.test(count), 1).past
     ys, table = torch.arange(_HIGHEST_Y, GROUND_Y + 1), shapes.hits(torch.device("cpu"))[0]
     for start, _, end in make_engine(game, pilot).trace(pilot, Courses.test(count), max_steps, 1):
         assert not end.cause.any()
         x, y, _, _, kind, number, _ = end.obstacles[0, :, 0, :, None].unbind(1)
         across, down = ((away.clamp(-REACH, REACH) + REACH) for away in (x - DINO_X, y - ys))
-        seen.append(_outlines(game, start.obstacles[0]) if view else game.observe(start)[0])
+        if game.observation == "view":  # the pilot's kernel keeps no past frames
+            start = dataclasses.replace(start, past=past)
+            past = game.film.wound(past, view.draw(game, start.obstacles))
+        seen.append(game.observe(start)[0])
         hit.append(table[kind, number - 1, across, down])
     return torch.stack(seen, 1).numpy(), torch.stack(hit, 1).numpy()
-
-
-def _outlines(game: TrexRules, obstacles: torch.Tensor) -> torch.Tensor:
-    x, y, width, height = obstacles[:, :_IN_A_VIEW, :4].unbind(-1)
-    left, scale = x - DINO_X - _DINO_WIDTH, 1 / float(game.cell_width)
-    across = views.covered(game.view_columns, left * scale, left * scale + width * scale)
-    return torch.cat([across, y[..., None], height[..., None]], -1)
-
-
-def _view(game: TrexRules, y: Array, outlines: Array) -> Array:
-    scale = 1 / float(game.cell_height)
-    top = (outlines[:, -2] - (y + _DINO_HEIGHT)) * scale + game.view_rows
-    down = covered(game.view_rows, top, top + outlines[:, -1] * scale)
-    return jnp.minimum(sum(down[i, :, None] * outlines[i, :-2] for i in range(_IN_A_VIEW)), 1)
 
 
 def rollout(
@@ -63,9 +49,7 @@ def rollout(
 
     def episode(weights: list[Array], seen: Array, hit: Array) -> Array:
         def step(state: tuple, now: tuple) -> tuple:
-            (y, velocity, jumping, alive, steps, past), (leap, seen, hit) = state, now
-            if game.observation == "view":
-                seen, past = filmed(past, _view(game, y, seen))
+            (y, velocity, jumping, alive, steps), (leap, seen, hit) = state, now
             leaping = ~jumping & (way.network(weights, seen if seen.ndim > 1 else [*seen])[0] > 0)
             velocity, jumping = jnp.where(leaping, leap, velocity), jumping | leaping
             y = y + jumping * ((velocity * c.FULL_PACE + 75_000) // 150_000)
@@ -78,11 +62,9 @@ def rollout(
                 jumping,
                 alive & ~hit[y - _HIGHEST_Y],
                 steps + alive,
-                past,
             ), None
 
-        past = jnp.zeros((game.steps_apart, game.view_rows, game.view_columns))
-        start = (jnp.int32(GROUND_Y), jnp.int32(0), False, True, jnp.int32(0), past)
+        start = (jnp.int32(GROUND_Y), jnp.int32(0), False, True, jnp.int32(0))
         return jax.lax.scan(step, start, (leaps, seen, hit))[0][4]
 
     return compiled(episode, way, population, *_unrolled(game, len(courses), max_steps))

@@ -21,18 +21,19 @@ from flappy.config.sections import Episodes
 from flappy.config.source import RUN_DIR
 from flappy.engines import make_engine
 from flappy.environments.pool import closing_workers
-from flappy.environments.recipes import register_own
+from flappy.environments.recipes import OWN, register_own
 from flappy.games.courses import MAX_TEST_SEED
 from flappy.games.environment import Environment
 from flappy.interop.opening import open_champion
 from flappy.models import Population
 from flappy.models.observations import ReadObservations
+from flappy.runs.folder import find_last
 from flappy.runs.report import Report
 from flappy.system.torch_state import TorchState, standard_torch
 from flappy.training.callbacks import Callback
 from flappy.training.objectives import make_objective
 from flappy.training.preflight import prepare_engine
-from flappy.training.run import Folder, Run, plan
+from flappy.training.run import Folder, Run, plan, stored_config
 
 Listener = Callable[[Report], None]
 
@@ -46,7 +47,11 @@ def configure(config_dir: Folder = None, **settings: Any) -> Config:
     environment, its class, or a function that makes one. Bad input raises `BadInput`.
     """
     if callable(game := settings.get("game")) or hasattr(game, "unwrapped"):
-        settings |= {"game": "gym", "game.id": register_own(game)}
+        run, stored = settings.get("resume"), None
+        if run:  # it takes the place of the run's own
+            stored = getattr(stored_config(find_last(os.fspath(run))).game, "id", None)
+        id = stored if stored and stored.startswith(OWN) else None
+        settings |= {"game": "gym", "game.id": register_own(game, id)}
     return plan(as_settings(settings), config_dir).single_config()
 
 

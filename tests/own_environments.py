@@ -45,10 +45,14 @@ class Reach(gymnasium.Env):
                 Path(f"{child.pid}.pid").touch()
                 time.sleep(60)
             if self.fault == KILLED:
+                if not os.fork():  # a simulator of its own, which holds the worker's files
+                    time.sleep(60)
                 os.kill(os.getpid(), signal.SIGKILL)
             reward = np.nan if self.fault == NAN_REWARD else reward
             if self.fault == NAN_OBSERVATION:
                 return self.look() * np.nan, reward, False, False, {}
+        if self.fault == OLD_STEP:
+            return self.look(), reward, False, {}
         return self.look(), reward, False, self.time == 10, {}
 
     def render(self):
@@ -58,7 +62,7 @@ class Reach(gymnasium.Env):
 
 
 RAISES, HANGS, KILLED, NAN_REWARD, NAN_OBSERVATION, UNSEEDED, REMEMBERS = range(1, 8)
-CRASHES_IN_RENDER = 8
+CRASHES_IN_RENDER, OLD_STEP = 8, 9
 
 
 class Spaced(gymnasium.Env):

@@ -66,7 +66,7 @@ HOVER = """
         def reset(self, courses, population_size):
             course = torch.arange(len(courses), device=courses.seeds.device)[:, None]
             place = courses.draw(course, torch.arange(2, device=course.device), 201) / 100 - 1
-            return Craft.start(courses, population_size, place=place, total=0 * place[:, 0])
+            return Craft.start(courses, population_size, place=place, total=0.0)
 
         def observe(self, state):
             return 1000 + 50 * state.place

@@ -48,6 +48,7 @@ BOUNDED = [
     ("Flappy", {"observation": "frame"}),
     *(("Trex", {"observation": o, "start_speed": s, "top_speed": s + 0.2})
       for o in ("classic", "lookahead") for s in (6, 29.8)),
+    ("Snake", {"observation": "lanes", "board_size": 4, "hunger_limit": 9}),
     *(("Snake", {"observation": o, "board_size": 5, "hunger_limit": h})
       for o in ("classic", "lookahead", "frame") for h in (9, 99)),
 ]  # fmt: skip

@@ -15,4 +15,4 @@ fitness: neurosnake
 population_size: 100
 episodes: 20
 generations: 100
-validation: {candidates: 4, every: 1}
+validation: {candidates: 4, first: 128, every: 1}

@@ -11,7 +11,7 @@ game:
   top_speed: 13.001
 
   view_rows: 3      # observation=view is a picture of what lies ahead
-  view_columns: 11
+  view_columns: 12
   cell_height: 27   # pixels
   cell_width: 26    # at top speed, an obstacle moves two cells in four steps
   past_frames: 1    # earlier views that the network sees too,

@@ -58,5 +58,10 @@ def changed(data: dict[str, Any], values: dict[str, Any]) -> dict[str, Any]:
 
 
 def unknown_key(key: str, known: Iterable[str]) -> BadInput:
-    close = difflib.get_close_matches(key[:100], list(known), n=1, cutoff=0.7)
+    known = list(known)
+    close = difflib.get_close_matches(key[:100], known, n=1, cutoff=0.7)
+    if key in ("game.id", "game.kwargs"):
+        close = ["game=gym"]
+    elif key.startswith("game.") and "game.id" in known and not (close and len(key) > 8):
+        close = [key[:100].replace("game.", "game.kwargs.", 1)]
     return BadInput(f"unknown key {key[:100]}" + (f"; did you mean {close[0]}?" if close else ""))

@@ -105,6 +105,8 @@ def _load(choices: Settings, config_dir: Path | None) -> DictConfig:
             raise BadInput(
                 f"{group} must be one of {', '.join(known)}, not {name}; "
                 f"--config-dir DIR adds those in DIR/{group}/"
+                + f", and Gymnasium's are game=gym game.id={name}"
+                * ("-v" in str(name))
             )
         overrides.append(f"{group}={QuotedString(str(name), Quote.single).with_quotes()}")
 

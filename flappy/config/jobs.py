@@ -53,7 +53,9 @@ def trust(settings: Settings) -> None:
     """Let environments import and open what the user's own settings name."""
     if isinstance(id := settings.get("game.id"), str) and ":" in id:
         import_module(id.rpartition(":")[0])
-    ALLOWED.update(texts([v for key, v in settings.items() if key.startswith("game.kwargs.")]))
+    for key, value in settings.items():
+        if key.startswith("game.kwargs."):
+            ALLOWED.update(texts([value, key.split(".")[3:]]))
 
 
 def warm_start(stored: Config, settings: Settings, config_dir: Path | None, number: int) -> Job:
@@ -69,7 +71,7 @@ def warm_start(stored: Config, settings: Settings, config_dir: Path | None, numb
     if "model" not in own and stored.model.kind in options("model"):
         own["model"] = stored.model.kind
     data, changes, folders = compose(own, config_dir, number)
-    trust(flatten(data) | settings)
+    trust((flatten(data) if names_a_game else changes) | settings)  # never what `stored` chose
     if "model" in settings and data["model"]["kind"] != stored.model.kind:
         raise BadInput(f"model can't be changed with init_from: {source} is {stored.model.kind}")
 
@@ -121,6 +123,7 @@ def for_evaluation(stored: Config, settings: Settings, max_steps: int | None) ->
 
 def check_same_network(stored: Config, config: Config, why: str) -> None:
     keys = [key for key in differences(dump(stored), dump(config)) if key.startswith(_INHERITED)]
+    keys = [key for key in keys if key != "game.name"]
     culprits = [key for key in keys if key.startswith("model.") and ".init." not in key]
     before, after = stored.network, config.network
     if (before.input_shape, before.outputs) != (after.input_shape, after.outputs):
@@ -187,6 +190,8 @@ def _values_of_groups(groups: Settings, config_dir: Path | None, old: Settings) 
     for group, key in {"game": "game.name", "model": "model.kind", "algo": "algo.name"}.items():
         if (group in groups or key in values) and chosen[key] not in (old[key], "auto"):
             raise _unchangeable(group, old[key])
+    if "game.observation" not in old:  # model=conv sets it, for the games that have one
+        values.pop("game.observation", None)
     # A game's file may leave these open, and then the run's own values stand.
     return {k: v for k, v in values.items() if k not in _OPEN or v not in (None, "auto")}
 

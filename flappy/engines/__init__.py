@@ -54,7 +54,7 @@ def make_engine(
         game.recipe()  # which says so if Gymnasium is missing
         from flappy.engines.gym import GymEngine
 
-        return GymEngine(game, threads)
+        return GymEngine(game, threads, quiet)
     if engine == "gym":
         raise BadInput("engine=gym is for game=gym")
 

@@ -16,7 +16,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from flappy.checks.errors import BadInput, Unsupported
+from flappy.checks.errors import BadInput, Unsupported, notify
 from flappy.checks.parsing import parse
 from flappy.engines.base import TRACE_STEPS, Segment
 from flappy.environments import episodes, networks, pool, recipes
@@ -34,11 +34,16 @@ class GymEngine:
     name = "gym"
     device = torch.device("cpu")
 
-    def __init__(self, game: Environment, threads: int) -> None:
+    def __init__(self, game: Environment, threads: int, quiet: bool) -> None:
         self.game, self._workers, self._recipe = game, threads, game.recipe()
         facts, self._fresh = pool.run(self._recipe, [("describe",), ("remembers",)], threads)
         if parse(Spaces, facts["spaces"], "game.spaces") != game.spaces:
             raise BadInput(f"{game.name} has other spaces now than when its network was made")
+        if self._fresh and not quiet:
+            notify(
+                f"{game.name} remembers its earlier episodes, so each episode gets a new one. If "
+                "it has a wrapper that learns, such as NormalizeObservation, leave that off"
+            )
 
     def play(self, policy: Policy, courses: Courses, max_steps: int) -> Outcome:
         job, players = self._job(policy, max_steps)

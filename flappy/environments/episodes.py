@@ -46,17 +46,19 @@ class Trace(NamedTuple):
 
 def describe(recipe: Recipe) -> dict[str, Any]:
     """Its spaces, frame rate and step limit."""
-    env = _kept(recipe)
+    env = gymnasium.make(_spec(recipe))
     try:
         described = spaces.describe(env.observation_space, env.action_space)
     except BadInput as error:
         raise BadInput(f"{recipe.id} can't be played: {error}") from None
     limit = recipe.step_limit or (env.spec and env.spec.max_episode_steps)
+    env.close()
     return {"spaces": described, "fps": env.metadata.get("render_fps"), "step_limit": limit}
 
 
 def remembers(recipe: Recipe) -> bool:
     """Whether an episode depends on those before it. BadInput if its seed can't fix it at all."""
+    _check_interface(recipe)
     new, again = ([_trial(recipe, _make(recipe), seed) for seed in _TRIAL_SEEDS] for _ in range(2))
     if new != again:
         raise BadInput(
@@ -158,6 +160,30 @@ def _not_finite(recipe: Recipe, what: str, steps: int, seed: int) -> BadInput:
     return BadInput(f"{recipe.id} gave {what} of NaN or infinity at step {steps:,} of seed {seed}")
 
 
+def _check_interface(recipe: Recipe) -> None:
+    """Name the rule of Gymnasium's that `reset` or `step` breaks, which play would not."""
+    env = _make(recipe)
+
+    def require(holds: bool, rule: str) -> None:
+        if not holds:
+            raise BadInput(f"{recipe.id}'s {rule}")
+
+    def check(method: str, result: Any, names: list[str]) -> None:
+        whole = isinstance(result, tuple | list) and len(result) == len(names)
+        require(
+            whole and isinstance(result[-1], dict), f"`{method}` must return ({', '.join(names)})"
+        )
+        if shape := env.observation_space.shape:
+            found = np.shape(result[0])
+            require(found == shape, f"`{method}` gave an observation of shape {found}, not {shape}")
+
+    check("reset", env.reset(seed=0), ["observation", "info dict"])
+    result = env.step(env.action_space.sample())
+    check("step", result, ["observation", "reward", "terminated", "truncated", "info dict"])
+    require(np.ndim(result[1]) == 0, "`step` must give one number as its reward, and not an array")
+    env.close()
+
+
 def _trial(recipe: Recipe, env: Any, seed: int, close: bool = True) -> list[tuple]:
     """What a short episode of random actions shows at each step."""
     marks, random = [], np.random.default_rng(seed)
@@ -189,7 +215,8 @@ def _make(recipe: Recipe, **kwargs: Any) -> Any:
     alarm.postpone()
     env = gymnasium.make(_spec(recipe), **kwargs)
     alarm.postpone()
-    return env
+    # A user's function may have added a step limit, whose place `max_steps` takes.
+    return env.env if isinstance(env, gymnasium.wrappers.TimeLimit) else env
 
 
 _kept = functools.lru_cache(maxsize=4)(_make)

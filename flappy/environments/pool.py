@@ -52,6 +52,10 @@ class Worker:
             raise result
         return result
 
+    def check_alive(self, recipe: Recipe) -> None:
+        if self._process.poll() is not None:
+            raise self._death(recipe)
+
     def kill(self) -> None:
         """End it, and any process that its environment has started."""
         with suppress(ProcessLookupError, PermissionError):
@@ -89,7 +93,10 @@ def run(recipe: Recipe, calls: Iterable[tuple], workers: int = 1) -> list[Any]:
 
     def collect() -> None:
         ready: Any
-        for ready in wait(list(busy)):
+        while not (answered := wait(list(busy), timeout=1)):
+            for worker, _ in busy.values():  # whose own children may hold its connection open
+                worker.check_alive(recipe)
+        for ready in answered:
             worker, number = busy.pop(ready)
             results[number] = worker.answer(recipe)
             free.append(worker)

@@ -9,7 +9,9 @@ import dataclasses
 import functools
 import importlib
 import importlib.util
+import itertools
 import re
+import shlex
 import sys
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
@@ -18,6 +20,8 @@ from flappy.checks.errors import BadInput
 
 USER_MODULE = "flappy.game_module_"  # begins the name of each file that --game-module has run
 ALLOWED: set[str] = set()  # the texts that the user has given in this process
+OWN = "own/"  # begins the id of an environment that was passed as an object
+_SOURCES: dict[str, Any] = {}  # those objects, by id
 
 
 class Recipe(NamedTuple):
@@ -28,11 +32,11 @@ class Recipe(NamedTuple):
 
 
 def texts(value: Any) -> Iterator[str]:
-    """Every text among the values of plain data."""
+    """Every text in plain data, with the keys of its dicts."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, Mapping | list | tuple):
-        for item in value.values() if isinstance(value, Mapping) else value:
+        for item in value.items() if isinstance(value, Mapping) else value:
             yield from texts(item)
 
 
@@ -43,13 +47,21 @@ def recipe(id: str, kwargs: Mapping[str, Any], timeout: float) -> Recipe:
         for text in set(texts(value)) - ALLOWED:
             raise BadInput(
                 f"the stored game.kwargs.{key} holds the text {text!r}, which could name a file; "
-                "if you trust it, repeat it after --allow"
+                f"if you trust it, add {shlex.quote(f'--allow={text}')}, or repeat that setting"
             )
+    if name.startswith(OWN) and name not in gymnasium.registry:
+        raise BadInput(f"{name} was passed as an object, so only Python can play it, with game=...")
     try:
         spec = gymnasium.spec(name)
     except gymnasium.error.Error as error:
         fix = f"--game-module {module}" if module else "--game-module, with its module or .py file"
-        raise BadInput(f"game.id={id}: {error} To import what registers it, add {fix}") from None
+        near = isinstance(error, gymnasium.error.VersionNotFound | gymnasium.error.DeprecatedEnv)
+        advice = (
+            ""
+            if not module and (near or "Did you mean" in str(error))
+            else f" To register it, add {fix}"
+        )
+        raise BadInput(f"game.id={id}: {error}{advice}") from None
     try:
         # Gymnasium's wrappers for checks and for the step limit would only take time.
         bare = dataclasses.replace(
@@ -73,24 +85,35 @@ def pack(value: Any) -> bytes:
     return cloudpickle.dumps(value)
 
 
-def register_own(source: Any) -> str:
-    """Register an environment, its class, or a function that makes one. Returns its id."""
-    gymnasium = _gymnasium()
-    maker, name, limit = source, getattr(source, "__name__", "Own"), None
+def register_own(source: Any, id: str | None = None) -> str:
+    """Register an environment, its class, or a function that makes one. Returns its id.
+
+    Unless `id` is given, each source has its own, so that no config comes to play another's.
+    """
+    gymnasium, maker, name = _gymnasium(), source, getattr(source, "__name__", "")
+    if isinstance(source, gymnasium.vector.VectorEnv):
+        raise BadInput("game= takes one environment, not a vector of them; the workers copy it")
+    if not isinstance(source, type):
+        maker, name = functools.partial(_made, source), name or type(source).__name__
     if isinstance(source, gymnasium.Env):
-        maker, name = functools.partial(_copy, source), type(source.unwrapped).__name__
-        limit = source.spec and source.spec.max_episode_steps
-    id = "own/" + (re.sub(r"\W", "", name) or "Own")
+        name = type(source.unwrapped).__name__
+    stem = OWN + (re.sub(r"\W", "", name) or "Env")
+    ids = (f"{stem}.{number}" if number > 1 else stem for number in itertools.count(1))
+    id = id or next(id for id in ids if _SOURCES.get(id, source) is source)
+    _SOURCES[id] = source
     gymnasium.registry.pop(id, None)
-    gymnasium.register(id, maker, max_episode_steps=limit)
+    gymnasium.register(id, maker)
     return id
 
 
-def _copy(environment: Any, render_mode: str | None = None) -> Any:
-    twin = copy.deepcopy(environment)
+def _made(source: Any, render_mode: str | None = None, **kwargs: Any) -> Any:
+    """From a function, or as a copy of an instance. Neither need know of `render_mode`."""
+    if kwargs and not callable(source):
+        raise BadInput(f"game.kwargs.{min(kwargs)} has no effect on an environment that is made")
+    env = source(**kwargs) if callable(source) else copy.deepcopy(source)
     if render_mode:
-        twin.unwrapped.render_mode = render_mode
-    return twin
+        env.unwrapped.render_mode = render_mode
+    return env
 
 
 def _no_window(kwargs: Mapping[str, Any]) -> dict[str, None]:

@@ -32,6 +32,15 @@ MAX_PARAMETERS = 4096  # C has the square of this many numbers
 _JITTER = 1e-12  # of C's largest entry, added to its diagonal against rounding
 
 
+class TooManyParameters(BadInput):
+    def __init__(self, algorithm: str, parameters: int) -> None:
+        self.algorithm = algorithm
+        super().__init__(
+            f"algo={algorithm} takes at most {MAX_PARAMETERS:,} parameters, and this model has "
+            f"{parameters:,}; try algo=pgpe_fine"
+        )
+
+
 @dataclass(frozen=True)
 class Cma(Algorithm):
     sigma: StepSize
@@ -40,10 +49,7 @@ class Cma(Algorithm):
         if population_size < 5:
             raise BadInput(f"algo={self.name} needs a population_size of at least 5")
         if parameters > MAX_PARAMETERS:
-            raise BadInput(
-                f"algo={self.name} takes at most {MAX_PARAMETERS:,} parameters, and this model has "
-                f"{parameters:,}; try algo=pgpe"
-            )
+            raise TooManyParameters(self.name, parameters)
 
     def strategy(self, search: Search) -> Strategy:
         return CmaStrategy(self, search)

@@ -38,7 +38,7 @@ def neurosnake(outcome: Outcome) -> Tensor:
 
 def safe_food(outcome: Outcome) -> Tensor:
     """Food eaten, discounted by the risks of starving that a snake on `lanes` took for it."""
-    return outcome.counters.get("safe_food", outcome.score)
+    return outcome.counters["safe_food"]
 
 
 def earned(outcome: Outcome) -> Tensor:

@@ -29,20 +29,22 @@ class Attempt(Checked):
 
     number: Count = 0
     generations: Count = 0
-    first: float = 0.0  # the first generation's level
+    first: float = 0.0  # the level that it began at
     best: float = 0.0  # the highest level so far
     total: float = 0.0  # toward the next level
     stalled: bool = False
 
     def after(self, level: float, patience: int) -> "Attempt":
         """This attempt, one generation later."""
-        old = self if self.generations else replace(self, first=level, best=level)
-        new = replace(old, generations=old.generations + 1, total=old.total + level)
+        new = replace(self, generations=self.generations + 1, total=self.total + level)
+        if new.generations == 1:
+            new = replace(new, first=level)
         if new.generations % patience:
             return new
         level = new.total / patience
-        gained = level - new.best > _LEAST_GAIN * (new.best - new.first)
-        stalled = not gained and new.generations > patience  # one level shows no trend yet
+        if new.generations == patience:  # one level shows no trend yet
+            return replace(new, first=min(new.first, level), best=level, total=0.0)
+        stalled = level - new.best <= _LEAST_GAIN * (new.best - new.first)
         return replace(new, best=max(new.best, level), total=0.0, stalled=stalled)
 
 

@@ -34,7 +34,8 @@ def folded(network: Network, genomes: Tensor, inputs: Scale, outputs: Scale | No
     genomes = genomes.clone()
     weight, bias = network.layers[0].views(genomes)
     weight = weight.flatten(2)
-    centre, spread = (v.repeat_interleave(weight.shape[2] // len(v)) for v in inputs)
+    copies = Tensor.repeat_interleave if len(network.input_shape) == 3 else Tensor.repeat
+    centre, spread = (copies(values, weight.shape[2] // len(values)) for values in inputs)
     weight /= spread
     bias -= sum_rows((weight * centre).movedim(2, 0))
     if outputs:

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 
 import numpy as np
 import torch
-from pydantic import Field
+from pydantic import Field, JsonValue
 from torch import Tensor, nn
 
 from flappy.checks.errors import BadInput, Unsupported
@@ -58,7 +58,7 @@ class Environment(Game[Episodes]):
     """conf/game/gym.yaml explains each value."""
 
     id: Id
-    kwargs: dict[str, Any]
+    kwargs: dict[str, JsonValue]
     timeout: Timeout
     spaces: Spaces
 

@@ -42,6 +42,8 @@ def register(kind: str) -> Callable[[G], G]:
     """Make a class decorator that adds a Game under this `game.kind`, in place of any other."""
 
     def add(game: G) -> G:
+        if not issubclass(game, Game):
+            raise BadInput(f"{game.__name__} must be a subclass of flappy.Game")
         if missing := sorted(game.__abstractmethods__):
             raise BadInput(f"{game.__name__} must define {', '.join(missing)}")
         fields = {field.name for field in dataclasses.fields(game)}

@@ -26,12 +26,16 @@ class State:
 
     @classmethod
     def start(cls, courses: Courses, population_size: int, **values: Any) -> Self:
-        """Make the first state, with everyone alive. Each value is an int or a tensor [E, ...]."""
+        """Make the first state, with everyone alive. Each value is a number or a tensor [E, ...].
+
+        An int becomes int32, and a float float32.
+        """
         course = torch.arange(len(courses), device=courses.seeds.device)
 
-        def for_everyone(value: int | Tensor) -> Tensor:
+        def for_everyone(value: float | Tensor) -> Tensor:
             if not isinstance(value, Tensor):
-                value = torch.full_like(course, value, dtype=torch.int32)
+                dtype = torch.float32 if isinstance(value, float) else torch.int32
+                value = torch.full_like(course, value, dtype=dtype)
             return value.expand(population_size, *value.shape).contiguous()
 
         values = {"course": course, "steps": 0, "cause": ALIVE, **values}

@@ -56,7 +56,10 @@ class Network:
 
     def __post_init__(self) -> None:
         if isinstance(self.model, Conv) and len(self.input_shape) != 3:
-            raise BadInput("model=conv needs a picture to look at: set game.observation=view")
+            raise BadInput(
+                f"model=conv needs a picture, not values of shape {list(self.input_shape)}; "
+                "the birds, Snake and T-Rex have game.observation=view"
+            )
         if self.size > MAX_PARAMETERS:
             keys = "model.filters and model.hidden give" if self.is_conv else "model.hidden gives"
             raise BadInput(f"{keys} {self.size:,} parameters; the limit is {MAX_PARAMETERS:,}")

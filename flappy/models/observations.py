@@ -1,6 +1,7 @@
 """The front of a Gymnasium champion: it takes observations just as the environment gives them."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -38,20 +39,31 @@ class ReadObservations(nn.Module):
         self.parts, self.picture, self.shape = parts, picture, shape
 
     def forward(self, observations: Any) -> Tensor:
-        """A Dict's or a Tuple's batch has a batch for each part, or is already [N, values]."""
+        """A Dict's or a Tuple's batch is a list of them, or one of them with a batch for each part.
+
+        Values [N, values] that are flat already pass too.
+        """
+        if isinstance(observations, list) and self.parts[0].path:
+            return torch.cat([self._joined(one, lambda part: [part]) for one in observations])
         flat = (
             isinstance(observations, Tensor | np.ndarray) and observations.shape[1:] == self.shape
         )
         if flat and not self.picture:
             return torch.as_tensor(observations).float()
-        values = [self._read(part, observations) for part in self.parts]
+        return self._joined(observations, lambda part: part)
+
+    def _joined(self, source: Any, as_batch: Callable[[Any], Any]) -> Tensor:
+        values = [self._read(part, as_batch(_at(source, part.path))) for part in self.parts]
         return torch.cat([part.reshape(len(part), -1) for part in values], 1).view(-1, *self.shape)
 
     def _read(self, part: Part, batch: Any) -> Tensor:
-        key: Any
-        for key in part.path:
-            batch = batch[:, key] if isinstance(batch, Tensor | np.ndarray) else batch[key]
         values = batch if isinstance(batch, Tensor) else torch.tensor(np.array(batch))
         if part.first_choice is not None:
             values = nn.functional.one_hot(values.long() - part.first_choice, part.size)
         return (values.movedim(-1, 1) if self.picture == "channels_last" else values).float()
+
+
+def _at(source: Any, path: tuple) -> Any:
+    for key in path:
+        source = source[:, key] if isinstance(source, Tensor | np.ndarray) else source[key]
+    return source

@@ -1,6 +1,8 @@
 """A run from start to finish. The command line and the Python API both come through here."""
 
+import functools
 import os
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -11,6 +13,7 @@ from flappy.config.compose import Settings, compose
 from flappy.config.schema import Config
 from flappy.config.source import GROUPS, RUN_DIR, user_folder
 from flappy.engines.distributed.group import RankGroup
+from flappy.evolution.cma import TooManyParameters
 from flappy.games.registry import load_module
 from flappy.interop.opening import open_champion
 from flappy.runs import checkpoints, folder, history
@@ -47,19 +50,24 @@ def plan(settings: Settings, config_dir: Folder = None, number: int = 0) -> jobs
     kinds, own = load_named_game(settings, config_dir), user_folder(config_dir)
     if run := settings.get("resume"):
         path = folder.find_last(run)
-        return jobs.resumed(_stored_config(path), path, settings, own)
+        return jobs.resumed(stored_config(path), path, settings, own)
+    make: Callable[..., jobs.Job] = jobs.fresh
     if run := settings.get("init_from"):
         stored, *_ = open_champion(run, check_rules=False)
-    job = (
-        jobs.warm_start(stored, settings, own, number) if run else jobs.fresh(settings, own, number)
-    )
+        make = functools.partial(jobs.warm_start, stored)
+    try:
+        job = make(settings, own, number)
+    except TooManyParameters as refusal:  # game=gym can't know beforehand how large its network is
+        if refusal.algorithm != "cma_fine" or any(key.startswith("algo") for key in settings):
+            raise
+        job = make(settings | {"algo": "pgpe_fine"}, own, number)
     if kinds and job.config.game.kind not in kinds and "game.kind" not in settings:
         name = settings["game"]
         raise BadInput(f"{name}.py would not be played: put `kind: {kinds[0]}` in {name}.yaml")
     return job
 
 
-def _stored_config(path: Path) -> Config:
+def stored_config(path: Path) -> Config:
     try:
         return checkpoints.load_last(path).snapshot.config
     except BadInput as error:

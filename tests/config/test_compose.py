@@ -12,6 +12,7 @@ from own_games import WALK, write_game
 
 import flappy as api
 from flappy.checks.plain import dump
+from flappy.config.compose import compose
 from flappy.config.source import options
 
 VALUES = {

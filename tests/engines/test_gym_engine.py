@@ -56,6 +56,7 @@ def plain_loop(module, env, seed):
     while not over:
         batch = create_empty_array(env.observation_space)
         out = module(concatenate(env.observation_space, [seen], batch))[0].detach().numpy()
+        np.testing.assert_array_equal(module([seen])[0].detach(), out)
         if isinstance(space, gymnasium.spaces.Box):
             action = out.reshape(space.shape).clip(space.low, space.high)
         else:
@@ -115,7 +116,7 @@ def test_it_learns_and_every_command_works(flappy):
 def test_any_number_of_workers_and_a_resume_give_the_same_run(flappy):
     """Even though this environment's episodes depend on how many came before."""
     job = ["train", *QUIET, f"game.kwargs.fault={own.REMEMBERS}"]
-    flappy(*job, "generations=5", "threads=1", "hydra.run.dir=whole")
+    assert "remembers" in flappy(*job, "generations=5", "threads=1", "hydra.run.dir=whole").err
     flappy(*job, "generations=2", "threads=2", "hydra.run.dir=parts")
     assert flappy(*job, "resume=parts", "generations=5", "game.timeout=9").status == 0
     assert ending(Path("parts")) == ending(Path("whole"))
@@ -147,6 +148,8 @@ def test_a_fault_is_named_and_the_run_so_far_is_kept(flappy, fault, words):
      ("game.id=Reach-v0 game.kwargs.typo=1", "unexpected keyword argument 'typo'"),
      ("game.id=Reach-v0 game.kwargs.render_mode=human", "has no effect"),
      (f"game.id=Reach-v0 game.kwargs.fault={own.UNSEEDED}", "ignores its seed"),
+     (f"game.id=Reach-v0 game.kwargs.fault={own.OLD_STEP}", "`step` must return (observation, r"),
+     ("game.id=Reach-v0 game.fault=1", "did you mean game.kwargs.fault"),
      ("game.id=Reach-v0 engine=fused", "gym engine")],
 )  # fmt: skip
 def test_an_environment_that_cant_train_gets_one_line_and_no_folder(flappy, job, words):
@@ -174,6 +177,14 @@ def test_a_checkpoint_chooses_no_module_and_no_file(flappy, monkeypatch):
     assert api.load_champion("run") and not Path("log.txt").exists()
     assert flappy("evaluate", "run", "--allow", "log.txt").status == 0 and Path("log.txt").exists()
 
+    for hidden in (b"log.txt", {"log.txt": 1}, [["log.txt"]]):
+        recipes.ALLOWED.clear()
+        content = load("run/champion.pt")
+        content["config"]["game"]["kwargs"] = {"log": hidden}
+        torch.save(content, "edited.pt")
+        flappy("evaluate", "edited.pt").refused("game.kwargs.log")
+    recipes.ALLOWED.add("log.txt")
+
     monkeypatch.syspath_prepend(Path.cwd())
     Path("stranger.py").write_text(
         "import gymnasium; open('imported', 'w')\n"
@@ -181,9 +192,11 @@ def test_a_checkpoint_chooses_no_module_and_no_file(flappy, monkeypatch):
     )
     for file in ("run/champion.pt", "run/last.pt"):
         content = load(file)
-        content["config"]["game"]["id"] = "stranger:Odd-v0"
+        content["config"]["game"] |= {"id": "stranger:Odd-v0", "name": "odd"}
         torch.save(content, file)
-    for command in opening:
+    Path("mine/game").mkdir(parents=True)
+    Path("mine/game/odd.yaml").write_text("defaults: [gym]\ngame: {id: 'stranger:Odd-v0'}")
+    for command in [*opening, ("train", "init_from=run", "--config-dir", "mine")]:
         flappy(*command).refused("--game-module stranger")
     assert not Path("imported").exists()
     assert flappy("evaluate", "run", "--set", "game.id=stranger:Odd-v0").status == 0
@@ -204,7 +217,20 @@ def test_a_users_own_environment_from_a_file_or_as_an_object(flappy):
     by_class = api.train(api.configure(game=Local, **small), "run")
     by_instance = api.train(api.configure(game=Local(), **small))
     assert torch.equal(by_class[1].weight, by_instance[1].weight)
-    assert api.resume("run", game=Local, generations=3)
+    assert api.resume("run", game=lambda: Local(), generations=3)
+
+
+def test_each_environment_that_is_passed_stays_its_configs_own():
+    made = (gymnasium.make("Pendulum-v1", g=g, max_episode_steps=5) for g in (1, 30))
+    light, heavy = (api.configure(game=env, max_steps=9, threads=1) for env in made)
+    module = light.game.with_reader(light.network.plain(torch.zeros(4)))
+    for config, g in ((light, 1), (heavy, 30)):
+        expected = plain_loop(module, gymnasium.make("Pendulum-v1", g=g, max_episode_steps=9), 0)
+        assert api.evaluate(module, config, 1)["mean"] == pytest.approx(expected)
+
+
+def test_a_network_too_large_for_the_default_algorithm_gets_another():
+    assert settings("Reach-v0", model={"hidden": [999]}).algo.kind == "pgpe"
 
 
 def test_workers_end_with_a_main_process_that_is_killed(flappy):

@@ -208,7 +208,11 @@ def test_nan_and_infinite_fitness_spoil_no_genome(algo):
 
 @pytest.mark.parametrize(
     ("level", "restarts"),
-    [(lambda t: t, 0), (lambda t: 7, 3), (lambda t: -100 + min(t, 5) * 10 + t / 1000, 1)],
+    [
+        (lambda t: t if t else 99, 0),
+        (lambda t: 7, 3),
+        (lambda t: -100 + min(t, 5) * 10 + t / 1000, 1),
+    ],
     ids=["rising", "flat", "creeping"],
 )
 def test_a_search_restarts_only_when_it_has_stalled(level, restarts):

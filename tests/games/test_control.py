@@ -17,7 +17,7 @@ from flappy.engines import make_engine
 from flappy.evolution.scaling import Scale, folded, unfolded
 from flappy.games import ALIVE, Courses
 from flappy.games.actions import decide
-from flappy.models import Actions
+from flappy.models import Actions, Network
 from flappy.render.human_game import HumanGame
 
 
@@ -172,9 +172,14 @@ def test_a_mistake_in_a_continuous_game_gets_one_line(flappy, old, new, words):
     flappy("train", *job, "max_steps=70", "generations=9", "engine=tensor").refused(words)
 
 
-@pytest.mark.parametrize("job", [("game=pendulum",), ("game=snake",), ("game=snake", "model=conv")])
-def test_a_folded_network_gives_what_the_scaled_one_does(job):
-    network, generator = config(*job).network, torch.Generator().manual_seed(0)
+@pytest.mark.parametrize(
+    ("model", "shape", "shared"),
+    [("dense", (4,), False), ("dense", (3, 2), False), ("dense", (3, 2), True),
+     ("dense", (2, 4, 5), False), ("conv", (2, 4, 5), False)],
+)  # fmt: skip
+def test_a_folded_network_gives_what_the_scaled_one_does(model, shape, shared):
+    network = Network(config(f"model={model}").model, shape, 3, shared)
+    generator = torch.Generator().manual_seed(0)
     genomes = random_population(network, 3, scale=0.2).genomes
     picture = len(network.input_shape) == 3
     inputs, outputs = (

@@ -183,3 +183,46 @@ def test_neurosnakes_brain_eats_as_it_does_there():
     settings, brain = open_champion(str(DATA / "neurosnake/best_brain.pt"))[:2]
     result = evaluate(make_engine(settings.game, brain), brain, 2000, settings.max_steps).summary()
     assert result["mean"] == pytest.approx(52.4, abs=1.5)  # 52.4 ± 0.4 in neurosnake
+
+
+def test_what_lanes_sees_at_a_fork_that_walls_cells_off():
+    rules = ("game=snake", "game.board_size=4", "game.start=[2,3]", "game.heading=[0,-1]")
+    game = config(*rules, "game.hunger_limit=8").game
+    state = game.reset(feeding(game, [(2, 2), (2, 1)]), 1)
+    state = game.step(state, torch.tensor([[2]]))
+    # . . . .    It faces up at (2, 2). Up and right are lanes, and left is not.
+    # . . F .
+    # . . H .
+    # . . T .
+    seen = dict(zip(game.observation_names, game.observe(state)[0, 0].T.tolist(), strict=True))
+    expected = {  # `left` turns clockwise on a screen
+        "off_lane": [0, 3, 0],
+        "arrival": [2 * 5 / 8, 0, 2 * 1 / 8],  # round by (3, 3), the tail's cell and its own
+        "longer": [1, 0, 0],
+        "cuts_off": [1, 0, 0],
+        "cut_size": [2 * 12 / 8, 0, 0],
+        "cut_wait": [1 / 8, 0, 0],
+    }
+    for name, values in expected.items():
+        assert seen[name] == pytest.approx(values), name
+
+
+def test_safe_food_is_the_food_until_a_snake_takes_a_risk():
+    snake = champion(*QUICK)
+    fed, hungry = (
+        play(
+            config(*QUICK, f"game.hunger_limit={limit}").game,
+            snake,
+            "fused",
+            Courses.test(9),
+            10**9,
+        )
+        for limit in (1000, 14)
+    )
+    assert torch.equal(FITNESS["safe_food"](fed), fed.score.double())
+    assert 0 < FITNESS["safe_food"](hungry).sum() < 0.9 * hungry.score.sum()
+
+
+def test_an_odd_board_has_no_lanes_by_default():
+    assert config("game=snake").game.observation == "lanes"
+    assert config("game=snake", "game.board_size=7").game.observation == "lookahead"

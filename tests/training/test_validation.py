@@ -1,3 +1,4 @@
+import itertools
 import json
 from pathlib import Path
 
@@ -5,6 +6,7 @@ from conftest import champion, config, load, perturbed
 
 from flappy.engines import make_engine
 from flappy.games import Courses
+from flappy.training.loop import Trainer
 from flappy.training.validation import Validation
 
 QUICK = ["generations=3", "validation_episodes=100", "test_episodes=10", "gif_seconds=0"]
@@ -45,3 +47,10 @@ def test_of_two_snakes_that_fill_the_board_the_quicker_stays_champion(flappy):
     flappy("train", "resume=run", "target_score=null", f"generations={played + 60}")
     after = load("run/champion.pt")["validation"]
     assert (after["courses"], after["score"]) == (32, 15) and after["steps"] <= before["steps"]
+
+
+def test_validations_keep_coming_in_a_long_run():
+    job = ("validation.every=1000", "episodes=64", "validation.candidates=1")
+    due = list(filter(Trainer(config(*job)).objective._due, range(1, 5000)))
+    assert all(later - earlier <= 1 + later // 10 for earlier, later in itertools.pairwise(due))
+    assert len(due) < 100

@@ -35,7 +35,7 @@ class MountainCar(Game[Cars]):
 
     def reset(self, courses: Courses, population_size: int) -> Cars:
         x = uniform(courses, 0, -0.6, -0.4)
-        return Cars.start(courses, population_size, x=x, speed=x - x, total=x - x)
+        return Cars.start(courses, population_size, x=x, speed=0.0, total=0.0)
 
     def observe(self, state: Cars) -> Tensor:
         return torch.stack([state.x, state.speed], dim=-1)

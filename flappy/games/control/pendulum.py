@@ -38,7 +38,7 @@ class Pendulum(Game[Rods]):
 
     def reset(self, courses: Courses, population_size: int) -> Rods:
         angle, spin = uniform(courses, 0, -math.pi, math.pi), uniform(courses, 1, -1, 1)
-        return Rods.start(courses, population_size, angle=angle, spin=spin, total=0 * spin)
+        return Rods.start(courses, population_size, angle=angle, spin=spin, total=0.0)
 
     def observe(self, state: Rods) -> Tensor:
         return torch.stack([state.angle.cos(), state.angle.sin(), state.spin], dim=-1)

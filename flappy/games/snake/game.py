@@ -21,7 +21,7 @@ from flappy.models import Policy
 _ARROWS = ("right", "down", "left", "up")  # by heading
 
 
-@original({rules: "ba5cfc68", senses: "5a5bf94f", lanes: "055acf58"})
+@original({rules: "6125908d", senses: "5a5bf94f", lanes: "055acf58"})
 @dataclass(frozen=True)
 class Snake(senses.SnakeSenses):
     timeless = True

@@ -83,10 +83,10 @@ class SnakeRules(SnakeSettings[SnakeState]):
     def outcome(self, state: SnakeState) -> Outcome:
         steps = state.steps.long()
         crashed = (state.cause == WALL) | (state.cause == SELF)
-        counters = {"fed_at": steps - state.hunger - crashed.long()}
-        if state.safe_food is not None:
-            counters["safe_food"] = state.safe_food.double() / SURE
-        return Outcome(state.length.long() - 1, steps, state.cause, counters)
+        food = state.length.long() - 1
+        safe_food = food if state.safe_food is None else state.safe_food.double() / SURE
+        counters = {"fed_at": steps - state.hunger - crashed.long(), "safe_food": safe_food}
+        return Outcome(food, steps, state.cause, counters)
 
     def empty_board(self, device: torch.device) -> Tensor:
         inside = torch.zeros(self.board_size, self.board_size, dtype=torch.int16, device=device)

@@ -40,7 +40,7 @@ _RANGES = {
 }
 
 
-@original({rules: "890e0aa6"})
+@original({rules: "bbb9e0ab"})
 @dataclass(frozen=True)
 class Trex(TrexRules):
     pilots = ("timer",)

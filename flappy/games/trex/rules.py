@@ -71,12 +71,12 @@ class TrexRules(c.TrexSettings[TrexState]):
         dino, course = _move_dino(state, action, speed - low), _move_obstacles(state, speed, low)
         cause = _crash(course["obstacles"][..., 0, :], dino["y"], dino["ducking"])
         if state.past is not None:
-            course["past"] = self.film.wound(state.past, view.draw(self, state.y, state.obstacles))
+            course["past"] = self.film.wound(state.past, view.draw(self, state.obstacles))
         return state.advanced(cause=cause, **dino, **course)
 
     def observe(self, state: TrexState) -> Tensor:
         if self.observation == "view":
-            return self.film.seen(state.past, view.draw(self, state.y, state.obstacles))
+            return self.film.seen(state.past, view.draw(self, state.obstacles))
         oldest, classic = state.obstacles[..., 0, :], self.observation == "classic"
         # Obstacles are so far apart that only the oldest can be behind the dino.
         edge = oldest[..., X] if classic else oldest[..., X] + oldest[..., WIDTH]

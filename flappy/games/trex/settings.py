@@ -59,7 +59,7 @@ class TrexSettings(Game[S]):
     top_speed: Speed
     _: KW_ONLY
     view_rows: view.Cells = 3
-    view_columns: view.Cells = 11
+    view_columns: view.Cells = 12
     cell_height: view.CellSize = Fraction(27)
     cell_width: view.CellSize = Fraction(26)
     past_frames: view.PastFrames = 1
