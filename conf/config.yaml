@@ -13,6 +13,7 @@ population_size: 256
 generations: 500            # the most to play, counting those before a resume
 restart_every: null         # generations between fresh populations; the champion is kept
 episodes: 8                 # fresh training courses a generation, the same for everyone
+enough_steps: null          # play fewer courses, if fewer give an individual this many steps
 hard_share: 0.75            # for birds: the share of those that have many extreme gaps
 validation_episodes: 16384  # courses that a champion must pass to end the run
 test_episodes: 1000         # courses for the final result

@@ -15,7 +15,8 @@ game:
 
 fitness: earned
 population_size: 33
-episodes: 1
+episodes: 4  # one course alone would reward taking risks
+enough_steps: 1000
 generations: 10000
 max_live_steps: 2000000
 validation_episodes: auto

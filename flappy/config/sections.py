@@ -93,6 +93,7 @@ class PlaySettings(RunSettings):
     validation_episodes: Episodes
     validation: Rounds = Rounds()
     normalise: bool = False
+    enough_steps: StepLimit | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -107,6 +108,8 @@ class PlaySettings(RunSettings):
 
     def unused_keys(self) -> Unused:
         yield from super().unused_keys()
+        if self.episodes == 1:
+            yield ["enough_steps"], "episodes is 1"
         if (self.training_steps or 0) > self.max_steps:
             yield ["training_steps"], f"max_steps is only {self.max_steps:,}"
 
@@ -167,7 +170,7 @@ class ImitationSettings(RunSettings):
         yield from super().unused_keys()
         if self.data:
             playing = [*PlaySettings.__annotations__, *DrillSettings.__annotations__]
-            yield playing, "data= asks for imitation"
+            yield [*playing, "max_live_steps"], "data= asks for imitation"
             if isinstance(self.target_score, float) and self.target_score > 1:
                 yield ["target_score"], "imitation's scores are shares from 0 to 1"
 

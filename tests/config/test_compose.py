@@ -175,7 +175,7 @@ def test_a_warm_start_keeps_its_rules_unless_the_experiment_names_a_game(flappy,
     game = both(flappy, init_from="bird", experiment="mine")["game"]
     assert (game["name"], game["gap"], game["gravity"]) == ("flappy_pixel", 140, 0.25)
     assert both(flappy, init_from="bird", experiment="immortal")["game"]["gap"] == 130
-    assert both(flappy, init_from="snake")["fitness"] == "score"
+    assert both(flappy, init_from="snake")["fitness"] == "safe_food"
 
 
 def test_naming_the_game_again_on_resume_keeps_the_runs_own_settings(flappy, train):

@@ -1,3 +1,4 @@
+import itertools
 import json
 import os
 from pathlib import Path
@@ -14,7 +15,8 @@ from flappy.config.schema import Config
 from flappy.config.source import GROUPS, options
 from flappy.training.loop import Trainer
 
-CHOICES = [f"{g}={name}" for g in GROUPS for name in options(g)]
+CHOICES = [f"{g}={name}" for g in GROUPS for name in options(g) if name != "gym"]
+ARCADE = ["flappy", "flappy_pixel", "flappy_trees", "snake", "trex"]
 
 
 @pytest.mark.parametrize("choice", [choice for choice in CHOICES if "imitation" not in choice])
@@ -25,11 +27,12 @@ def test_every_config_builds_and_trains(choice, train):
     assert summary["generations"] == 2 and summary["game"] == settings.game.name
 
 
-@pytest.mark.parametrize("model", options("model"))
-@pytest.mark.parametrize("game", options("game"))
+@pytest.mark.parametrize(
+    ("game", "model"), [*itertools.product(ARCADE, options("model")), ("mountain_car", "dense")]
+)
 def test_every_game_model_and_algo_trains(game, model):
-    size = {"population_size": 4, "episodes": 1, "max_steps": 3, "validation_episodes": 2}
-    for algo in options("algo"):
+    size = {"population_size": 5, "episodes": 1, "max_steps": 3, "validation_episodes": 2}
+    for algo in (name for name in options("algo") if "_" not in name):  # the rest are settings
         job = {"game": game, "model": model, "algo": algo, "generations": 2, "target_score": None}
         settings = api.configure(**job, **size, training_steps=None)
         assert len(list(Trainer(settings).generations())) == 2

@@ -94,7 +94,7 @@ def test_it_learns_and_every_command_works(flappy):
     result = flappy("train", *REACH, "max_live_steps=12000", "hydra.run.dir=outputs/run")
     assert "gym engine" in result.out and "limit on live steps" in result.out and not result.err
     summary = json.loads(Path("outputs/run/summary.json").read_text())
-    assert summary["test"]["mean"] > -0.5 and 12_000 <= summary["live_steps"] < 12_400
+    assert summary["test"]["mean"] > -0.5 and 12_000 <= summary["live_steps"] < 13_400
     module, config = api.load_champion()
     assert list(module.state_dict()) == list(load("outputs/run/champion.pt")["state_dict"])
     returns = [plain_loop(module, gymnasium.make("Reach-v0"), seed) for seed in range(5)]

@@ -209,7 +209,7 @@ def test_nan_and_infinite_fitness_spoil_no_genome(algo):
 @pytest.mark.parametrize(
     ("level", "restarts"),
     [
-        (lambda t: t if t else 99, 0),
+        (lambda t: t if t else 20, 0),
         (lambda t: 7, 3),
         (lambda t: -100 + min(t, 5) * 10 + t / 1000, 1),
     ],

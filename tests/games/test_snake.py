@@ -61,7 +61,9 @@ def test_neurosnakes_traces_on_both_engines():
 
 
 @pytest.mark.parametrize("observation", ["classic", "lookahead", "lanes"])
-@pytest.mark.parametrize(("size", "hunger"), [(2, 9), (5, 12), (8, 150), (21, 40), (33, 70)])
+@pytest.mark.parametrize(
+    ("size", "hunger"), [(2, 9), (5, 30), (6, 14), (8, 150), (21, 40), (33, 70)]
+)
 def test_the_kernel_steps_and_observes_as_the_tensors_do(observation, size, hunger):
     rules = ("game=snake", f"game.board_size={size}", f"game.hunger_limit={hunger}")
     game, seen = (config(*rules, f"game.observation={o}").game for o in ("lanes", observation))
@@ -201,7 +203,7 @@ def test_what_lanes_sees_at_a_fork_that_walls_cells_off():
         "longer": [1, 0, 0],
         "cuts_off": [1, 0, 0],
         "cut_size": [2 * 12 / 8, 0, 0],
-        "cut_wait": [1 / 8, 0, 0],
+        "cut_wait": [2 / 8, 0, 0],  # their lanes lead out only through the head's cell
     }
     for name, values in expected.items():
         assert seen[name] == pytest.approx(values), name

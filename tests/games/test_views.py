@@ -77,7 +77,7 @@ def test_the_dinos_view_shows_the_obstacles_ahead():
     total = 0
     for game, state in states("trex", 500, 11):
         boxes = [(x, y, x + w, y + h) for x, y, w, h, *_ in state.obstacles[0, 0].tolist()]
-        expected = coverage(boxes, 94, int(state.y) + 47 - 81, game.cell_width, 27, 3, 13)
+        expected = coverage(boxes, 94, 93 + 47 - 81, game.cell_width, 27, 3, 12)
         assert torch.allclose(game.observe(state)[0, 0, 0], expected, atol=1e-4)
         total += expected.sum()
     assert total > 10

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from flappy.analysis.evaluation import Progress
 from flappy.checks.parsing import parse
-from flappy.config.sections import PlaySettings
+from flappy.config.sections import Episodes, PlaySettings
 from flappy.engines import Engine
 from flappy.evolution.fitness import FITNESS
 from flappy.games import Courses, Goal, mistakes
@@ -26,6 +26,7 @@ class Play:
         self._config, self._engine, self._progress = config, engine, progress
         self._validation = Validation(config, engine, progress)
         self._validated: tuple[int, ...] = ()
+        self._episodes = 1 if config.enough_steps else config.episodes  # in the next generation
         goal = self._validation.goal if config.target_score == "auto" else Goal()
         self.note = "" if goal else "no goal, so it trains to its budget"
         if goal and goal.win:
@@ -39,6 +40,9 @@ class Play:
         outcome = self._engine.play(Population(config.network, genomes), courses, steps)
         live_steps, seconds = int(outcome.steps.sum()), time.perf_counter() - began
         mistakes.check_scores(config.game, outcome)
+        if config.enough_steps:
+            enough = config.enough_steps * outcome.steps.numel() // live_steps
+            self._episodes = min(max(enough, 1), config.episodes)
 
         values = FITNESS[config.fitness](outcome).double()
         fitness = values.cumsum(1)[:, -1] / len(courses)  # the mean, summed in one fixed order
@@ -47,7 +51,7 @@ class Play:
         )
 
     def _courses(self, generation: int, steps: int) -> Courses:
-        return Courses.training(self._config.episodes, self._config.seed, generation)
+        return Courses.training(self._episodes, self._config.seed, generation)
 
     def choose_champion(
         self, scored: Scored, champion: Champion | None, generation: int
@@ -83,8 +87,11 @@ class Play:
         return Findings()
 
     def state_dict(self) -> dict[str, Any]:
-        return {"validated": list(self._validated), "tallies": self._validation.state()}
+        state = {"validated": list(self._validated), "tallies": self._validation.state()}
+        return state | {"episodes": self._episodes}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self._validated = parse(tuple[int, ...], state.get("validated"), "validated")
+        most = self._config.episodes
+        self._episodes = min(parse(Episodes, state.get("episodes", most), "episodes"), most)
         self._validation.load_state(state.get("tallies", []))
