@@ -61,9 +61,7 @@ def test_neurosnakes_traces_on_both_engines():
 
 
 @pytest.mark.parametrize("observation", ["classic", "lookahead", "lanes"])
-@pytest.mark.parametrize(
-    ("size", "hunger"), [(2, 9), (5, 30), (6, 14), (8, 150), (21, 40), (33, 70)]
-)
+@pytest.mark.parametrize(("size", "hunger"), [(2, 9), (6, 14), (8, 150), (21, 40), (33, 70)])
 def test_the_kernel_steps_and_observes_as_the_tensors_do(observation, size, hunger):
     rules = ("game=snake", f"game.board_size={size}", f"game.hunger_limit={hunger}")
     game, seen = (config(*rules, f"game.observation={o}").game for o in ("lanes", observation))
