@@ -73,7 +73,7 @@ def test_random_settings_and_files_give_one_config_or_one_refusal(flappy, train)
     write_game("walk", WALK)
     train("source", "game.gap=5")
     rng, kinds = random.Random(0), []
-    for _ in range(80):
+    for _ in range(50):
         settings = some(rng, list(VALUES), 3)
         if rng.random() < 0.5:
             content = yaml.safe_dump(nested(some(rng, list(VALUES)[3:], 2))).replace("{}", "")

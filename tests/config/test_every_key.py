@@ -17,7 +17,7 @@ PLAY = SIZE | {"episodes": 4, "validation_episodes": 40}
 JOBS = {
     "flappy": PLAY | {"max_steps": 70},
     "conv": PLAY | {"model": "conv", "algo": "winners", "max_steps": 70},
-    "snake": PLAY | {"game": "snake", "game.board_size": 6, "max_steps": 200},
+    "snake": PLAY | {"game": "snake", "game.board_size": 4, "max_steps": 40},
     "view": PLAY | {"model": "conv", "game.observation": "view", "max_steps": 70},
     "trex": PLAY | {"game": "trex", "max_steps": 500},
     "outside": PLAY

@@ -20,7 +20,8 @@ def cartpole():
 @pytest.mark.parametrize(
     "job",
     ["game=flappy", "game=flappy_pixel model=conv", "experiment=ten_birds", "game=trex",
-     "game=trex game.observation=lookahead", "game=snake", "game=snake model=conv",
+     "game=trex game.observation=lookahead", "game=snake game.board_size=6",
+     "game=snake game.board_size=5", "game=snake model=conv",
      "experiment=neurosnake"],
 )  # fmt: skip
 def test_our_games_keep_the_contract(job):
@@ -55,10 +56,7 @@ def observing(change):
         (stepping(lambda new, old: replace(new, cause=new.cause * 9)), "`cause`"),
         (stepping(lambda new, old: replace(new, time=0)), "`time`"),
         (stepping(lambda new, old: old.motion.zero_().any() or new), "must not change"),
-        (
-            lambda good: {"outcome": lambda g, s: good.outcome(g, s).map(torch.Tensor.float)},
-            "whole",
-        ),
+        (lambda good: {"action_bounds": ((0, 1),)}, "for each of `actions`"),
     ],
 )
 def test_check_game_says_what_is_wrong(cartpole, fault, said):

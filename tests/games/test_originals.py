@@ -51,8 +51,9 @@ def test_a_blind_bird_scores_nothing(flappy):
 @pytest.mark.filterwarnings("ignore::flappy.checks.errors.Notice")  # at its list of calls
 def test_a_subclass_plays_its_own_method(flappy, game, method):
     body = f"calls = []\ndef {method}(self, *given):\n    self.calls.append(1)\n"
+    small = {"game.board_size": 2} if game == "snake" else {}
     write_subclass(game, f"{body}    return super().{method}(*given)")
-    settings = api.configure("mine", game="sub", max_steps=20)
+    settings = api.configure("mine", game="sub", max_steps=20, **small)
     arena = api.Arena(settings)
     settings.game.calls.clear()
     arena.fitness(torch.zeros(2, arena.size))

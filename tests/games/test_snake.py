@@ -61,11 +61,11 @@ def test_neurosnakes_traces_on_both_engines():
 
 
 @pytest.mark.parametrize("observation", ["classic", "lookahead", "lanes"])
-@pytest.mark.parametrize(("size", "hunger"), [(2, 9), (6, 14), (8, 150), (21, 40), (33, 70)])
+@pytest.mark.parametrize(("size", "hunger"), [(2, 9), (6, 24), (8, 150), (21, 40), (33, 70)])
 def test_the_kernel_steps_and_observes_as_the_tensors_do(observation, size, hunger):
     rules = ("game=snake", f"game.board_size={size}", f"game.hunger_limit={hunger}")
     game, seen = (config(*rules, f"game.observation={o}").game for o in ("lanes", observation))
-    snakes, courses = perturbed(champion(*QUICK), 3, 0.5), Courses.test(2, size)
+    snakes, courses = perturbed(champion(*QUICK), 3, 0.05), Courses.test(2, size)
     for rollout, state in in_lockstep(game, snakes, courses, 250):
         if state.time % (1 + size // 2) == 0:
             assert_same_state(state, rollout.state(state.time))

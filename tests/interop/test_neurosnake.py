@@ -138,7 +138,7 @@ def test_the_real_neurosnake_plays_what_we_export(flappy, train):
     ("job", "why"),
     [
         ([], "only Snake"),
-        (["game=snake"], "game.observation=lookahead"),
+        (["game=snake"], "game.observation=lanes"),
         (["experiment=neurosnake", "model.hidden=[8]"], "model.hidden=[8]"),
         (["experiment=neurosnake", "model.activation=tanh"], "model.activation=tanh"),
     ],

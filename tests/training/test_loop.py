@@ -100,7 +100,7 @@ def test_validation_is_spaced_out_and_tries_a_strategys_mean(monkeypatch):
 
     monkeypatch.setattr(Validation, "challenge", noting)
     list(training.generations())
-    assert seen == [*range(1, 10), *range(10, 20, 2), 21, 24, 27, 32, 36, *range(40, 61, 5)]
+    assert seen == [1, 2, 3, 4, 6, 8, 12, *range(20, 61, 5)]
 
 
 def test_a_snake_that_never_dies_can_still_be_outscored():
