@@ -15,6 +15,6 @@ game:
 
 population_size: 128
 episodes: 16
-generations: 512
+generations: 2048  # most searches end at full throttle, so it needs many
 validation_episodes: 2048
 validation: {candidates: 1, first: 2048, every: 16}
