@@ -7,6 +7,7 @@ import argparse
 import math
 import statistics
 
+from benchmarks import jax_ways  # noqa: F401 - it counts the cores before evosax starts JAX
 from benchmarks.common import config, machine, trained
 from benchmarks.evosax_peer import Evosax
 

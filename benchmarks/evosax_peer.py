@@ -77,7 +77,12 @@ class Evosax:
             (starts, True, 0, 0.0),
         )
         step = jax.vmap(jax.vmap(self._step, (-1, 0)), (None, 0))
-        end = jax.lax.while_loop(lambda c: c[1].any(), functools.partial(step, weights), first)
+
+        def playing(carried: tuple) -> Array:
+            _, alive, steps, _ = carried
+            return alive.any() & (steps.max() < self._config.max_steps)
+
+        end = jax.lax.while_loop(playing, functools.partial(step, weights), first)
         return end[3].T
 
     def _one_generation(self, key: Array, state: Any) -> tuple:
