@@ -19,7 +19,7 @@ from flappy.training.run import plan
 ROOT = Path(__file__).parents[1]
 # Games from outside the package, as users write them, and the folder of each.
 OWN_GAMES = {
-    "cartpole": ROOT / "examples/cartpole",
+    **{name: ROOT / "examples" / name for name in ("cartpole", "xor")},
     **{path.stem: path.parents[1] for path in sorted(ROOT.glob("benchmarks/games/game/*.py"))},
 }
 

@@ -1,6 +1,5 @@
 """The public Python API. Settings are the command line's keys, as keyword arguments."""
 
-import copy
 import os
 from collections.abc import Callable
 from dataclasses import replace
@@ -26,7 +25,6 @@ from flappy.games.courses import MAX_TEST_SEED
 from flappy.games.environment import Environment
 from flappy.interop.opening import open_champion
 from flappy.models import Population
-from flappy.models.observations import ReadObservations
 from flappy.runs.folder import find_last
 from flappy.runs.report import Report
 from flappy.system.torch_state import TorchState, standard_torch
@@ -56,7 +54,7 @@ def configure(config_dir: Folder = None, **settings: Any) -> Config:
 
 
 @closing_workers()
-def train(config: Config, run: Folder = None, listener: Listener | None = None) -> nn.Sequential:
+def train(config: Config, run: Folder = None, listener: Listener | None = None) -> nn.Module:
     """Train as `config` says, and return the champion as a plain module.
 
     `run` is a folder in which to leave the files that `flappy train` does. `listener` is called
@@ -69,9 +67,7 @@ def train(config: Config, run: Folder = None, listener: Listener | None = None) 
         return _module(config, Run(config).fit(*listeners).genome)
 
 
-def resume(
-    run: str | os.PathLike, listener: Listener | None = None, **settings: Any
-) -> nn.Sequential:
+def resume(run: str | os.PathLike, listener: Listener | None = None, **settings: Any) -> nn.Module:
     """Go on with the run in the folder `run`, with changed `settings`, and return its champion."""
     return train(configure(resume=run, **settings), listener=listener)
 
@@ -88,7 +84,7 @@ class _Listening(Callback):
 
 
 @standard_torch()
-def load_champion(run: str | os.PathLike | None = None) -> tuple[nn.Sequential, Config]:
+def load_champion(run: str | os.PathLike | None = None) -> tuple[nn.Module, Config]:
     """Return the champion and config of a run folder or checkpoint; by default, the newest run."""
     config, champion, _ = open_champion(None if run is None else os.fspath(run))
     return _module(config, champion.genomes[0]), config.portable()
@@ -103,8 +99,6 @@ def evaluate(
 
     Returns the dict that `flappy evaluate --json` prints.
     """
-    if isinstance(module, nn.Sequential) and type(next(iter(module), None)) is ReadObservations:
-        module = _without_reader(module)
     player = Population(config.network, _finite(config.network.genome_of(module))[None])
     episodes = parse(
         Episodes, config.test_episodes if episodes is None else dump(episodes), "episodes"
@@ -116,16 +110,9 @@ def evaluate(
     return evaluation.evaluate(engine, player, episodes, config.max_steps, seed).summary()
 
 
-def _module(config: Config, genome: Tensor) -> nn.Sequential:
+def _module(config: Config, genome: Tensor) -> nn.Module:
     module, game = config.network.plain(genome), config.game
     return game.with_reader(module) if isinstance(game, Environment) else module
-
-
-def _without_reader(module: nn.Sequential) -> nn.Sequential:
-    """A shallow copy, which keeps any `forward` or hooks, for `genome_of` to refuse."""
-    rest = copy.copy(module)
-    rest._modules = dict(list(module._modules.items())[1:])
-    return rest
 
 
 def _finite(genomes: Tensor) -> Tensor:
@@ -155,7 +142,7 @@ class Arena:
         return self._objective.score(genomes, self._generation).fitness.cpu()
 
     @standard_torch()
-    def module(self, genome: Any) -> nn.Sequential:
+    def module(self, genome: Any) -> nn.Module:
         """Return one genome [D] as a plain module."""
         return _module(self._config, self._tensor(genome, ""))
 

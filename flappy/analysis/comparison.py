@@ -17,7 +17,7 @@ from flappy.config.schema import RESUMABLE, Config, observation_keys
 from flappy.engines import make_engine
 from flappy.games import Game, wording
 from flappy.games.interfaces import pilots as offered_pilots
-from flappy.models import Pilot, Policy
+from flappy.models import Pilot, Policy, Population
 
 _NOT_RULES = ("name", "default_max_steps", "step_seconds")
 _NOT_A_RECIPE = {"seed", "name", *RESUMABLE} - {
@@ -133,11 +133,14 @@ def _row(
         if competitor.solved and len(competitor.curve)
     ]
     survival = np.mean([outcome.survived.numpy() for outcome in outcomes])
-    trained, network = not isinstance(runs[0].policy, Pilot), runs[0].config.network
+    players = [run.policy for run in runs if isinstance(run.policy, Population)]
+    # Grown networks differ from run to run, so the middle one by size stands for them all.
+    shapes = [(p.network.parameters(g := p.genomes[0]), p.network.architecture(g)) for p in players]
+    parameters, architecture = sorted(shapes)[len(shapes) // 2] if shapes else (None, "pilot")
     return Row(
         name,
-        architecture=network.architecture if trained else "pilot",
-        parameters=network.size if trained else None,
+        architecture=architecture,
+        parameters=parameters,
         score=float(scores.mean()),
         interval=interval(scores.mean(1) if len(runs) > 1 else scores[0]),
         survival=float(survival) if wording.has_survival(runs[0].config.game) else None,
@@ -145,7 +148,7 @@ def _row(
         seconds=_mean(competitor.seconds for competitor in runs if competitor.seconds is not None),
         first_score=_mean(curve[0, 1] for curve in curves),
         last_score=_mean(curve[-1, 1] for curve in curves),
-        imitation=trained and bool(runs[0].config.data),
+        imitation=bool(players) and bool(runs[0].config.data),
         runs=len(runs),
         solved=sum(competitor.solved for competitor in runs),
         generations_to_solve=float(statistics.median(to_solve)) if to_solve else None,

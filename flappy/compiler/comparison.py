@@ -14,7 +14,7 @@ from flappy.checks.lines import defined_at, naming_bad_indices
 from flappy.compiler.episodes import Episodes
 from flappy.games import ALIVE, Courses, Game, State
 from flappy.games.actions import action_dtype, decide, from_shares
-from flappy.models import Actions, Policy, Population
+from flappy.models import Actions, Players, Policy, Population
 
 Start = Callable[[Policy, Courses], Episodes]
 
@@ -22,6 +22,7 @@ _PLAYERS, _COURSES = 16, 4
 _ENDINGS = 8  # how many different last steps are among those compared
 _SOME_STEPS = {int(1.35**n) - 1 for n in range(50)}  # the first few, and then ever fewer
 _TOLERANCE = 1e-4
+_MEMORY_TOLERANCE = 0.02  # of values within ±1, whose sums may have had large terms
 _NUDGE, _NUDGES = 2e-6, 16  # for a last bit that has crossed a threshold
 _INSTEAD = "let it depend on the state alone, and not on ties or a float's last bit"
 _CPU = torch.device("cpu")
@@ -54,7 +55,7 @@ def compare(episodes: Episodes, policy: Policy, ends: list[int]) -> None:
     reached = 0
     for time in sorted({t for t in _SOME_STEPS if t < max(ends)} | {end - 1 for end in ends}):
         episodes.advance(reached, time)
-        before = episodes.unchecked_state(time).to(_CPU)
+        before, remembered = episodes.unchecked_state(time).to(_CPU), episodes.memory.cpu().clone()
         actions, reached = episodes.advance(time, time + 1, record=True), time + 1
         after = episodes.unchecked_state(reached).to(_CPU)
         # Real play reports the game's own mistakes, if it comes to them.
@@ -65,13 +66,16 @@ def compare(episodes: Episodes, policy: Policy, ends: list[int]) -> None:
         action = actions.flatten(0, 2)[living].to(action_dtype(episodes.game))
         if isinstance(policy, Population):
             genomes = policy.genomes.detach().cpu()[living[:, 0] // before.cause.shape[1]]
-            _compare_choice(episodes.game, state, Population(policy.network, genomes), action)
+            players = Players(Population(policy.network, genomes), 1)
+            players.memory.copy_(remembered.flatten(0, 1)[living])
+            _compare_choice(episodes.game, state, players, action)
+            _compare_memory(players.memory, episodes.memory.cpu().flatten(0, 1)[living], reached)
         _compare_step(episodes.game, state, action, after.select(living))
 
 
-def _compare_choice(game: Game, state: State, players: Population, action: Tensor) -> None:
+def _compare_choice(game: Game, state: State, players: Players, action: Tensor) -> None:
     """`act` must give the kernel's action, if one logit is allowed a little rounding."""
-    logits = players.network.batched(players.genomes)(game.observe(state))
+    logits = players(game.observe(state))
     rounding = _TOLERANCE * (10 + logits.abs().amax(-1, keepdim=True))
 
     def gives_it(logits: Tensor) -> Tensor:
@@ -87,6 +91,11 @@ def _compare_choice(game: Game, state: State, players: Population, action: Tenso
     if not agrees.all():
         does = f"leads to other actions when it is compiled, at step {state.time + 1:,}"
         raise Unsupported(f"{defined_at(game.observe)} {does}; {_INSTEAD}")
+
+
+def _compare_memory(wanted: Tensor, found: Tensor, step: int) -> None:
+    if not torch.allclose(wanted, found, 0, _MEMORY_TOLERANCE, equal_nan=True):
+        raise Unsupported(f"the network remembers otherwise when it is compiled, at step {step:,}")
 
 
 def _compare_step(game: Game, state: State, action: Tensor, found: State) -> None:

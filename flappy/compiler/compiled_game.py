@@ -90,7 +90,7 @@ class CompiledGame(Generic[R]):
 
     def _key(self, policy: Policy, max_steps: int) -> Hashable:
         network = policy.network if isinstance(policy, Population) else None
-        activation = network and ACTIVATIONS[network.model.activation]
+        activation = network and ACTIVATIONS.get(getattr(network.model, "activation", ""))
         game = (type(self._game), repr(self._game), self._rollout, self._device)
         return game, network, activation, self._horizon(max_steps)
 

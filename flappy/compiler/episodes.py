@@ -10,7 +10,7 @@ from torch import Tensor
 
 from flappy.checks.errors import BadInput, Unsupported
 from flappy.checks.lines import defined_at
-from flappy.compiler.networks import GENES
+from flappy.compiler.networks import GENES, MEMORY
 from flappy.compiler.step import (
     FAULT,
     LISTED,
@@ -66,6 +66,10 @@ class Episodes(ABC):
             given[FAULT] = torch.zeros(len(policy), len(courses), dtype=torch.int32, device=device)
         if SCRIPT in step.tables:
             given |= _with_rows(SCRIPT, courses.script.int())
+        remembered = policy.network.memory if isinstance(policy, Population) else 0
+        self.memory = given[MEMORY] = _copies(
+            torch.zeros(1, len(courses), remembered, device=device), len(policy)
+        )
         if isinstance(policy, Population):
             given[GENES] = genomes = policy.genomes.detach().to(device, torch.float32)
             given |= _with_rows(TERMS, step.look_up.terms(genomes)) if step.look_up else {}

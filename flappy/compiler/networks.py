@@ -1,24 +1,29 @@
 """A network's part of a step.
 
 A small network is traced like the game, so it may be any module. A large one would make too long
-a program, so each of its layers becomes a loop.
+a program, so its large layers become loops.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from torch.overrides import TorchFunctionMode
 
+from flappy.checks.errors import Unsupported
 from flappy.compiler.scalar import lookup
-from flappy.compiler.scalar.program import F32, Value
-from flappy.compiler.tracing.modes import tracing
+from flappy.compiler.scalar.arithmetic import multiply_add
+from flappy.compiler.scalar.program import F32, MAX_OPERATIONS, Value
+from flappy.compiler.tracing.modes import tracing, unseen
 from flappy.compiler.tracing.trace import Trace, Values
 from flappy.models import Network
-from flappy.models.kernel import check_layers
+from flappy.models.dense import DenseNetwork
+from flappy.models.forwards import check_layers
+from flappy.models.layers import weighted_sum
 from flappy.models.settings import ACTIVATIONS
 
-GENES, TOTAL = "policy.genes", "layer.total"
+GENES, MEMORY, TOTAL = "policy.genes", "policy.memory", "layer.total"
 MOST_TRACED = 300  # multiply-adds
 
 
@@ -35,35 +40,67 @@ class Loop(NamedTuple):
     unit_stride: int  # in the layer's output
     position_stride: int
     activation: Value  # computed from the input TOTAL
+    in_order: bool = False  # a long sum may not be split into several
 
     @property
     def size(self) -> int:
         return self.units * len(self.positions)
 
 
-def multiply_adds(network: Network) -> int:
-    return network.rows * sum(n.inputs * n.outputs * n.positions for n in network.layers)
-
-
-def logits(trace: Trace, network: Network, seen: Values) -> Values:
-    """The logits [1, 1, outputs] for an observation [1, 1, ...]."""
+def decision(trace: Trace, network: Network, seen: Values) -> list[Value]:
+    """The logits for an observation [1, 1, ...], and after them the network's new memory."""
     program, trace.in_network = trace.program, True
-    if multiply_adds(network) <= MOST_TRACED:
-        genes = np.array([[program.input((GENES, gene), F32) for gene in range(network.size)]])
-        genomes, observation = (trace.tensor(values, torch.float32) for values in (genes, seen))
-        with tracing(trace):
-            result = network.batched(genomes)(observation)
-        return trace.read(result)
+    if isinstance(network, DenseNetwork) and network.multiply_adds > MOST_TRACED:
+        check_layers(network)
+        values = lookup.array(list(seen.flat))
+        for loop in _loops(trace, network):
+            values = program.make("layer", F32, (values,), loop)
+        return [lookup.element(values, program.integer(i)) for i in range(network.outputs)]
+    if network.size > MAX_OPERATIONS:
+        raise Unsupported(f"a model={network.model.kind} of {network.size:,} weights is too large")
 
-    check_layers(network)
-    values = lookup.array(list(seen.flat))
-    for loop in _loops(trace, network):
-        values = program.make("layer", F32, (values,), loop)
-    outputs = [lookup.element(values, program.integer(i)) for i in range(network.outputs)]
-    return np.array([[outputs]])
+    def column(name: str, size: int) -> torch.Tensor:
+        inputs = np.array([[program.input((name, i), F32) for i in range(size)]])
+        return trace.tensor(inputs, torch.float32)
+
+    genomes, observation = column(GENES, network.size), trace.tensor(seen, torch.float32)
+    memory = [column(MEMORY, network.memory)[None]] if network.memory else []
+    with tracing(trace), _Sums(trace):
+        result = network.batched(genomes)(observation, *memory)
+    return [value for part in (result if memory else [result]) for value in trace.read(part).flat]
 
 
-def _loops(trace: Trace, network: Network) -> list[Loop]:
+class _Sums(TorchFunctionMode):
+    """Writes `weighted_sum` as multiply-adds; or as a loop, if it is a large layer."""
+
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is not weighted_sum:
+            return func(*args, **kwargs or {})
+        with unseen():
+            start, weight, x = (self._trace.read(tensor)[0] for tensor in args)
+            starts = np.broadcast_to(start, (len(x), len(weight)))
+            sums = [self._row(first, weight, row) for first, row in zip(starts, x, strict=True)]
+            return self._trace.tensor(np.array([sums]), torch.float32)
+
+    def _row(self, start: Values, weight: Values, x: Values) -> list[Value]:
+        program, (units, taps) = self._trace.program, weight.shape
+        places = [v.detail if v.op == "input" else (None, 0) for v in (*weight.flat, *start)]
+        first = places[0][1]
+        if weight.size > MOST_TRACED and places == [(GENES, first + i) for i in range(len(places))]:
+            total = program.input((TOTAL, 0), F32)
+            loop = Loop(first, units, (0,), tuple(range(taps)), 1, units, total, in_order=True)
+            outputs = program.make("layer", F32, (lookup.array(list(x)),), loop)
+            return [lookup.element(outputs, program.integer(i)) for i in range(units)]
+        totals = list(start)
+        for column, value in zip(weight.T, x, strict=True):
+            totals = [multiply_add(w, value, t) for w, t in zip(column, totals, strict=True)]
+        return totals
+
+
+def _loops(trace: Trace, network: DenseNetwork) -> list[Loop]:
     total = trace.program.input((TOTAL, 0), F32)
     before = trace.tensor(np.array([[[total]]]), torch.float32)
     with tracing(trace):

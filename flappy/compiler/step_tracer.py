@@ -73,6 +73,7 @@ class _StepTracer:
         self._first = game.reset(Courses.test(1), 1)
         self._faults: list[tuple[str, Value, Sequence[schedule.Literal]]] = []
         self._fields: dict[str, Values] = {}
+        self._remembered: dict[Any, Value] = {}  # the new values of the network's memory
         self._columns = [Column(SEEDS, I64, 1, "course"), Column(f"{SCRIPT} row", I32, 2, "course")]
         for name, tensor in self._first.tensors().items():
             column = Column(name, dtype_name(tensor.dtype), tensor.numel())
@@ -105,6 +106,7 @@ class _StepTracer:
             for (name, i), value in new.items()
             if name != "course" and value is not self._fields[name].flat[i]
         }
+        updates |= self._remembered
         updates |= self._stopping_at_faults(new["cause", 0], [*action.flat, *updates.values()])
 
         values = needed_by([*action.flat, *updates.values()])
@@ -148,11 +150,15 @@ class _StepTracer:
             for value in doubtful[1:]:
                 zero = a.multiply_add(value, 0, zero)
             self._faults.append((NOT_FINITE, a.is_nan(zero), ()))
-        self._columns.append(Column(networks.GENES, "float32", policy.network.size, "individual"))
+        network = policy.network
+        self._columns.append(Column(networks.MEMORY, F32, network.memory))
+        self._columns.append(Column(networks.GENES, F32, network.size, "individual"))
         found = every_path(
-            self._program, lambda t: dict(enumerate(networks.logits(t, policy.network, seen).flat))
+            self._program, lambda trace: dict(enumerate(networks.decision(trace, network, seen)))
         )
-        return self._acted(np.array([[list(found.values())]]))
+        logits, memory = np.split(np.array(list(found.values())), [network.outputs])
+        self._remembered = {(networks.MEMORY, i): value for i, value in enumerate(memory)}
+        return self._acted(logits[None, None])
 
     def _acted(self, logits: Values) -> Values:
         game = self._game

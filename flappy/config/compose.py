@@ -108,7 +108,7 @@ def _load(choices: Settings, config_dir: Path | None) -> DictConfig:
                 + f", and Gymnasium's are game=gym game.id={name}"
                 * ("-v" in str(name))
             )
-        overrides.append(f"{group}={QuotedString(str(name), Quote.single).with_quotes()}")
+        overrides.append(f"{group}={_quoted(name)}")
 
     Plugins.instance().register(Files)
     places = ConfigSearchPathImpl()
@@ -117,9 +117,17 @@ def _load(choices: Settings, config_dir: Path | None) -> DictConfig:
     places.append("schema", "structured://")
     load = functools.partial(ConfigLoaderImpl(places).load_configuration, PRIMARY)
     config = load(overrides, RunMode.RUN, False)
+    chosen, grows = config.hydra.runtime.choices, OmegaConf.select(config, "algo.kind") == "neat"
+    if grows and "model" not in choices and chosen["model"] == "dense":  # it brings its own
+        overrides += ["model=graph", *[f"algo={_quoted(chosen['algo'])}"] * ("algo" not in choices)]
+        config = load(overrides, RunMode.RUN, False)
     if pairing := _pairing(config.hydra.runtime.choices, config_dir):
         config = load([*overrides, f"pairing={pairing}"], RunMode.RUN, False)
     return config
+
+
+def _quoted(name: object) -> str:
+    return QuotedString(str(name), Quote.single).with_quotes()
 
 
 def _pairing(chosen: Mapping[str, str], config_dir: Path | None) -> str | None:

@@ -17,6 +17,7 @@ _INHERITED = ("game.", "model.")
 _OPEN = {
     f"game.{key}" for key in ("id", "name", "default_max_steps", "step_seconds", "observation")
 }
+_NO_SHAPE = ("model.init.", "model.max_")  # keys that leave a trained network as it is
 _PLACES = ("engine", "device", "threads")
 
 
@@ -124,7 +125,7 @@ def for_evaluation(stored: Config, settings: Settings, max_steps: int | None) ->
 def check_same_network(stored: Config, config: Config, why: str) -> None:
     keys = [key for key in differences(dump(stored), dump(config)) if key.startswith(_INHERITED)]
     keys = [key for key in keys if key != "game.name"]
-    culprits = [key for key in keys if key.startswith("model.") and ".init." not in key]
+    culprits = [key for key in keys if key.startswith("model.") and not key.startswith(_NO_SHAPE)]
     before, after = stored.network, config.network
     if (before.input_shape, before.outputs) != (after.input_shape, after.outputs):
         culprits += [k for k in keys if k[len("game.") :] in observation_keys(stored.game)] or keys

@@ -18,8 +18,8 @@ from flappy.evolution.fitness import FITNESS
 from flappy.games import Courses, Game, StepLimit
 from flappy.games.interfaces import Drawable, HardCourses, Provable
 from flappy.games.registry import GAMES
-from flappy.models import Network
-from flappy.models.settings import MODELS, Dense
+from flappy.models import MODELS, Model, Network
+from flappy.models.dense import DenseNetwork
 
 MAX_EPISODES_A_GENERATION = 2_000_000_000
 _OWN_GAME = "; your own game needs @flappy.register, and an import or --game-module FILE.py"
@@ -35,7 +35,7 @@ class RunSettings(Checked):
     """What every run has."""
 
     game: AnyGame
-    model: Annotated[Dense, by_kind("model", MODELS)]
+    model: Annotated[Model, by_kind("model", MODELS)]
     algo: Annotated[Algorithm, by_kind("algo", ALGORITHMS)]
     population_size: Annotated[int, Field(ge=1, le=10_000_000)]
     generations: Generations
@@ -55,13 +55,13 @@ class RunSettings(Checked):
     @functools.cached_property
     def network(self) -> Network:
         game = self.game
-        return Network(self.model, game.observation_shape, game.logits, game.scores_each_action)
+        return self.model.network(game.observation_shape, game.logits, game.scores_each_action)
 
     def __post_init__(self) -> None:
         self.network  # noqa: B018 - refuses a model that doesn't fit the game
         if self.population_size == 1 and self.init_from is None:
             raise BadInput("population_size must be at least 2: selection needs a choice")
-        self.algo.check(self.population_size, self.network.size)
+        self.algo.check(self.population_size, self.network)
 
     def unused_keys(self) -> Unused:
         for name in ("game", "algo"):
@@ -69,7 +69,7 @@ class RunSettings(Checked):
                 yield [f"{name}.{key}"], why
         if self.max_steps != self.game.default_max_steps:
             yield ["game.default_max_steps"], "max_steps takes its place"
-        if len(self.network.layers) == 1:
+        if isinstance(self.network, DenseNetwork) and len(self.network.layers) == 1:
             yield ["model.activation"], "model.hidden is empty"
         if self.init_from and not (self.restart_every or self.algo.patience):
             weights = [] if getattr(self.algo, "newcomer_share", 0) else ["model.init"]
@@ -165,6 +165,8 @@ class ImitationSettings(RunSettings):
         super().__post_init__()
         if self.data == "":
             raise BadInput("this experiment needs data=FILE, a CSV of decisions to imitate")
+        if self.data and self.network.memory:
+            raise BadInput("data= has single decisions, so it can't train a network with memory")
 
     def unused_keys(self) -> Unused:
         yield from super().unused_keys()

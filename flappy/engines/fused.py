@@ -21,7 +21,7 @@ from flappy.engines.workers import Workers
 from flappy.games import ALIVE, Courses, Game, Outcome, State
 from flappy.games.actions import blank_record
 from flappy.games.interfaces import Fused, Rollout, offered
-from flappy.models import Policy, Population
+from flappy.models import Policy, Population, expressed, forwards
 from flappy.models import kernel as dense
 
 CHUNK_BYTES = 2**24  # of games in play, for each thread
@@ -50,6 +50,7 @@ class FusedEngine:
             self._workers.each(functools.partial(_play, rollout, max_steps), tiles)
             return self.game.outcome(rollout.state(max_steps))
 
+        policy = expressed(policy)
         outcome = in_chunks(play_chunk, policy, courses, self._chunk)
         self._compiled.compare_longest(policy, courses, max_steps, outcome)
         return outcome
@@ -62,7 +63,7 @@ class FusedEngine:
         every: int = TRACE_STEPS,
         first: int = 0,
     ) -> Iterator[Segment]:
-        rollout = self._rollout(policy, courses, max_steps)
+        rollout = self._rollout(expressed(policy), courses, max_steps)
         advance = rollout.player(range(len(policy) * len(courses)))
 
         def record(start: int, stop: int) -> tuple[Tensor, State]:
@@ -75,16 +76,19 @@ class FusedEngine:
         return segments(rollout.state(0), record, max_steps, every, first)
 
     def count_positive(self, population: Population, rows: Tensor) -> Tensor:
-        try:
-            dense.check_supported(population.network)
-        except Unsupported:
-            return TensorEngine(self.game, self.device, 1).count_positive(population, rows)
+        with suppress(Unsupported):
+            forwards.check_supported(population.network)
+            if forwards.is_dense(population.network):
+                return self._count_in_lanes(population, rows)
+        return TensorEngine(self.game, self.device, 1).count_positive(population, rows)
+
+    def _count_in_lanes(self, population: Population, rows: Tensor) -> Tensor:
         network, genomes = population.network, population.genomes.contiguous().numpy()
         counts, lanes = np.zeros(len(genomes), np.int64), dense.fitting_lanes(network, 64)
         pieces = rows.contiguous().split(max(1, _WORK_PER_CALL // (lanes * network.size)))
 
         def count(first: int, abandoned: threading.Event) -> None:
-            net = dense.dense_lanes(network, genomes[first : first + lanes], lanes)
+            net = forwards.in_lanes(network, genomes[first : first + lanes], lanes)
             for piece in pieces:
                 if not abandoned.is_set():
                     dense.count_positive(net, piece.numpy(), counts[first : first + lanes])

@@ -12,7 +12,7 @@ from flappy.compiler.compiled_game import CompiledGame
 from flappy.engines.base import TRACE_STEPS, Segment, in_chunks, segments, working_bytes
 from flappy.engines.tensor import TensorEngine
 from flappy.games import ALIVE, Courses, Game, Outcome, State
-from flappy.models import Policy, Population
+from flappy.models import Policy, Population, expressed
 
 _BYTES_A_LAUNCH = 2**32
 _WORK_A_LAUNCH = 10**12  # multiply-adds; longer games take several, so that Ctrl-C is heard
@@ -37,6 +37,7 @@ class FusedGpuEngine:
         return CompiledGame(self.game, GpuRollout, self.device)
 
     def play(self, policy: Policy, courses: Courses, max_steps: int) -> Outcome:
+        policy = expressed(policy)
         start = self._compiled.starter(policy, max_steps)
 
         def play_chunk(policy: Policy, courses: Courses) -> Outcome:
@@ -64,6 +65,7 @@ class FusedGpuEngine:
         every: int = TRACE_STEPS,
         first: int = 0,
     ) -> Iterator[Segment]:
+        policy = expressed(policy)
         rollout = self._compiled.starter(policy, max_steps)(policy, courses)
 
         def record(start: int, stop: int) -> tuple[Tensor, State]:

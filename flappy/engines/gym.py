@@ -23,8 +23,10 @@ from flappy.environments import episodes, networks, pool, recipes
 from flappy.games import Courses, Outcome
 from flappy.games.actions import blank_record
 from flappy.games.environment import Environment, Episodes, Spaces
-from flappy.models import Actions, Network, Policy, Population
-from flappy.models.kernel import check_supported
+from flappy.models import Actions, Network, Players, Policy, Population, expressed
+from flappy.models.forwards import check_supported, is_dense
+from flappy.models.graph.cascade import Cascade
+from flappy.models.recurrent import RecurrentNetwork
 
 _SHARES = 2  # a worker takes at most one in so many of its part of the episodes that are left
 _MOST_GENES = 2**22  # in one message
@@ -103,6 +105,7 @@ class GymEngine:
         if isinstance(policy, Actions):
             return episodes.Job(None, max_steps, self._fresh), policy.actions.numpy()
         assert isinstance(policy, Population)
+        policy = expressed(policy)
         job = episodes.Job(for_a_worker(policy.network), max_steps, self._fresh)
         return job, policy.genomes.detach().numpy()
 
@@ -117,13 +120,23 @@ class GymEngine:
 
 
 def for_a_worker(network: Network) -> Any:
+    """The network in NumPy, which is faster for one observation; or else as its own module."""
     with suppress(Unsupported):
         check_supported(network)
-        if not network.is_conv:
-            widths = (network.layers[0].inputs, *(layer.outputs for layer in network.layers))
-            return networks.InNumpy(widths, network.model.activation)
-    shape = network.input_shape if network.is_conv else (math.prod(network.input_shape),)
-    return networks.InTorch(recipes.pack(network.plain(torch.zeros(network.size))), shape)
+        model, inputs, outputs = network.model, network.inputs, network.outputs
+        if isinstance(network, Cascade):
+            widths = (inputs, network.hidden, outputs)
+            return networks.GraphInNumpy(widths, model.activation, model.recurrent)
+        if isinstance(network, RecurrentNetwork):
+            return networks.RecurrentInNumpy((inputs, *model.hidden, outputs), model.cell == "gru")
+        if is_dense(network):
+            return networks.DenseInNumpy((inputs, *model.hidden, outputs), model.activation)
+    return networks.InTorch(recipes.pack(functools.partial(_in_torch, network)))
+
+
+def _in_torch(network: Network, genome: np.ndarray) -> networks.Forward:
+    players = Players(Population(network, torch.tensor(genome)[None]), 1)
+    return lambda seen: players(torch.tensor(seen).view(1, 1, *network.input_shape))[0, 0].numpy()
 
 
 def _facts(moments: list[episodes.Moment], individuals: int) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import functools
 import math
 import threading
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -15,7 +16,7 @@ from flappy.engines.watchdog import Watchdog
 from flappy.engines.workers import Workers
 from flappy.games import ALIVE, Courses, Game, Outcome, State
 from flappy.games.actions import action_dtype, action_shape, decide
-from flappy.models import Actions, Policy, Population
+from flappy.models import Actions, Players, Policy, Population, expressed
 from flappy.system.torch_state import standard_torch
 
 CHUNK_FLOATS = {"cpu": 2**25, "cuda": 2**28}  # a chunk's working memory; fixed, so runs repeat
@@ -23,8 +24,12 @@ _LOOK_EVERY = 16  # steps; each look at who is alive waits for the device
 _REPACK_BELOW = 0.85  # the live share
 _ROW_COST = 2  # a row's own weights cost about as much as this many episodes
 
-Decide = Callable[[State], Tensor]
 Stepper = Callable[[State, int], State]
+
+
+class Decider(NamedTuple):
+    choose: Callable[[State], Tensor]  # the actions; a call is a step, and changes the memory
+    memory: Tensor  # [P, E, M], where M is 0 for a policy that has none
 
 
 class TensorEngine:
@@ -35,7 +40,7 @@ class TensorEngine:
         self._workers, self._episode_bytes = Workers(threads), working_bytes(game)
 
     def play(self, policy: Policy, courses: Courses, max_steps: int) -> Outcome:
-        courses = courses.to(self.device)
+        policy, courses = expressed(policy), courses.to(self.device)
         blank = self.game.outcome(self.game.reset(courses[:1], 1))
         result = blank.map(lambda values: values.new_empty(len(policy), len(courses)))
         play_chunk = functools.partial(self._play_chunk, policy, courses, max_steps, result)
@@ -60,7 +65,8 @@ class TensorEngine:
     ) -> Iterator[Segment]:
         state = self.game.reset(courses.to(self.device), len(policy))
         watchdog = Watchdog(self.game)
-        choose = self._decider(policy, torch.arange(len(policy), device=self.device), watchdog)
+        everyone = torch.arange(len(policy), device=self.device)
+        choose = self._decider(policy, everyone, len(courses), watchdog).choose
 
         @naming_bad_indices()
         def record(start: int, stop: int) -> tuple[Tensor, State]:
@@ -76,6 +82,7 @@ class TensorEngine:
 
     @standard_torch()
     def count_positive(self, population: Population, rows: Tensor) -> Tensor:
+        population = expressed(population)
         network, rows = population.network, rows.to(self.device)
         size = CHUNK_FLOATS[self.device.type] // (max(1, len(rows)) * network.working_floats)
         counts = [
@@ -99,7 +106,8 @@ class TensorEngine:
         individuals = torch.arange(rows.start, rows.stop, device=self.device)
         state = self.game.reset(courses[columns], len(individuals))
         watchdog = Watchdog(self.game)
-        advance = self._stepper(policy, self._decider(policy, individuals, watchdog), state)
+        decider = self._decider(policy, individuals, state.cause.shape[1], watchdog)
+        advance = self._stepper(policy, decider, state)
         real = torch.ones_like(state.cause, dtype=torch.bool)  # false for padding
         live_when_packed = real.numel()
         while not abandoned.is_set():
@@ -118,22 +126,31 @@ class TensorEngine:
             if count == 0:
                 return
             episodes, individuals, real = _pack(live, owners)
-            state = state.select(episodes)
-            advance = self._stepper(policy, self._decider(policy, individuals, watchdog), state)
+            state, memory = state.select(episodes), decider.memory.flatten(0, 1)[episodes]
+            decider = self._decider(policy, individuals, episodes.shape[1], watchdog)
+            decider.memory.copy_(memory)
+            advance = self._stepper(policy, decider, state)
             live_when_packed = count
 
-    def _stepper(self, policy: Policy, choose: Decide, first: State) -> Stepper:
+    def _stepper(self, policy: Policy, decider: Decider, first: State) -> Stepper:
         def advance(state: State, steps: int) -> State:
             for _ in range(steps):
-                state = self.game.step(state, choose(state))
+                state = self.game.step(state, decider.choose(state))
             return state
 
         return advance
 
-    def _decider(self, policy: Policy, individuals: Tensor, watchdog: Watchdog) -> Decide:
+    def _decider(
+        self, policy: Policy, individuals: Tensor, episodes: int, watchdog: Watchdog
+    ) -> Decider:
         if isinstance(policy, Population):
-            model = policy.network.batched(policy.genomes.to(self.device)[individuals])
-            return lambda state: decide(self.game, state, model(watchdog.observe(state)))
+            genomes = policy.genomes.to(self.device)[individuals]
+            players = Players(Population(policy.network, genomes), episodes)
+
+            def choose(state: State) -> Tensor:
+                return decide(self.game, state, players(watchdog.observe(state)))
+
+            return Decider(choose, players.memory)
         if isinstance(policy, Actions):
             listed = policy.actions.to(self.device)[individuals]
             listed = torch.cat([listed, listed.new_zeros(len(listed), 1, *listed.shape[2:])], 1)
@@ -143,7 +160,7 @@ class TensorEngine:
                 return action.to(action_dtype(self.game)).expand(*state.cause.shape, *own)
 
             own = action_shape(self.game)
-            return next_listed
+            return Decider(next_listed, listed.new_zeros(len(listed), episodes, 0))
         raise Unsupported("pilots run only on the fused engine, on the CPU")
 
     def _chunks(self, policy: Policy, courses: int) -> list[tuple[slice, slice]]:

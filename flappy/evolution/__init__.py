@@ -3,6 +3,7 @@
 from flappy.evolution.base import Algorithm, Search, Strategy
 from flappy.evolution.cma import Cma
 from flappy.evolution.ga import Genetic
+from flappy.evolution.neat.algorithm import Neat
 from flappy.evolution.pgpe import Pgpe
 from flappy.evolution.snes import Snes
 
@@ -13,4 +14,5 @@ ALGORITHMS: dict[str, type[Algorithm]] = {
     "snes": Snes,
     "pgpe": Pgpe,
     "cma": Cma,
+    "neat": Neat,
 }

@@ -1,8 +1,9 @@
 """What a search strategy is: something that proposes genomes, and learns from their fitness."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Protocol
+from typing import Annotated, Any
 
 import torch
 from pydantic import Field
@@ -12,32 +13,44 @@ from flappy.checks.errors import BadInput
 from flappy.checks.parsing import Checked
 from flappy.evolution.sampling import random_genomes
 from flappy.models import Network
+from flappy.models.graph.network import GraphNetwork
 from flappy.system import seeds
 
 SIGMA_RANGE = (1e-9, 1000)  # on a plateau, a step size that adapts would wander without bound
 StepSize = Annotated[float, Field(ge=SIGMA_RANGE[0], le=SIGMA_RANGE[1])]
 
 
-class Strategy(Protocol):
+class Strategy(ABC):
     """Searches for the highest fitness. It never changes a tensor that it has handed out."""
 
-    @property
-    def mutation_size(self) -> float:
-        """For the dashboard."""
+    favourite: int | None = None  # a row of `ask` that is worth validating, whatever its luck
+    notice = ""  # something that the user should be told, once
 
-    @property
-    def favourite(self) -> int | None:
-        """A row of `ask` that is worth validating whatever its luck in training."""
-
+    @abstractmethod
     def ask(self) -> Tensor:
         """Give this generation's genomes, [P, D]."""
 
+    @abstractmethod
     def tell(self, fitness: Tensor) -> None:
         """Take their fitness [P], and move on to the next generation."""
 
-    def state_dict(self) -> dict[str, Any]: ...
+    @property
+    def mutation_size(self) -> float:
+        """For the dashboard and history.csv."""
+        return 0.0
 
-    def load_state_dict(self, state: Mapping[str, Any], generation: int) -> None: ...
+    @property
+    def measures(self) -> dict[str, float]:
+        """More figures of the generation that it was last told of, for the dashboard."""
+        return {}
+
+    @abstractmethod
+    def state_dict(self) -> dict[str, Any]:
+        """Tensors of floats, and plain values, from which a resumed run goes on exactly."""
+
+    @abstractmethod
+    def load_state_dict(self, state: Mapping[str, Any], generation: int) -> None:
+        """Take the state back, after so many generations."""
 
 
 @dataclass(frozen=True)
@@ -81,8 +94,11 @@ class Algorithm(Checked):
     # Generations without progress, after which the search begins again: see restarts.py.
     patience: Annotated[int, Field(ge=1, le=10**9)] | None = field(default=None, kw_only=True)
 
-    def check(self, population_size: int, parameters: int) -> None:
-        """Raise BadInput if this algorithm can't search with these sizes."""
+    def check(self, population_size: int, network: Network) -> None:
+        """Raise BadInput if this algorithm can't search among so many of these networks."""
+
+        if isinstance(network, GraphNetwork):
+            raise BadInput(f"model=graph is for algo=neat; algo={self.name} changes only weights")
 
     def strategy(self, search: Search) -> Strategy:
         raise NotImplementedError

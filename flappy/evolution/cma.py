@@ -26,6 +26,7 @@ from flappy.checks.errors import BadInput
 from flappy.evolution.base import SIGMA_RANGE, Algorithm, Search, StepSize, Strategy, stored_like
 from flappy.evolution.sampling import normal
 from flappy.evolution.selection import ranking
+from flappy.models import Network
 from flappy.system.torch_state import standard_torch
 
 MAX_PARAMETERS = 4096  # C has the square of this many numbers
@@ -45,11 +46,12 @@ class TooManyParameters(BadInput):
 class Cma(Algorithm):
     sigma: StepSize
 
-    def check(self, population_size: int, parameters: int) -> None:
+    def check(self, population_size: int, network: Network) -> None:
+        super().check(population_size, network)
         if population_size < 5:
             raise BadInput(f"algo={self.name} needs a population_size of at least 5")
-        if parameters > MAX_PARAMETERS:
-            raise TooManyParameters(self.name, parameters)
+        if network.size > MAX_PARAMETERS:
+            raise TooManyParameters(self.name, network.size)
 
     def strategy(self, search: Search) -> Strategy:
         return CmaStrategy(self, search)
@@ -74,7 +76,7 @@ class Rates:
         self.random_length = math.sqrt(n) * (1 - 1 / (4 * n) + 1 / (21 * n**2))  # of N(0, I)
 
 
-class CmaStrategy:
+class CmaStrategy(Strategy):
     """It computes in float64 on one CPU thread, so that the thread count changes no sum."""
 
     favourite = 0  # the averaged mean

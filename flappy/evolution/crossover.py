@@ -10,6 +10,7 @@ from flappy.checks.errors import BadInput
 from flappy.checks.parsing import Checked, Share, one_of
 from flappy.evolution.sampling import pick, uniform
 from flappy.models import Network
+from flappy.models.layered import Layered
 
 
 def coin_flips(a: Tensor, b: Tensor, network: Network, generator: Generator) -> Tensor:
@@ -23,6 +24,7 @@ def average(a: Tensor, b: Tensor, network: Network, generator: Generator) -> Ten
 
 def swap_biases(a: Tensor, b: Tensor, network: Network, generator: Generator) -> Tensor:
     """Copy one parent, but take the other's biases from a random cut onward."""
+    assert isinstance(network, Layered)
     genes = torch.arange(network.size, device=a.device)
     biases = torch.cat([genes[layer.biases] for layer in network.layers])
     swapped = genes >= biases[pick(len(biases), len(a), generator), None]

@@ -57,10 +57,8 @@ class Genetic(Algorithm):
         return GeneticAlgorithm(self, search)
 
 
-class GeneticAlgorithm:
+class GeneticAlgorithm(Strategy):
     """The next population is: elites, unchanged; children and survivors, mutated; newcomers."""
-
-    favourite = None
 
     def __init__(self, settings: Genetic, search: Search) -> None:
         self._settings, self._search, size = settings, search, search.population_size
@@ -68,10 +66,14 @@ class GeneticAlgorithm:
         self._elites = max(1, min(elites, size - 1))
         self._top = max(self._elites, int(settings.survivor_share * size + 1e-9))  # all who stay
         self._newcomers = min(int(settings.newcomer_share * size), size - self._top)
-        self._generation, self.mutation_size = 0, 0.0
+        self._generation, self._paying_size = 0, 0.0
         self._redrawing = settings.redraw_below is not None and search.start is None
         self._birth_sizes = torch.zeros(size, device=search.device)  # each one's mutation
         self._genomes = self._first_population(search.generator(0))
+
+    @property
+    def mutation_size(self) -> float:
+        return self._paying_size
 
     def ask(self) -> Tensor:
         return self._genomes
@@ -80,7 +82,7 @@ class GeneticAlgorithm:
         self._generation += 1
         generator, order = self._search.generator(self._generation), selection.ranking(fitness)
         # The sizes that made the elites show which sizes are paying off.
-        self.mutation_size = float(self._birth_sizes[order[: self._elites]].cpu().numpy().mean())
+        self._paying_size = float(self._birth_sizes[order[: self._elites]].cpu().numpy().mean())
         threshold = self._settings.redraw_below or 0
         self._redrawing = self._redrawing and not fitness[order[0]] >= threshold
         if self._redrawing:

@@ -27,6 +27,7 @@ from flappy.evolution.base import SIGMA_RANGE, Algorithm, Search, StepSize, Stra
 from flappy.evolution.optimisers import OPTIMISERS
 from flappy.evolution.sampling import normal, sum_rows
 from flappy.evolution.selection import by_rank, ranking
+from flappy.models import Network
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,8 @@ class Pgpe(Algorithm):
     utility: Literal["ranks", "standardised"]
     kept_share: Annotated[float, Field(gt=0, le=1)]
 
-    def check(self, population_size: int, parameters: int) -> None:
+    def check(self, population_size: int, network: Network) -> None:
+        super().check(population_size, network)
         if population_size < 3:
             raise BadInput(f"algo={self.name} needs a population_size of at least 3")
 
@@ -49,7 +51,7 @@ class Pgpe(Algorithm):
         return PgpeStrategy(self, search)
 
 
-class PgpeStrategy:
+class PgpeStrategy(Strategy):
     favourite = 0  # the mean
 
     def __init__(self, settings: Pgpe, search: Search) -> None:

@@ -48,7 +48,7 @@ class Attempt(Checked):
         return replace(new, best=max(new.best, level), total=0.0, stalled=stalled)
 
 
-class Restarting:
+class Restarting(Strategy):
     """A Strategy that replaces the algorithm's own after `every` generations, or when it stalls."""
 
     present: Strategy
@@ -67,16 +67,18 @@ class Restarting:
         return self.present.mutation_size
 
     @property
-    def favourite(self) -> int | None:
-        return self.present.favourite
+    def measures(self) -> dict[str, float]:
+        return self.present.measures
 
     def ask(self) -> Tensor:
         if self._attempt.stalled or self._attempt.generations == self._every:
             self._begin(Attempt(self.restarts + 1))
-        return self.present.ask()
+        genomes, self.favourite = self.present.ask(), self.present.favourite
+        return genomes
 
     def tell(self, fitness: Tensor) -> None:
         self.present.tell(fitness)
+        self.notice = self.present.notice
         attempt, patience = self._attempt, self._algorithm.patience
         if patience:
             self._attempt = attempt.after(_level(fitness), patience)

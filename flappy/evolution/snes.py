@@ -36,7 +36,7 @@ class Snes(Algorithm):
         return SnesStrategy(self, search)
 
 
-class SnesStrategy:
+class SnesStrategy(Strategy):
     favourite = 0  # the mean, which has none of its samples' noise
 
     def __init__(self, settings: Snes, search: Search) -> None:

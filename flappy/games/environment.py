@@ -84,9 +84,12 @@ class Environment(Game[Episodes]):
     def recipe(self) -> recipes.Recipe:
         return _recipe(self.id, self.kwargs, self.timeout)
 
-    def with_reader(self, module: nn.Sequential) -> nn.Sequential:
+    def with_reader(self, module: nn.Module) -> nn.Module:
         """The plain module, taking observations as Gymnasium gives them. Its keys stay the same."""
         shape, spaces = self.observation_shape, self.spaces
+        if not isinstance(module, nn.Sequential):
+            module.read = ReadObservations(spaces.parts, spaces.picture, shape)
+            return module
         if isinstance(module[0], nn.Linear):
             shape = (module[0].in_features,)
         reader = ReadObservations(spaces.parts, spaces.picture, shape)

@@ -14,6 +14,7 @@ from flappy.environments.recipes import USER_MODULE
 from flappy.games import Game
 from flappy.games.bird.game import FlappyBird
 from flappy.games.control.acrobot import Acrobot
+from flappy.games.control.double_pole import DoublePole
 from flappy.games.control.mountain_car import MountainCar
 from flappy.games.control.mountain_car_continuous import ContinuousMountainCar
 from flappy.games.control.pendulum import Pendulum
@@ -30,6 +31,7 @@ GAMES: dict[str, type[Game]] = {
     "pendulum": Pendulum,
     "mountain_car": MountainCar,
     "mountain_car_continuous": ContinuousMountainCar,
+    "double_pole": DoublePole,
     "gym": Environment,
 }
 LOADED: dict[tuple[Path, bytes], dict[str, type[Game]]] = {}  # what each file has registered

@@ -17,7 +17,7 @@ from flappy.checks.errors import Unsupported
 from flappy.games import ALIVE, Courses
 from flappy.games.interfaces import Advance, Rollout
 from flappy.kernels import inlined, kernel
-from flappy.models import Actions, Policy, Population
+from flappy.models import Actions, Policy, Population, forwards
 from flappy.models import kernel as dense
 
 ASK = -1  # in place of an action: the network decides
@@ -50,11 +50,13 @@ class EpisodeRollout(ABC):
         self.steps, self.cause = self.episodes["steps"], self.episodes["cause"]
         self.step_cost, self.lanes = self.game_cost, 1
         if isinstance(policy, Population):
-            dense.check_supported(network := policy.network)
+            forwards.check_supported(network := policy.network)
             if len(network.input_shape) == 3:
                 raise Unsupported("a picture is left to the compiler")
             self.step_cost += network.rows * network.size
             self.lanes = dense.fitting_lanes(network, _MOST_LANES) // network.rows
+            shape = (len(self.episodes), network.rows, network.memory // network.rows)
+            self._memory = np.zeros(shape, np.float32)
 
     @abstractmethod
     def world(self) -> Any:
@@ -84,10 +86,11 @@ class EpisodeRollout(ABC):
     def player(self, episodes: range) -> Advance:
         policy, courses = self._policy, len(self._courses)
         if isinstance(policy, Population):
-            network, loop = policy.network, _network_loop(type(self))
+            network = policy.network
+            loop = _network_loop(type(self), forwards.forward_for(network))
             lanes = dense.fitting_lanes(network, _MOST_LANES)
-            net = dense.dense_lanes(network, policy.genomes.contiguous().numpy(), lanes)
-            player: tuple = (net, network.rows, np.zeros(self.lanes, np.uint32))
+            net = forwards.in_lanes(network, policy.genomes.contiguous().numpy(), lanes)
+            player: tuple = (net, self._memory, np.zeros(self.lanes, np.uint32))
         else:
             loop = _listed_loop(type(self))
             listed = policy.actions if isinstance(policy, Actions) else torch.zeros(0, 0).byte()
@@ -107,7 +110,7 @@ class EpisodeRollout(ABC):
 
 
 @inlined
-def _choice(net: dense.DenseLanes, lane: int, rows: int) -> int:
+def _choice(net: dense.Lanes, lane: int, rows: int) -> int:
     """Choose as `Game.act` does, from the last rows of `values`, or one row's next few lanes."""
     logits, last = net.widths[-1], len(net.values) - 1
     if logits * rows == 1:
@@ -121,20 +124,22 @@ def _choice(net: dense.DenseLanes, lane: int, rows: int) -> int:
 
 
 @functools.cache
-def _network_loop(game: type[EpisodeRollout]) -> Callable[..., None]:
+def _network_loop(game: type[EpisodeRollout], forward: forwards.Forward) -> Callable[..., None]:
     observe, step, forced = game.observe, game.step, game.forced
+    remembers = forward is not dense.forward
 
     def loop(
         world: Any,
         courses: int,
-        net: dense.DenseLanes,
-        rows: int,
+        net: dense.Lanes,
+        memory: np.ndarray,  # [episodes, rows, M]
         seated: np.ndarray,
         live: np.ndarray,
         start: int,
         stop: int,
         actions: np.ndarray,
     ) -> None:
+        _, rows, remembered = memory.shape
         count = waiting = min(len(seated), len(live))
         for seat in range(count):
             seated[seat] = live[seat]
@@ -144,7 +149,15 @@ def _network_loop(game: type[EpisodeRollout]) -> Callable[..., None]:
         while count:
             for seat in range(count):
                 observe(world, seated[seat], net.values, seat * rows)
-            dense.forward(net, count * rows)
+            if remembers:
+                for lane in range(count * rows):
+                    for i in range(remembered):
+                        net.memory[i, lane] = memory[seated[lane // rows], lane % rows, i]
+            forward(net, count * rows)
+            if remembers:
+                for lane in range(count * rows):
+                    for i in range(remembered):
+                        memory[seated[lane // rows], lane % rows, i] = net.memory[i, lane]
 
             for seat in range(count - 1, -1, -1):
                 episode = seated[seat]
@@ -158,7 +171,8 @@ def _network_loop(game: type[EpisodeRollout]) -> Callable[..., None]:
                     step(world, episode, action)
                     record.steps += 1
                     playing = record.cause == ALIVE and record.steps < stop
-                    action = forced(world, episode)
+                    # A network that remembers must see the steps in which it has no say, too.
+                    action = ASK if remembers and remembered else forced(world, episode)
                 if playing:
                     continue
 
@@ -169,7 +183,7 @@ def _network_loop(game: type[EpisodeRollout]) -> Callable[..., None]:
                 for row in range(rows):
                     dense.seat(net, seat * rows + row, seated[seat] // courses)
 
-    loop.__qualname__ = f"{game.__name__}_network_loop"  # a cache entry for each game
+    loop.__qualname__ = f"{game.__name__}_{forward.__name__}_loop"  # a cache entry for each
     return kernel(loop)
 
 

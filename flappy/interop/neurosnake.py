@@ -46,6 +46,8 @@ def read_brain(content: Mapping[str, Any]) -> dict[str, Tensor]:
 def write_brain(game: Game, network: Network, genome: Tensor) -> dict[str, Tensor]:
     if not can_play(game):
         raise BadInput(f"it plays {game.name}, and neurosnake plays only Snake, unchanged")
+    if network.model.kind != "dense":
+        raise BadInput(f"it has model={network.model.kind}, and neurosnake runs only dense layers")
     ours = {
         "game.observation": (game.observation, "classic"),
         "model.hidden": (list(network.model.hidden), [16]),

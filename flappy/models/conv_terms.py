@@ -16,8 +16,8 @@ from torch import Tensor
 
 from flappy.kernels import inlined, kernel
 from flappy.kernels.vectors import WIDTH, aligned_zeros, load, multiply_add, store
+from flappy.models.dense import DenseNetwork
 from flappy.models.kernel import ACTIVATION_CODES, TANH_FIT, activate
-from flappy.models.network import Network
 from flappy.models.settings import ACTIVATIONS
 
 EMPTY = 0  # the term that is the logit of a picture of zeros
@@ -82,7 +82,7 @@ class Terms(NamedTuple):
         )
 
 
-def term_tables(network: Network, terms: Terms, genomes: np.ndarray) -> np.ndarray:
+def term_tables(network: DenseNetwork, terms: Terms, genomes: np.ndarray) -> np.ndarray:
     """Compute every individual's terms. Those of individual p are at [p // WIDTH, :, p % WIDTH]."""
     filters = network.layers[0].outputs
     tables = aligned_zeros(-(-len(genomes) // WIDTH), len(terms.ends), WIDTH)
@@ -94,7 +94,7 @@ def term_tables(network: Network, terms: Terms, genomes: np.ndarray) -> np.ndarr
     return tables
 
 
-def term_tensors(network: Network, terms: Terms, genomes: Tensor) -> Tensor:
+def term_tensors(network: DenseNetwork, terms: Terms, genomes: Tensor) -> Tensor:
     """Compute the terms [P, terms] with tensor operations, for a GPU."""
     patterns, changes, bases, ends, windows, entries = (
         torch.from_numpy(array).to(genomes.device) for array in terms

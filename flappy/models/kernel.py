@@ -1,12 +1,13 @@
-"""Dense networks for the kernels written by hand, with an individual in each lane of a vector."""
+"""Networks for the kernels written by hand, with an individual in each lane of a vector.
+
+This file runs dense layers. forwards.py runs the other kinds, in the same lanes.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from flappy.checks.errors import Unsupported
 from flappy.kernels import inlined, kernel
-from flappy.kernels.digests import digest
 from flappy.kernels.vectors import (
     WIDTH,
     Vector,
@@ -17,9 +18,8 @@ from flappy.kernels.vectors import (
     multiply_add,
     store,
 )
-from flappy.models.layers import BatchedConv2d, BatchedDense
 from flappy.models.network import Network
-from flappy.models.settings import LEAK, Conv, Dense
+from flappy.models.settings import LEAK
 
 _L1_FLOATS = 8192
 
@@ -71,30 +71,14 @@ def activate(activation: int, fit: np.ndarray, x: Vector) -> Vector:
     return multiply_add(tanh(fit, x * 0.5), 0.5, 0.5)
 
 
-class DenseLanes(NamedTuple):
+class Lanes(NamedTuple):
     genomes: np.ndarray  # [P, D]
     widths: np.ndarray  # of the input and of each layer
     activation: int
     tanh_fit: np.ndarray
     weights: np.ndarray  # [lanes / WIDTH, D, WIDTH]: the genome of each lane's individual
     values: np.ndarray  # [sum of widths, lanes]: the input's rows first, the logits last
-
-
-def check_layers(network: Network) -> None:
-    """Raise Unsupported for a model or a layer that the kernels were not written for."""
-    model, known = network.model, {BatchedDense: "6fe06a24", BatchedConv2d: "0403038c"}
-    if type(model) not in (Dense, Conv):
-        raise Unsupported(f"there is no kernel for a model={model.kind} of this size")
-    for layer in known:
-        if digest(layer) != known[layer]:
-            raise Unsupported(f"{layer.__name__} has been edited; its digest is {digest(layer)}")
-
-
-def check_supported(network: Network) -> None:
-    """Raise Unsupported unless `forward` can play this network."""
-    check_layers(network)
-    if network.model.activation not in ACTIVATION_CODES:
-        raise Unsupported(f"there is no kernel for model.activation={network.model.activation}")
+    memory: np.ndarray  # [M, lanes]: what each lane remembers
 
 
 def fitting_lanes(network: Network, most: int) -> int:
@@ -102,26 +86,14 @@ def fitting_lanes(network: Network, most: int) -> int:
     return min(max(WIDTH, _L1_FLOATS // network.size // WIDTH * WIDTH), most)
 
 
-def dense_lanes(network: Network, genomes: np.ndarray, lanes: int) -> DenseLanes:
-    widths = [network.layers[0].inputs, *(layer.outputs for layer in network.layers)]
-    return DenseLanes(
-        genomes,
-        np.array(widths),
-        ACTIVATION_CODES[network.model.activation],
-        TANH_FIT,
-        aligned_zeros(lanes // WIDTH, network.size, WIDTH),
-        aligned_zeros(sum(widths), lanes),
-    )
-
-
 @inlined
-def seat(net: DenseLanes, lane: int, individual: int) -> None:
+def seat(net: Lanes, lane: int, individual: int) -> None:
     for gene in range(net.genomes.shape[1]):
         net.weights[lane // WIDTH, gene, lane % WIDTH] = net.genomes[individual, gene]
 
 
 @inlined
-def forward(net: DenseLanes, count: int) -> None:
+def forward(net: Lanes, count: int) -> None:
     """Fill `net.values` from its input rows, in the first `count` lanes."""
     groups, size, _ = net.weights.shape
     used = -(-count // WIDTH)
@@ -129,7 +101,7 @@ def forward(net: DenseLanes, count: int) -> None:
     for layer in range(1, len(net.widths)):
         inputs, outputs = net.widths[layer - 1], net.widths[layer]
         for group in range(used):
-            _linear(net, group * size + gene, row * groups + group, inputs, outputs)
+            linear(net, group * size + gene, row * groups + group, inputs, outputs)
         gene, row = gene + (inputs + 1) * outputs, row + inputs
         if layer == len(net.widths) - 2 and net.widths[-1] == 1:
             _activate_into_one_logit(net, gene, row, outputs, used)
@@ -143,7 +115,7 @@ def forward(net: DenseLanes, count: int) -> None:
 
 
 @kernel
-def count_positive(net: DenseLanes, rows: np.ndarray, counts: np.ndarray) -> None:
+def count_positive(net: Lanes, rows: np.ndarray, counts: np.ndarray) -> None:
     """Add to `counts` how many of the inputs `rows` give each genome a logit above 0."""
     values = net.values
     for lane in range(len(counts)):
@@ -159,7 +131,7 @@ def count_positive(net: DenseLanes, rows: np.ndarray, counts: np.ndarray) -> Non
 
 
 @inlined
-def _activate_into_one_logit(net: DenseLanes, gene: int, row: int, units: int, used: int) -> None:
+def _activate_into_one_logit(net: Lanes, gene: int, row: int, units: int, used: int) -> None:
     """The last activation and the output layer at once, which saves storing what lies between."""
     groups, size, _ = net.weights.shape
     for group in range(used):
@@ -172,9 +144,7 @@ def _activate_into_one_logit(net: DenseLanes, gene: int, row: int, units: int, u
 
 
 @inlined
-def _linear(
-    net: DenseLanes, first_weight: int, first_input: int, inputs: int, outputs: int
-) -> None:
+def linear(net: Lanes, first_weight: int, first_input: int, inputs: int, outputs: int) -> None:
     """One layer for one group of lanes. The two `first`s are indices of vectors."""
     weights, values, stride = net.weights, net.values, len(net.weights)
     bias, out = first_weight + inputs * outputs, first_input + inputs * stride

@@ -36,9 +36,8 @@ class BatchedConv2d(BatchedLayer):
     def forward(self, x: Tensor) -> Tensor:
         """Apply each one's filters: [P, E, in, H, W] -> [P, E, out, rows, columns]."""
         population, filters, channels, k, _ = self.weight.shape
-        windows = x.unfold(3, k, self.stride).unfold(
-            4, k, self.stride
-        )  # [..., rows, columns, k, k]
+        # [P, E, in, rows, columns, k, k]
+        windows = x.unfold(3, k, self.stride).unfold(4, k, self.stride)
         _, episodes, _, rows, columns, _, _ = windows.shape
         # On a CPU, one product per individual is about twice as fast as a grouped conv2d.
         # A row of ones adds the bias within that product.
@@ -48,3 +47,18 @@ class BatchedConv2d(BatchedLayer):
         weights = torch.cat([self.weight.flatten(2), self.bias[..., None]], dim=2)
         maps = torch.bmm(weights, patches.flatten(2))
         return maps.view(population, filters, episodes, rows, columns).transpose(1, 2)
+
+
+@torch.overrides.wrap_torch_function(lambda *tensors: tensors)  # so that the compiler sees the call
+def weighted_sum(start: Tensor, weight: Tensor, x: Tensor) -> Tensor:
+    """`start + weight @ x`, for start [P, E or 1, out], weight [P, out, in] and x [P, E, in].
+
+    `bmm` is faster, but how it rounds depends on the batch's shape. A network with memory would
+    carry that last bit on, and an episode's course would come to depend on who else is playing.
+    """
+    return start + (weight[:, None] * x.contiguous()[:, :, None]).sum(-1)
+
+
+def sigmoid(x: Tensor) -> Tensor:
+    """As `torch.sigmoid`, which rounds the last few numbers of a batch in another way."""
+    return 0.5 + 0.5 * torch.tanh(0.5 * x)

@@ -1,193 +1,159 @@
-"""A network's layout: how a genome, one row of D numbers, becomes layers."""
+"""What every kind of network does: turn a genome, one row of D numbers, into a module."""
 
-import functools
 import math
-from collections.abc import Callable, Iterator, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from flappy.checks.errors import BadInput
-from flappy.models.layers import BatchedConv2d, BatchedDense
-from flappy.models.settings import ACTIVATIONS, MAX_PARAMETERS, Conv, Dense
+from flappy.checks.parsing import Checked
+from flappy.models.observations import ReadObservations
+from flappy.models.settings import MAX_PARAMETERS, FirstWeights
 
-_LAYER_OPTIONS = ("stride", "padding", "dilation", "groups")
-
-
-@dataclass(frozen=True)
-class Layer:
-    """A layer's genes are its weights, in torch's order, and then its biases."""
-
-    start: int
-    weight_shape: tuple[int, ...]
-    positions: int = 1  # how many windows a convolution is applied to
-    stride: int = 1
-
-    @property
-    def is_conv(self) -> bool:
-        return len(self.weight_shape) == 4
-
-    @property
-    def outputs(self) -> int:
-        return self.weight_shape[0]
-
-    @property
-    def inputs(self) -> int:
-        return math.prod(self.weight_shape[1:])
-
-    @property
-    def biases(self) -> slice:
-        first = self.start + self.outputs * self.inputs
-        return slice(first, first + self.outputs)
-
-    def views(self, genomes: Tensor) -> tuple[Tensor, Tensor]:
-        """The weight [..., *weight_shape] and bias [..., outputs] within genomes [..., D]."""
-        weights = genomes[..., self.start : self.biases.start]
-        return weights.unflatten(-1, self.weight_shape), genomes[..., self.biases]
+_OPTIONS = ("stride", "padding", "dilation", "groups", "nonlinearity", "recurrent")
 
 
 @dataclass(frozen=True)
-class Network:
-    model: Dense
+class Model(Checked):
+    """The `model` section of the config."""
+
+    kind: str
+    init: FirstWeights
+
+    def network(self, input_shape: tuple[int, ...], outputs: int, shared: bool) -> "Network":
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Network(ABC):
+    """A model's settings, together with the shapes that a game gives and takes."""
+
+    model: Any
     input_shape: tuple[int, ...]
     outputs: int
     shared: bool = False  # the input has a row for each output, and one network scores them all
 
-    def __post_init__(self) -> None:
-        if isinstance(self.model, Conv) and len(self.input_shape) != 3:
-            raise BadInput(
-                f"model=conv needs a picture, not values of shape {list(self.input_shape)}; "
-                "the birds, Snake and T-Rex have game.observation=view"
-            )
-        if self.size > MAX_PARAMETERS:
-            keys = "model.filters and model.hidden give" if self.is_conv else "model.hidden gives"
-            raise BadInput(f"{keys} {self.size:,} parameters; the limit is {MAX_PARAMETERS:,}")
-
-    @functools.cached_property
-    def layers(self) -> tuple[Layer, ...]:
-        layers, start, shape = [], 0, self.input_shape
-        if isinstance(self.model, Conv):
-            k, stride = self.model.kernel_size, self.model.stride
-            for filters in self.model.filters:
-                channels, rows, columns = shape
-                shape = (filters, (rows - k) // stride + 1, (columns - k) // stride + 1)
-                if min(shape) < 1:
-                    raise BadInput(
-                        f"model.filters, model.kernel_size and model.stride leave nothing of the "
-                        f"{self.input_shape[1]}x{self.input_shape[2]} picture"
-                    )
-                layers.append(Layer(start, (filters, channels, k, k), shape[1] * shape[2], stride))
-                start = layers[-1].biases.stop
-        inputs = math.prod(shape) // self.rows
-        for width in (*self.model.hidden, self.outputs // self.rows):
-            layers.append(Layer(start, (width, inputs)))
-            start, inputs = layers[-1].biases.stop, width
-        return tuple(layers)
-
     @property
     def rows(self) -> int:
-        """How many times the layers run for one decision."""
+        """How many times the network runs for one decision."""
         return self.outputs if self.shared else 1
 
     @property
-    def is_conv(self) -> bool:
-        return self.layers[0].is_conv
+    def inputs(self) -> int:
+        """How many values it takes each time."""
+        return math.prod(self.input_shape) // self.rows
 
     @property
-    def architecture(self) -> str:
-        """Such as 5-8-1, or conv4-1."""
-        widths = [f"{'conv' * layer.is_conv}{layer.outputs}" for layer in self.layers]
-        return "-".join(widths if self.is_conv else [str(self.layers[0].inputs), *widths])
-
-    @property
+    @abstractmethod
     def size(self) -> int:
-        """D, the number of parameters."""
-        return self.layers[-1].biases.stop
+        """D, the length of a genome."""
 
     @property
-    def working_floats(self) -> int:
-        """About how many floats one decision keeps in memory."""
-        widest = max((layer.inputs + 2 * layer.outputs) * layer.positions for layer in self.layers)
-        return self.rows * widest
+    def memory(self) -> int:
+        """How many numbers it remembers from one step of an episode to the next."""
+        return 0
 
-    def first_weights(self, draws: Tensor) -> Tensor:
-        """Turn draws [N, D] from N(0, 1) or U(-1, 1) into genomes, in place."""
-        init = self.model.init
-        genomes = draws.mul_(init.scale)
-        if init.zero_biases:
-            for layer in self.layers:
-                genomes[:, layer.biases] = 0
+    @property
+    @abstractmethod
+    def working_floats(self) -> int:
+        """About how many floats one decision keeps in the computer's memory."""
+
+    @abstractmethod
+    def architecture(self, genome: Tensor) -> str:
+        """Its shape in a few characters, such as 5-8-1."""
+
+    def parameters(self, genome: Tensor) -> int:
+        """Count the weights and biases of a genome [D]."""
+        return self.size
+
+    def with_weights(self, weights: Tensor) -> Tensor:
+        """Make genomes [N, D] of any numbers [N, D]."""
+        return weights
+
+    def common_weights(self, genomes: Tensor) -> Tensor:
+        """The part of genomes [N, D] that holds the weights which every individual has."""
         return genomes
 
-    def batched(self, genomes: Tensor) -> nn.Sequential:
-        """The population as one module: observations [P, E, ...] -> logits [P, E, outputs]."""
+    @abstractmethod
+    def first_weights(self, draws: Tensor) -> Tensor:
+        """Turn draws [N, D] from N(0, 1) or U(-1, 1) into genomes, as `model.init` says."""
 
-        def build(layer: Layer) -> nn.Module:
-            if layer.is_conv:
-                return BatchedConv2d(*layer.views(genomes), layer.stride)
-            return BatchedDense(*layer.views(genomes))
+    def express(self, genomes: Tensor) -> tuple["Network", Tensor]:
+        """The network and the weights [P, D'] that an engine plays for genomes [P, D]."""
+        return self, genomes
 
-        modules = [m for m in self._modules(build) if not isinstance(m, nn.Flatten)]
-        if self.shared:  # each row goes through as an episode of its own
-            modules = [nn.Flatten(1, 2), *modules, nn.Unflatten(1, (-1, self.rows)), nn.Flatten(2)]
-        return nn.Sequential(*modules)
+    @abstractmethod
+    def batched(self, genomes: Tensor) -> nn.Module:
+        """The population as one module: observations [P, E, ...] -> logits [P, E, outputs].
 
-    def plain(self, genome: Tensor) -> nn.Sequential:
-        """One individual [D] in torch's own layers: observations [N, ...] -> logits."""
+        With memory [P, E, memory], it is called as `logits, memory = module(seen, memory)`.
+        """
 
-        def build(layer: Layer) -> nn.Module:
-            outputs, inputs, *window = layer.weight_shape
-            module = (
-                nn.Conv2d(inputs, outputs, window[0], layer.stride, device="meta")
-                if window
-                else nn.Linear(inputs, outputs, device="meta")
-            )
-            module.weight, module.bias = (nn.Parameter(v.clone()) for v in layer.views(genome))
-            return module
+    @abstractmethod
+    def plain(self, genome: Tensor) -> nn.Module:
+        """One individual [D] as an ordinary module: observations [N, ...] -> logits."""
 
-        return nn.Sequential(*self._modules(build))
+    @abstractmethod
+    def genome(self, state_dict: Mapping[str, Tensor]) -> Tensor:
+        """The genome [D] that holds a `plain` module's state_dict, or BadInput."""
 
     def genome_of(self, module: nn.Module) -> Tensor:
         """The module's weights as a genome [D].
 
         Refuse any other layers or code than `plain` has, since they would play differently.
         """
-        plain = self.plain(torch.zeros(self.size))
-        layers = list(module) if isinstance(module, nn.Sequential) else [module]
-        if len(layers) != len(plain) or not all(map(isinstance, layers, map(type, plain))):
-            expected, given = (", ".join(type(m).__name__ for m in net) for net in (plain, layers))
-            raise BadInput(f"the config's model is {expected}, not {given}")
-        for theirs, ours in zip([module, *layers], [plain, *plain], strict=True):
+        plain = self.plain(self.with_weights(torch.zeros(1, self.size))[0])
+        given, expected = _parts(module), _parts(plain)
+        if len(given) != len(expected) or not all(map(isinstance, given, map(type, expected))):
+            raise BadInput(f"the config's model is {_listed(expected)}, not {_listed(given)}")
+        for theirs, ours in zip(given, expected, strict=True):
             if _runs_its_own_code(theirs, type(ours)):
                 raise BadInput(
                     f"{type(theirs).__name__} has a `forward` or a hook of its own, which the "
                     "engines would not run"
                 )
-            if any(getattr(theirs, k, 0) != getattr(ours, k, 0) for k in _LAYER_OPTIONS):
+            if any(getattr(theirs, k, 0) != getattr(ours, k, 0) for k in _OPTIONS):
                 raise BadInput(f"the config's model has {ours}, not {theirs}")
         try:
             return self.genome(module.state_dict()).cpu()
         except BadInput as error:
             raise BadInput(f"the module doesn't fit the config's model: {error}") from None
 
-    def genome(self, state_dict: Mapping[str, Tensor]) -> Tensor:
-        """The genome [D] that holds the weights of a `plain` module's state_dict."""
-        expected = self.plain(torch.zeros(self.size)).state_dict()
-        if set(state_dict) != set(expected):
-            raise BadInput(f"its state_dict should have the keys {', '.join(expected)}")
-        for key, tensor in expected.items():
-            if not isinstance(state_dict[key], Tensor) or state_dict[key].shape != tensor.shape:
-                raise BadInput(f"its {key} should be a tensor of shape {list(tensor.shape)}")
-        return torch.cat([state_dict[key].detach().flatten().float() for key in expected])
+    def check_size(self, cause: str) -> None:
+        if self.size > MAX_PARAMETERS:
+            raise BadInput(f"{cause} {self.size:,} parameters; the limit is {MAX_PARAMETERS:,}")
 
-    def _modules(self, build: Callable[[Layer], nn.Module]) -> Iterator[nn.Module]:
-        yield build(self.layers[0])
-        for previous, layer in zip(self.layers, self.layers[1:], strict=False):
-            yield ACTIVATIONS[self.model.activation]()
-            if previous.is_conv and not layer.is_conv:
-                yield nn.Flatten()
-            yield build(layer)
+
+def check_like(state_dict: Mapping[str, Any], expected: Mapping[str, Tensor]) -> None:
+    """Raise BadInput unless it has these keys, each with a tensor of that shape and kind."""
+    if set(state_dict) != set(expected):
+        raise BadInput(f"its state_dict should have the keys {', '.join(expected)}")
+    for key, tensor in expected.items():
+        if not isinstance(given := state_dict[key], Tensor) or given.shape != tensor.shape:
+            raise BadInput(f"its {key} should be a tensor of shape {list(tensor.shape)}")
+        if given.is_floating_point() != tensor.is_floating_point() or given.is_complex():
+            kind = "floats" if tensor.is_floating_point() else "whole numbers"
+            raise BadInput(f"its {key} is not an ordinary tensor of {kind}")
+
+
+def _parts(module: nn.Module) -> list[nn.Module]:
+    """It and all the modules in it, but for the one that only reads Gymnasium's observations."""
+    parts = module.named_modules(remove_duplicate=False)
+    return [m for name, m in parts if name != "read" or not _only_reads(m)]
+
+
+def _only_reads(module: nn.Module) -> bool:
+    kind = type(module)
+    return kind in (nn.Identity, ReadObservations) and not _runs_its_own_code(module, kind)
+
+
+def _listed(parts: list[nn.Module]) -> str:
+    layers = parts[1:] if isinstance(parts[0], nn.Sequential) else parts
+    return ", ".join(type(module).__name__ for module in layers)
 
 
 def _runs_its_own_code(module: nn.Module, standard: type) -> bool:

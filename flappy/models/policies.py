@@ -1,6 +1,7 @@
 """What an engine can play with. `len(policy)` is P, the number of individuals."""
 
 from dataclasses import dataclass
+from typing import TypeVar, cast
 
 import numpy as np
 import torch
@@ -56,3 +57,30 @@ class Actions:
 
 
 Policy = Population | Pilot | Actions
+P = TypeVar("P", bound=Policy)
+
+
+def expressed(policy: P) -> P:
+    """The same players, in the form that engines play: see `Network.express`."""
+    if not isinstance(policy, Population):
+        return policy
+    return cast(P, Population(*policy.network.express(policy.genomes)))
+
+
+class Players:
+    """A population in the midst of its episodes: observations [P, E, ...] -> logits.
+
+    Each call is a step. `memory` [P, E, M] is what the episodes remember; M may be 0.
+    """
+
+    def __init__(self, population: Population, episodes: int) -> None:
+        network, genomes = population.network.express(population.genomes)
+        self._module = network.batched(genomes)
+        self.memory = genomes.new_zeros(len(genomes), episodes, network.memory)
+
+    def __call__(self, seen: Tensor) -> Tensor:
+        if not self.memory.shape[2]:
+            return self._module(seen)
+        logits, memory = self._module(seen, self.memory)
+        self.memory.copy_(memory)  # in place, for a CUDA graph
+        return logits

@@ -1,7 +1,7 @@
-"""The `model` section of the config."""
+"""What the models' settings share."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Literal
 
@@ -20,6 +20,7 @@ ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
 }
 MAX_PARAMETERS = 1_000_000
 
+Activation = Annotated[str, one_of(ACTIVATIONS)]
 Width = Annotated[int, Field(ge=1, le=4096)]
 
 
@@ -28,23 +29,3 @@ class FirstWeights(Checked):
     distribution: Literal["normal", "uniform"]
     scale: Annotated[float, Field(ge=0, le=1000)]
     zero_biases: bool
-
-
-@dataclass(frozen=True)
-class Dense(Checked):
-    kind: str
-    hidden: Annotated[tuple[Width, ...], Field(min_length=0, max_length=32)]
-    activation: Annotated[str, one_of(ACTIVATIONS)]
-    init: FirstWeights
-
-
-@dataclass(frozen=True)
-class Conv(Dense):
-    """Convolutions, one for each entry of `filters`, ahead of the dense layers."""
-
-    filters: Annotated[tuple[Width, ...], Field(min_length=1, max_length=32)]
-    kernel_size: Annotated[int, Field(ge=1, le=31)]
-    stride: Annotated[int, Field(ge=1, le=31)] = field(default=1, kw_only=True)
-
-
-MODELS = {"dense": Dense, "conv": Conv}

@@ -10,7 +10,7 @@ from flappy.games.actions import action_dtype, action_shape, from_shares
 from flappy.games.interfaces import Piloted, Steerable, offered
 from flappy.interop.decisions import Decisions
 from flappy.interop.recorder import DecisionRecorder
-from flappy.models import Pilot, Population
+from flappy.models import Pilot, Players, Population
 
 
 class HumanGame:
@@ -27,6 +27,8 @@ class HumanGame:
         """Start the game. Decisions are written down as the game `noted` observes them."""
         self.game, self._pilot, self._noted = game, pilot, noted
         self.state = game.reset(course, 1 + ghost)
+        if isinstance(pilot, Population):
+            self._networks = Players(pilot[torch.zeros(1 + ghost, dtype=torch.long)], 1)
         if noted:
             self._recorder, self._noted_state = DecisionRecorder(noted), noted.reset(course, 1)
 
@@ -35,6 +37,8 @@ class HumanGame:
         return bool(self.state.cause[0, 0] != ALIVE)
 
     def step(self, tapped: str | None, held: Collection[str], piloted: bool) -> None:
+        if isinstance(self._pilot, Population):  # it looks on at every step, as it may remember
+            self._choices = self.game.act(self.state, self._networks(self.game.observe(self.state)))
         own = self._advice(0) if piloted else self._steer(tapped, held)
         actions = [own, *map(self._advice, range(1, len(self.state.cause)))]
         action = torch.stack([torch.as_tensor(a).to(action_dtype(self.game)) for a in actions])[
@@ -68,5 +72,4 @@ class HumanGame:
             return torch.zeros(action_shape(self.game))
         if isinstance(pilot, Pilot):
             return offered(self.game, Piloted).advise(pilot.name, state)
-        logits = pilot.network.batched(pilot.genomes)(self.game.observe(state))
-        return self.game.act(state, logits)[0, 0]
+        return self._choices[index, 0]

@@ -54,7 +54,8 @@ class Probe:
         self._config, size = config, config.network.size
         # A course's draws are the same on every machine, which torch's are not.
         rows, genes = torch.arange(_NETWORKS)[:, None], torch.arange(size)
-        self._networks = Courses.validation(_NETWORKS, 1).draw(rows, genes, 257, -128) / 128
+        weights = Courses.validation(_NETWORKS, 1).draw(rows, genes, 257, -128) / 128
+        self._networks = config.network.with_weights(weights)
         wanted = "tensor" if config.engine == "tensor" else "auto"
         players = Population(config.network, self._networks)
         self._engine = make_engine(config.game, players, wanted, "cpu", threads=1, quiet=True)

@@ -139,17 +139,17 @@ def _section(content: Mapping[str, Any], key: str) -> Mapping[str, Any]:
 def _genome(content: Mapping[str, Any], config: Config) -> Tensor:
     state_dict = _section(content, "state_dict")
     for name, value in state_dict.items():
-        _check_tensor(name, value, config.network.size)
+        _check_tensor(name, value, config.network.size, only_floats=False)
     return config.network.genome(state_dict)
 
 
-def _check_tensor(name: str, value: object, largest: int) -> None:
+def _check_tensor(name: str, value: object, largest: int, only_floats: bool = True) -> None:
     if not isinstance(value, Tensor):
         return
     ordinary = value.layout == torch.strided and value.is_cpu and not value.is_nested
-    if not ordinary or not value.is_floating_point():
+    if not ordinary or value.is_quantized or (only_floats and not value.is_floating_point()):
         raise BadInput(f"its {name} is not an ordinary tensor of floats")
     if value.numel() > min(largest, value.untyped_storage().nbytes()):
         raise BadInput(f"its {name} has the wrong shape for its config")
-    if not value.float().isfinite().all():
+    if value.is_floating_point() and not value.float().isfinite().all():
         raise BadInput(f"its {name} holds NaN or infinity")

@@ -72,7 +72,9 @@ class Report:
     fitness: np.ndarray  # [P]
     steps_per_second: float
     new_champion: bool
-    note: str
+    note: str  # for the progress display
+    notice: str  # the strategy's, for the user to be told once
+    measures: Mapping[str, float]  # the strategy's own, such as NEAT's species
     snapshot: Snapshot
 
     @property

@@ -61,6 +61,7 @@ class Trainer:
             raise BadInput(f"fitness={self.config.fitness} is NaN for every individual")
         self.strategy.tell(scored.fitness)
 
+        weights = self.config.network.common_weights(genomes)
         self.totals = Totals(
             generations=generation,
             seconds=time.perf_counter() - self._began,
@@ -68,12 +69,14 @@ class Trainer:
             rollout_seconds=self.totals.rollout_seconds + scored.rollout_seconds,
         )
         return Report(
-            _statistics(genomes, scored, self.strategy.mutation_size, self.champion),
+            _statistics(weights, scored, self.strategy.mutation_size, self.champion),
             genomes=scored.genomes,
             fitness=scored.fitness.cpu().numpy(),
             steps_per_second=scored.live_steps / (scored.rollout_seconds or 1),
             new_champion=before is None or self.champion.genome is not before.genome,
             note=self.objective.note,
+            notice=self.strategy.notice,
+            measures=self.strategy.measures,
             snapshot=self.snapshot(),
         )
 
@@ -149,12 +152,12 @@ def _new_strategy(config: Config, device: torch.device, start: Tensor | None = N
 
 
 def _statistics(
-    genomes: Tensor, scored: Scored, mutation_size: float, champion: Champion
+    weights: Tensor, scored: Scored, mutation_size: float, champion: Champion
 ) -> Statistics:
     """Sum up a generation. It uses NumPy, whose sums don't depend on the thread count."""
     fitness, scores = scored.fitness, scored.scores.cpu().numpy().mean(1, np.float64)
     values = fitness[fitness.isfinite()].cpu().numpy()
-    sample = genomes[:: -(-len(genomes) // _DIVERSITY_SAMPLE)].cpu().numpy()
+    sample = weights[:: -(-len(weights) // _DIVERSITY_SAMPLE)].cpu().numpy()
     return Statistics(
         best=float(scores.max()),
         mean=float(scores.mean()),

@@ -25,6 +25,7 @@ from flappy.training import distributed
 from flappy.training.callbacks import Callback, Result
 from flappy.training.callbacks.files import RunFiles
 from flappy.training.callbacks.gifs import Gifs
+from flappy.training.callbacks.notices import Notices
 from flappy.training.callbacks.watch import Watch
 from flappy.training.loop import Trainer
 
@@ -86,7 +87,8 @@ def new_trainer(config: Config) -> Trainer:
     if config.init_from:
         stored, champion, path = open_champion(config.init_from, check_rules=False)
         jobs.check_same_network(stored, config, f"with init_from: the network comes from {path}")
-        start = champion.genomes[0]
+        with blaming(path):
+            start = config.network.genome(stored.network.plain(champion.genomes[0]).state_dict())
     trainer = Trainer(config, start)
     trainer.snapshot()  # which reads any file of decisions
     return trainer
@@ -153,7 +155,7 @@ class Run:
                 files = RunFiles(trainer, self.folder, self._events)
                 self._lock.callback(files.close)
                 callbacks += [files, Gifs(trainer, files)]
-            callbacks += [*listeners, Watch(trainer, listeners)]
+            callbacks += [Notices(), *listeners, Watch(trainer, listeners)]
             reports = distributed.lead(group, trainer) if group else trainer.generations()
             try:
                 for callback in callbacks:

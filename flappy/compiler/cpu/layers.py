@@ -68,7 +68,7 @@ class LayerWriter:
 
         biases = b.at(first, layer.units * taps)
         totals = [b.load(b.at(biases, unit), align=16) for unit, _ in pairs]
-        parts = self._sums // 2 // len(pairs) if taps >= _LONG_SUM else 1
+        parts = self._sums // 2 // len(pairs) if taps >= _LONG_SUM and not layer.in_order else 1
         for (unit, position), total in zip(
             pairs, self._summed(add_tap, totals, max(1, parts)), strict=True
         ):

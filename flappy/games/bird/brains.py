@@ -3,12 +3,14 @@
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from flappy.games.bird.kernel import OBSERVATION_CODES, Flock, observe
 from flappy.games.bird.pipes import Pipes
 from flappy.games.bird.rules import BirdRules
 from flappy.games.bird.settings import Units
 from flappy.kernels import inlined
-from flappy.models import Population
+from flappy.models import Population, forwards
 from flappy.models import kernel as dense
 
 MAX_LANES = 128
@@ -35,7 +37,7 @@ class Brain(ABC):
 
 
 class DenseMemory(NamedTuple):
-    net: dense.DenseLanes
+    net: dense.Lanes
     observation: int
 
 
@@ -49,7 +51,7 @@ class DenseBrain(Brain):
         self._observation = OBSERVATION_CODES[rules.observation]
 
     def memory(self, individuals: slice) -> DenseMemory:
-        net = dense.dense_lanes(self._network, self._genomes[individuals], self.lanes)
+        net = forwards.in_lanes(self._network, self._genomes[individuals], self.lanes)
         return DenseMemory(net, self._observation)
 
     @staticmethod
@@ -60,8 +62,21 @@ class DenseBrain(Brain):
     @staticmethod
     @inlined
     def decide(u: Units, memory: DenseMemory, flock: Flock, count: int, pipes: Pipes) -> None:
-        values = memory.net.values
-        observe(u, memory.observation, flock, count, pipes, values)
+        observe(u, memory.observation, flock, count, pipes, memory.net.values)
         dense.forward(memory.net, count)
-        for lane in range(count):
-            flock.logit[lane] = values[len(values) - 1, lane]
+        _hand_over(memory.net.values, flock, count)
+
+
+class GraphBrain(DenseBrain):
+    @staticmethod
+    @inlined
+    def decide(u: Units, memory: DenseMemory, flock: Flock, count: int, pipes: Pipes) -> None:
+        observe(u, memory.observation, flock, count, pipes, memory.net.values)
+        forwards.graph(memory.net, count)
+        _hand_over(memory.net.values, flock, count)
+
+
+@inlined
+def _hand_over(values: np.ndarray, flock: Flock, count: int) -> None:
+    for lane in range(count):
+        flock.logit[lane] = values[len(values) - 1, lane]

@@ -28,6 +28,7 @@ from flappy.games.interfaces import LookUp
 from flappy.kernels import inlined
 from flappy.models import Network, Population
 from flappy.models.conv_terms import EMPTY, WIDTH, Difference, Terms, term_tables, term_tensors
+from flappy.models.dense import DenseNetwork
 
 _MAX_KERNEL_SIZE = 5
 _MAX_CELLS_COMPARED = 100_000_000
@@ -48,7 +49,7 @@ class Layout(NamedTuple):
 
 
 def plan(rules: BirdRules, network: Network) -> tuple[Layout, Terms]:
-    if len(network.layers) != 2 or not network.is_conv:
+    if not isinstance(network, DenseNetwork) or len(network.layers) != 2 or not network.is_conv:
         raise Unsupported("the conv kernel takes one entry in model.filters, and no hidden")
     if rules.observation != "frame" or network.layers[0].stride != 1:
         raise Unsupported("the conv kernel takes game.observation=frame and model.stride=1")

@@ -9,7 +9,7 @@ import torch
 from flappy.checks.errors import BadInput, Unsupported
 from flappy.games import Goal, Outcome
 from flappy.games.bird import conv_brain, forensics, proof, rules, scene
-from flappy.games.bird.brains import Brain, DenseBrain
+from flappy.games.bird.brains import Brain, DenseBrain, GraphBrain
 from flappy.games.bird.conv_brain import ConvBrain
 from flappy.games.bird.pilots import PILOTS, PilotBrain
 from flappy.games.bird.pipes import score_after
@@ -21,8 +21,9 @@ from flappy.games.originals import is_original, original
 from flappy.games.rollout import next_action
 from flappy.games.view import unused_view_keys
 from flappy.games.wording import plain_fate
-from flappy.models import Network, Pilot, Policy, Population
-from flappy.models.kernel import check_supported
+from flappy.models import Network, Pilot, Policy, Population, expressed
+from flappy.models.dense import Conv
+from flappy.models.forwards import check_supported, is_dense
 
 _DRILL_PIPES = 7
 _HARD_PIPES = 128  # after these, a hard course goes on as a random one
@@ -76,6 +77,7 @@ class FlappyBird(BirdRules):
         return conv_brain.look_up(self, network)
 
     def prove(self, player: Population, budget: int, progress: Callable[[int], None]) -> Proof:
+        player = expressed(player)
         return proof.prove(self, self._brain(player), player, budget, progress)
 
     def hardened(self, courses: Courses, count: int, max_steps: int) -> Courses:
@@ -115,11 +117,17 @@ class FlappyBird(BirdRules):
         return draws
 
     def _brain(self, policy: Population) -> Brain:
-        check_supported(policy.network)
+        check_supported(network := policy.network)
+        if network.memory:
+            raise Unsupported(
+                "its network has memory. A proof ends because birds that reach the same place at "
+                "the same speed will act alike from then on; with memory, how they got there matters"
+            )
         if self.observation == "view":
             raise Unsupported("there is no proof for game.observation=view")
-        if policy.network.is_conv:
+        if isinstance(network.model, Conv):
             return ConvBrain(self, policy)
         if self.observation == "frame":
-            raise Unsupported("there is no proof for model=dense with game.observation=frame")
-        return DenseBrain(self, policy)
+            kind = network.model.kind
+            raise Unsupported(f"there is no proof for model={kind} with game.observation=frame")
+        return (DenseBrain if is_dense(network) else GraphBrain)(self, policy)

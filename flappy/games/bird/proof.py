@@ -13,6 +13,7 @@ from flappy.games.bird.rules import BirdRules
 from flappy.games.bird.search import OverBudget, Search, top_speed
 from flappy.games.interfaces import Proof
 from flappy.models import Population
+from flappy.models.dense import Conv
 from flappy.models.rounding import tie_margin
 
 
@@ -22,7 +23,7 @@ def prove(
     # A worst-case bound on a conv network's long sums is too wide to prove anything, so its
     # verdict rests on the fused engine's own arithmetic.
     low, high = observation_bounds(rules)
-    exact, largest = player.network.is_conv, torch.maximum(-low, high)
+    exact, largest = isinstance(player.network.model, Conv), torch.maximum(-low, high)
     margin = 0.0 if exact else tie_margin(player.network, player.genomes[0], largest)
     search = Search(rules, brain, margin, budget, progress)
     try:

@@ -12,6 +12,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from flappy.models.graph.network import Graph
 from flappy.render import results
 from flappy.render.progress import Status
 from flappy.runs.report import Report
@@ -21,6 +22,7 @@ from flappy.training.loop import Trainer
 
 _LINE_EVERY = 2.0  # seconds
 _EVERY_CHAMPION_UNTIL = 20  # generations
+_MEASURES_SHOWN = 3
 _ENDINGS = {
     "solved": "Solved",
     "proved": "Proved immortal",
@@ -44,12 +46,12 @@ class Console(Callback):
         config = self._trainer.config
         engine = self._trainer.engine
         played = self._before.generations
+        size = f" with {config.network.size:,} parameters" * (not isinstance(config.model, Graph))
+        ranks = f", {self._ranks} ranks" * (self._ranks > 1)
         say(
-            f"{config.game.name}, {config.model.kind} with {config.network.size:,} parameters, "
+            f"{config.game.name}, {config.model.kind}{size}, "
             f"{config.algo.name} with a population of {config.population_size:,}, "
-            f"{engine.name} engine on {engine.device.type}"
-            + f", {self._ranks} ranks"
-            * (self._ranks > 1)
+            f"{engine.name} engine on {engine.device.type}{ranks}"
         )
         if config.init_from and not played:
             say(f"Starting from the champion of {config.init_from}, with its network.")
@@ -134,4 +136,6 @@ def _scores(report: Report) -> str:
     s = report.statistics
     scores = {"best": s.best, "mean": s.mean, "worst": s.worst, "champion": s.champion_score}
     decimals = 1 if s.champion_courses else 4  # with no courses, scores are shares of decisions
-    return _join(*(f"{name} {score:.{decimals}f}" for name, score in scores.items()))
+    shown = [f"{name} {score:.{decimals}f}" for name, score in scores.items()]
+    measures = list(report.measures.items())[:_MEASURES_SHOWN]
+    return _join(*shown, *(f"{name} {value:.3g}" for name, value in measures))

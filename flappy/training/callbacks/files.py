@@ -8,6 +8,8 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from flappy.checks.errors import BadInput
 from flappy.checks.plain import dump
 from flappy.games import wording
@@ -112,13 +114,16 @@ class RunFiles(Callback):
         self, stop: str, test: Mapping[str, Any] | None, findings: Mapping[str, Any]
     ) -> None:
         config, engine = self._snapshot.config, self._trainer.engine
+        champion, blank = self._snapshot.champion, torch.zeros(config.network.size)
+        genome = champion.genome if champion else blank
         summary = {
             "game": config.game.name,
             "model": config.model.kind,
             "algo": config.algo.name,
             "engine": engine.name,
             "device": engine.device.type,
-            "parameters": config.network.size,
+            "parameters": config.network.parameters(genome),
+            "architecture": config.network.architecture(genome),
             "stop": stop,
             **dump(self._snapshot.totals),
             "test": test,

@@ -1,0 +1,127 @@
+"""Species: groups of alike genomes, which compete with each other for the right to breed.
+
+    distance = links that only one of the two has + c · the mean difference of the others' weights
+
+The paper counts *excess* and *disjoint* links apart, but always gives them the same coefficient.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
+
+import numpy as np
+import torch
+from pydantic import Field
+
+from flappy.checks.parsing import Checked, parse
+from flappy.evolution.base import stored_like
+from flappy.models.graph.genes import Graphs, Layout
+
+MOST_SPECIES = 256  # each costs a pass over the population; the last takes all who are left
+_THRESHOLD_STEP = 1.1
+_THRESHOLDS = (0.01, 100_000)
+
+Threshold = Annotated[float, Field(ge=_THRESHOLDS[0], le=_THRESHOLDS[1])]
+
+
+@dataclass(frozen=True)
+class Speciation(Checked):
+    threshold: Threshold
+    target: Annotated[int, Field(ge=1, le=MOST_SPECIES // 2)] | None
+    weight_coefficient: Annotated[float, Field(ge=0, le=1000)]
+    stagnation: Annotated[int, Field(ge=1, le=10**9)]
+    protected: Annotated[int, Field(ge=1, le=MOST_SPECIES)]
+
+
+@dataclass(frozen=True)
+class Species:
+    """The S species of one generation."""
+
+    settings: Speciation
+    layout: Layout
+    threshold: float  # a genome joins the first species whose example is nearer than this
+    examples: Graphs  # [S]: a member from the generation before
+    records: np.ndarray  # [S]: the highest fitness that each has ever had
+    idle: np.ndarray  # [S]: the generations since then
+    best: np.ndarray | None = None  # [S]: the highest in this generation, once it is known
+
+    @staticmethod
+    def none(settings: Speciation, layout: Layout) -> "Species":
+        examples, nothing = layout.view(layout.blank(0)), np.zeros(0)
+        return Species(settings, layout, settings.threshold, examples, nothing, nothing)
+
+    def sort(self, graphs: Graphs, innovations: int) -> tuple[np.ndarray, "Species"]:
+        """Find each genome's species [P]. One that fits none founds a new one."""
+        labels, waiting = np.zeros(len(graphs.links), int), np.arange(len(graphs.links))
+        innovation = graphs.innovation[graphs.used].astype(np.intp)
+        weight, links = graphs.weight[graphs.used].copy(), graphs.links.copy()
+        table = np.full(innovations + 1, np.nan, np.float32)  # an example's weights, by number
+        number = 0
+        while len(waiting):
+            old = number < len(self.records)
+            examples, row = (self.examples, number) if old else (graphs, waiting[0])
+            own = examples.innovation[row, : int(examples.links[row])].astype(np.intp)
+            table[own] = examples.weight[row, : len(own)]
+            gaps = np.abs(table[innovation] - weight)  # NaN where the example lacks the link
+            table[own] = np.nan
+            shared = (gaps == gaps).sum(1)
+            mean_gap = np.fmax(gaps, 0).sum(1) / np.maximum(shared, 1)
+            distance = len(own) + links - 2 * shared + self.settings.weight_coefficient * mean_gap
+            far = (distance >= self.threshold) & (number + 1 < MOST_SPECIES)
+            labels[waiting] = number
+            waiting, innovation, weight, links = (
+                a[far] for a in (waiting, innovation, weight, links)
+            )
+            number += 1
+        living, labels = np.unique(labels, return_inverse=True)
+        records = np.concatenate([self.records, np.full(number, -np.inf)])[living]
+        idle = np.concatenate([self.idle, np.zeros(number)])[living]
+        return labels, replace(self, records=records, idle=idle)
+
+    def aged(self, best: np.ndarray) -> "Species":
+        """Take each species' highest fitness [S] in this generation."""
+        idle = np.where(best > self.records, 0, self.idle + 1)
+        return replace(self, records=np.maximum(self.records, best), idle=idle, best=best)
+
+    @property
+    def ranks(self) -> np.ndarray:
+        """[S], where 0 is the species of this generation's fittest."""
+        assert self.best is not None
+        return np.argsort(np.argsort(-self.best, kind="stable"))
+
+    def allot(self, shared_fitness: np.ndarray, children: int) -> np.ndarray:
+        """Share the children out [S], in proportion to the sums of the members' shared fitness.
+
+        A member's is its own over the size of its species, so such a sum is a mean. A species that
+        has long stopped improving gets none, and that of the fittest gets at least one.
+        """
+        ranks, settings = self.ranks, self.settings
+        breeds = (self.idle < settings.stagnation) | (ranks < settings.protected)
+        shares = shared_fitness * breeds
+        totals = np.cumsum(shares if shares.any() else breeds)
+        ends = np.round(totals / totals[-1] * (children - 1)).astype(int)
+        return np.diff(ends, prepend=0) + (ranks == 0)
+
+    def next(self, examples: np.ndarray, breeds: np.ndarray) -> "Species":
+        """The species [S] that have bred, each with a new example, for the next generation."""
+        surplus = np.sign(len(breeds) - (self.settings.target or len(breeds)))
+        threshold = float(np.clip(self.threshold * _THRESHOLD_STEP**surplus, *_THRESHOLDS))
+        kept = self.layout.view(examples[breeds]), self.records[breeds], self.idle[breeds]
+        return Species(self.settings, self.layout, threshold, *kept)
+
+    def state(self) -> dict[str, Any]:
+        arrays = {"examples": self.examples.genomes, "records": self.records, "idle": self.idle}
+        tensors = {f"species_{name}": torch.from_numpy(values) for name, values in arrays.items()}
+        return tensors | {"species": len(self.records), "threshold": self.threshold}
+
+    def loaded(self, state: Mapping[str, Any]) -> "Species":
+        count = parse(Annotated[int, Field(ge=0, le=MOST_SPECIES)], state.get("species"), "species")
+        likes = {"examples": self.layout.blank(count), "records": np.zeros(count)}
+        examples, records, idle = (
+            stored_like(state, f"species_{name}", torch.from_numpy(like)).numpy()
+            for name, like in (likes | {"idle": np.zeros(count)}).items()
+        )
+        threshold = parse(Threshold, state.get("threshold"), "threshold")
+        return Species(
+            self.settings, self.layout, threshold, self.layout.view(examples), records, idle
+        )

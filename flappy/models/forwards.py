@@ -1,0 +1,152 @@
+"""Which networks the kernels written by hand can play, and a `forward` for each kind.
+
+Each fills `net.values` from its input rows, in the first `count` lanes, and updates `net.memory`.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from flappy.checks.errors import Unsupported
+from flappy.kernels import inlined
+from flappy.kernels.digests import digest
+from flappy.kernels.vectors import WIDTH, Vector, aligned_zeros, load, multiply_add, store
+from flappy.models import kernel, layers, recurrent
+from flappy.models.dense import Conv, Dense, DenseNetwork
+from flappy.models.graph import cascade
+from flappy.models.graph.network import Graph
+from flappy.models.kernel import ACTIVATION_CODES, SIGMOID, TANH_FIT, Lanes, activate, tanh
+from flappy.models.network import Network
+
+Forward = Callable[[Lanes, int], None]
+
+# The code that the kernels repeat, for each model, with its digest.
+_REPEATED: dict[type, dict[Any, str]] = {
+    Dense: {layers.BatchedDense: "6fe06a24"},
+    Conv: {layers.BatchedDense: "6fe06a24", layers.BatchedConv2d: "0403038c"},
+    recurrent.Recurrent: {recurrent: "0b9d2515"},
+    Graph: {cascade: "e7aa2f9a"},
+}
+
+
+def check_layers(network: Network) -> None:
+    """Raise Unsupported for a model or a layer that the kernels were not written for."""
+    if type(network.model) not in _REPEATED:
+        raise Unsupported(f"there is no kernel for a model={network.model.kind} of this size")
+    for code, known in _REPEATED[type(network.model)].items():
+        if digest(code) != known:
+            raise Unsupported(f"{code.__name__} has been edited; its digest is {digest(code)}")
+
+
+def check_supported(network: Network) -> None:
+    """Raise Unsupported unless a `forward` can play this network."""
+    check_layers(network)
+    if network.model.activation not in ACTIVATION_CODES:
+        raise Unsupported(f"there is no kernel for model.activation={network.model.activation}")
+
+
+def forward_for(network: Network) -> Forward:
+    if isinstance(network, recurrent.RecurrentNetwork):
+        return gru if network.model.cell == "gru" else elman
+    return graph if isinstance(network, cascade.Cascade) else kernel.forward
+
+
+def in_lanes(network: Network, genomes: np.ndarray, lanes: int) -> Lanes:
+    """Room for so many lanes, each of which can seat any of the genomes [P, D]."""
+    hidden = [network.hidden] if isinstance(network, cascade.Cascade) else network.model.hidden
+    widths = [network.inputs, *hidden, network.outputs // network.rows]
+    return Lanes(
+        genomes,
+        np.array(widths),
+        ACTIVATION_CODES[network.model.activation],
+        TANH_FIT,
+        aligned_zeros(lanes // WIDTH, network.size, WIDTH),
+        aligned_zeros(sum(widths), lanes),
+        aligned_zeros(network.memory // network.rows, lanes),
+    )
+
+
+def is_dense(network: Network) -> bool:
+    return isinstance(network, DenseNetwork) and not network.is_conv
+
+
+@inlined
+def graph(net: Lanes, count: int) -> None:
+    """A cascade. Each node's turn comes in all the lanes, so that one's result is never awaited."""
+    (groups, size, _), used = net.weights.shape, -(-count // WIDTH)
+    inputs, hidden, outputs = net.widths[0], net.widths[1], net.widths[2]
+    nodes, values, recalls = hidden + outputs, net.values, len(net.memory) > 0
+    for group in range(used):
+        kernel.linear(net, group * size, group, inputs, nodes)
+    for node in range(nodes):
+        for group in range(used):
+            between = group * size + nodes * (inputs + 1 + node)
+            total = load(values, (inputs + node) * groups + group)
+            for source in range(min(node, hidden), len(net.memory)):
+                last = load(net.memory, source * groups + group)
+                total = multiply_add(load(net.weights, between + source), last, total)
+            for source in range(min(node, hidden)):
+                value = load(values, (inputs + source) * groups + group)
+                total = multiply_add(load(net.weights, between + source), value, total)
+            if node < hidden:
+                total = activate(net.activation, net.tanh_fit, total)
+            store(values, (inputs + node) * groups + group, total)
+    for node in range(0 if recalls else hidden, nodes):
+        for group in range(used):
+            value = load(values, (inputs + node) * groups + group)
+            if node >= hidden:
+                gain = (group + 1) * size - 2 * outputs + node - hidden
+                logit = value * load(net.weights, gain) + load(net.weights, gain + outputs)
+                store(values, (inputs + node) * groups + group, logit)
+            if recalls:
+                kept = value if node < hidden else activate(net.activation, net.tanh_fit, value)
+                store(net.memory, node * groups + group, kept)
+
+
+@inlined
+def elman(net: Lanes, count: int) -> None:
+    _cells(net, count, 1)
+
+
+@inlined
+def gru(net: Lanes, count: int) -> None:
+    _cells(net, count, 3)
+
+
+@inlined
+def _cells(net: Lanes, count: int, sums: int) -> None:
+    """Recurrent layers whose units have so many sums each, and then a dense layer."""
+    (groups, size, _), fit = net.weights.shape, net.tanh_fit
+    for group in range(-(-count // WIDTH)):
+        gene, x, h = group * size, group, group  # indices of vectors
+        for layer in range(1, len(net.widths) - 1):
+            inputs, units = net.widths[layer - 1], net.widths[layer]
+            own, out = gene + sums * units * (inputs + 1), x + inputs * groups
+            of_x = (net.weights, gene, sums * units, net.values, x, inputs, groups)
+            of_h = (net.weights, own, sums * units, net.memory, h, units, groups)
+            for unit in range(units):
+                value = _sum(of_x, unit) + _sum(of_h, unit)
+                if sums == 1:
+                    value = tanh(fit, value)
+                else:
+                    reset, keep, new = activate(SIGMOID, fit, value), units + unit, 2 * units + unit
+                    kept = activate(SIGMOID, fit, _sum(of_x, keep) + _sum(of_h, keep))
+                    value = tanh(fit, _sum(of_x, new) + reset * _sum(of_h, new))
+                    value = value + kept * (load(net.memory, h + unit * groups) - value)
+                store(net.values, out + unit * groups, value)
+            for unit in range(units):
+                store(net.memory, h + unit * groups, load(net.values, out + unit * groups))
+            gene, x, h = own + sums * units * (units + 1), out, h + units * groups
+        kernel.linear(net, gene, x, net.widths[-2], net.widths[-1])
+
+
+@inlined
+def _sum(layer: tuple, unit: int) -> Vector:
+    """One unit's bias, and its weights times the layer's inputs."""
+    weights, gene, units, values, first, inputs, stride = layer
+    total = load(weights, gene + units * inputs + unit)
+    for i in range(inputs):
+        weight = load(weights, gene + unit * inputs + i)
+        total = multiply_add(weight, load(values, first + i * stride), total)
+    return total
