@@ -20,6 +20,7 @@ from benchmarks import gymnax_peer, jax_ways
 from benchmarks.jax_ways import Array
 from flappy.config.schema import Config
 from flappy.evolution.restarts import Attempt
+from flappy.models.layered import Layered
 
 # The centre and the spread of each observed value.
 _CAR = ((-0.5, 0), (0.3, 0.02))
@@ -32,6 +33,7 @@ _SCALES = {
 class Evosax:
     def __init__(self, config: Config) -> None:
         game: Any = config.game
+        assert isinstance(config.network, Layered)
         self._config, self._layers = config, config.network.layers
         self._env, self._params = gymnax.make(gymnax_peer.TASKS[game.kind][0])
         network, scale = jax_ways.networks(config.model)[1], _SCALES.get(game.kind, _CAR)

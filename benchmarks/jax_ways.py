@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from flappy.models import Population
+from flappy.models.layered import Layered
 from flappy.system.torch_state import default_threads
 
 jax.config.update("jax_num_cpu_devices", default_threads())
@@ -106,6 +107,7 @@ def compiled(
     for device, genomes in zip(
         way.devices, population.genomes.chunk(len(way.devices)), strict=False
     ):
+        assert isinstance(population.network, Layered)
         views = [view for layer in population.network.layers for view in layer.views(genomes)]
         weights = [(v.movedim(0, -1) if way.population_innermost else v).numpy() for v in views]
         arguments = jax.device_put((weights, *courses), device)

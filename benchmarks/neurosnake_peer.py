@@ -11,6 +11,7 @@ import neurosnake
 import numpy as np
 
 from flappy.models import Population
+from flappy.models.layered import Layered
 from flappy.system.torch_state import default_threads
 
 
@@ -21,6 +22,7 @@ def _steps(weights: list[list], games: int) -> list[int]:
 
 def rollout(brains: Population, games: int) -> Callable[[], np.ndarray]:
     """It draws its own food, so its games are like ours, but not the same."""
+    assert isinstance(brains.network, Layered)
     layers = brains.network.layers
     listed = [[v.tolist() for layer in layers for v in layer.views(g)] for g in brains.genomes]
     pool = ProcessPoolExecutor(default_threads(), multiprocessing.get_context("spawn"))

@@ -128,7 +128,7 @@ def jax_peers(settings: Config, case: Case, players: Population) -> Iterator[tup
     rollout = importlib.import_module(f"benchmarks.{peer}").rollout
     courses, trial_steps = (
         Courses.test(case.courses),
-        20 if players.network.is_conv else min(case.max_steps, 500),
+        20 if settings.model.kind == "conv" else min(case.max_steps, 500),
     )
     for label, devices in jax_ways.places().items():
         ways = [

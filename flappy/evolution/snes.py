@@ -44,12 +44,15 @@ class SnesStrategy(Strategy):
         self._generation = 0
         self._mean = search.first_mean()
         self._sigma = torch.full_like(self._mean, settings.sigma)
-        self.mutation_size = settings.sigma
 
         size = search.population_size
         gains = (math.log(size / 2 + 1) - torch.arange(1, size + 1).double().log()).clamp(min=0)
         utilities = gains / gains.numpy().sum() - 1 / size  # (2)
         self._utilities = utilities.float().to(search.device)  # by rank
+
+    @property
+    def mutation_size(self) -> float:
+        return float(self._sigma.cpu().numpy().mean())
 
     def ask(self) -> Tensor:
         size, mean = self._search.population_size, self._mean
@@ -67,7 +70,6 @@ class SnesStrategy(Strategy):
         self._mean = self._mean + self._settings.mean_rate * self._sigma * mean_gradient  # (3)
         self._sigma = self._sigma * (sigma_rate / 2 * sigma_gradient).exp()  # (4)
         self._sigma.clamp_(*SIGMA_RANGE)
-        self.mutation_size = float(self._sigma.cpu().numpy().mean())
         self._generation += 1
 
     def state_dict(self) -> dict[str, Any]:

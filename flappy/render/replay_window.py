@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from flappy.analysis.playback import Replay
 from flappy.games import wording
-from flappy.render import panel
 from flappy.render.layout import FlockLayout
+from flappy.render.panel import Panel
 from flappy.render.window import QUIT_KEYS, Pace, Window, opened
 
 _KEYS = (
@@ -22,7 +22,7 @@ class ReplayWindow:
     def play(self, replay: Replay) -> str:
         """Show a game, and then its end, until a key leaves it. Returns that key."""
         window = self._window
-        layout = FlockLayout(replay.game)
+        layout, panel = FlockLayout(replay.game), Panel(replay)
         pace = Pace()
         moments = replay.moments()
         moment = next(moments)
@@ -34,7 +34,9 @@ class ReplayWindow:
                     return key
                 steps += self._obey(key)
             for _ in range(steps):
-                moment = next(moments, moment)
+                if moment.action is not None:
+                    panel.leave(moment.state)
+                    moment = next(moments)
 
             state, words = moment.state, [replay.title, f"speed {self._speed:g}x"]
             if moment.action is None:
@@ -47,7 +49,7 @@ class ReplayWindow:
                 words.append("paused")
             caption = "     ".join([layout.caption(state), f"step {state.time:,}", *words])
             room = window.draw(layout.scene(state), caption, _KEYS, panel=True)
-            panel.draw(window, room, replay.game, replay.policy, state)
+            panel.draw(window, room, state)
             window.flip()
 
     def _obey(self, key: str) -> int:

@@ -106,6 +106,7 @@ def _plan(rules: BirdRules, kernel_size: int) -> tuple[Layout, Terms]:
 def look_up(rules: BirdRules, network: Network) -> LookUp:
     """The same sums as `ConvBrain.decide`, as tensor code for the compiler."""
     layout, terms = plan(rules, network)
+    assert isinstance(network, DenseNetwork)
     u, grid, gap_of_top = rules.units, rules.grid, torch.from_numpy(layout.gap_of_top.astype(int))
 
     def logits(state: BirdState, term: Callable[[Tensor], Tensor]) -> Tensor:
@@ -134,6 +135,7 @@ class ConvMemory(NamedTuple):
 class ConvBrain(Brain):
     def __init__(self, rules: BirdRules, population: Population) -> None:
         self.window = rules.window
+        assert isinstance(population.network, DenseNetwork)
         self._network = population.network
         self._genomes = population.genomes.contiguous().numpy()
         self._layout, self._terms = plan(rules, self._network)

@@ -120,8 +120,8 @@ class FlappyBird(BirdRules):
         check_supported(network := policy.network)
         if network.memory:
             raise Unsupported(
-                "its network has memory. A proof ends because birds that reach the same place at "
-                "the same speed will act alike from then on; with memory, how they got there matters"
+                "its network has memory. A proof ends because birds that reach the same place "
+                "at the same speed act alike from then on; with memory, their pasts matter too"
             )
         if self.observation == "view":
             raise Unsupported("there is no proof for game.observation=view")

@@ -1,6 +1,7 @@
 """`model=graph`: its settings, and the way from its genomes to modules and back."""
 
 import functools
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated
@@ -108,7 +109,7 @@ class GraphNetwork(Network):
 
     def genome(self, state_dict: Mapping[str, Tensor]) -> Tensor:
         graph = self.layout.view(self.layout.blank(1))
-        nodes, links = (np.prod(np.shape(state_dict.get(key, ()))) for key in ("marks", "weight"))
+        nodes, links = (math.prod(np.shape(state_dict.get(key, ()))) for key in ("marks", "weight"))
         if nodes > self.model.max_nodes or links > self.layout.link_room:
             raise BadInput(
                 f"its graph needs model.max_nodes={nodes} and "
