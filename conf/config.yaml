@@ -6,7 +6,14 @@ defaults:
   - pairing: null  # conf/pairing/GAME_MODEL.yaml, if there is one
   - experiment: null
 
-fitness: auto    # from flappy/evolution/fitness.py; auto: progress, or score if that is a float
+selection: null  # your own operators for a genetic algorithm: files under --config-dir
+crossover: null
+mutation: null
+senses:
+  hide: []  # inputs that the network sees as 0, by name
+  noise: 0  # the deviation of Gaussian noise that is added to each input
+
+fitness: auto    # one of ours, or your own; auto: progress, or score if that is a float
 normalise: auto  # learn the observations' scale; auto: for float scores and continuous actions
 
 population_size: 256

@@ -12,9 +12,11 @@ from torch import Tensor, nn
 
 from flappy.analysis import evaluation
 from flappy.checks.errors import BadInput
+from flappy.checks.own import standing_in
 from flappy.checks.parsing import parse
 from flappy.checks.plain import dump
 from flappy.config.compose import as_settings
+from flappy.config.own_parts import labelled
 from flappy.config.schema import Config
 from flappy.config.sections import Episodes
 from flappy.config.source import RUN_DIR
@@ -50,7 +52,9 @@ def configure(config_dir: Folder = None, **settings: Any) -> Config:
             stored = getattr(stored_config(find_last(os.fspath(run))).game, "id", None)
         id = stored if stored and stored.startswith(OWN) else None
         settings |= {"game": "gym", "game.id": register_own(game, id)}
-    return plan(as_settings(settings), config_dir).single_config()
+    model = settings.get("model")
+    with standing_in("model", model if callable(model) else None):
+        return plan(as_settings(labelled(settings)), config_dir).single_config()
 
 
 @closing_workers()

@@ -41,7 +41,11 @@ def failed_line(error: BaseException) -> str:
 
 def defined_at(method: Any) -> str:
     code = getattr(method, "__code__", None)
-    return place(code.co_filename, code.co_firstlineno) if code else repr(method)
+    return (
+        place(code.co_filename, code.co_firstlineno)
+        if code
+        else getattr(method, "__name__", repr(method))
+    )
 
 
 @contextmanager

@@ -20,6 +20,7 @@ from pydantic import (
     field_validator,
 )
 
+from flappy.checks import own
 from flappy.checks.errors import BadInput
 from flappy.checks.plain import flatten, unknown_key
 
@@ -59,6 +60,20 @@ def parse(hint: Any, data: Any, section: str = "") -> Any:
 def one_of(registry: Mapping[str, Any]) -> Any:
     """An annotation for a name in a registry, to which users may add."""
     return PlainValidator(lambda name: _known(name, registry))
+
+
+def own_code(kind: str, registry: Mapping[str, Any] | None = None) -> Any:
+    """An annotation for the label of a user's own code, or for a name in a registry."""
+
+    def read(value: Any) -> str:
+        if registry is None or own.is_label(value):
+            return own.find(kind, value)
+        try:
+            return _known(value, registry)
+        except ValueError as rule:
+            raise ValueError(f"{rule}, or a file DIR/{kind}/NAME.py named as {kind}=NAME") from None
+
+    return PlainValidator(read)
 
 
 def by_kind(section: str, registry: Mapping[str, type], advice: str = "") -> Any:

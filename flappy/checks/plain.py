@@ -20,6 +20,8 @@ def dump(value: Any) -> Any:
         return {field.name: dump(getattr(value, field.name)) for field in fields}
     if isinstance(value, tuple | list | range):
         return [dump(item) for item in value]
+    if isinstance(value, str):
+        return str.__str__(value)  # of no subclass, which a checkpoint could not load
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, numbers.Real | Decimal) and not isinstance(value, numbers.Rational):

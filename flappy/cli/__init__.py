@@ -52,12 +52,15 @@ def _dispatch(words: Sequence[str]) -> int | None:
         command, given = arguments.parse(words)
     except SystemExit:  # it has printed the help
         return DONE
+    from flappy.config import own_parts
     from flappy.environments.pool import closing_workers
     from flappy.environments.recipes import ALLOWED
     from flappy.games.registry import load_module  # only now, as it imports torch
 
     for file in given.game_module:
         load_module(file)
+    for file in given.model_module:
+        own_parts.load("model", file)
     ALLOWED.update(given.allow)
     with closing_workers():
         return importlib.import_module(f"flappy.cli.{command}").main(given)

@@ -53,6 +53,7 @@ def parse(words: Sequence[str]) -> tuple[str, argparse.Namespace]:
     parser.repeated(
         "--game-module", "FILE.py", "run this file, or import this module, for its games"
     )
+    parser.repeated("--model-module", "FILE.py", "run this file, for a run with your own model")
     parser.repeated("--allow", "TEXT", "let a stored run's game.kwargs hold this text")
     return command, parser.parse_intermixed_args(words[1:])
 
@@ -83,7 +84,7 @@ def _train(p: _Parser) -> None:
 
 def _player(p: _Parser, run: str = "a run folder or a checkpoint") -> None:
     p.option("run", f"{run}; by default, the newest run", nargs="?", metavar="RUN")
-    p.repeated("--set", "KEY=VALUE", "change a rule (game.gap=5), or the engine, device or threads")
+    p.repeated("--set", "KEY=VALUE", "change a rule (game.gap=5), a sense, or the engine")
     p.set_defaults(pilot=None, game=None, max_steps=None)
 
 

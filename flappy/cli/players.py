@@ -11,7 +11,7 @@ from flappy.config import jobs
 from flappy.config.schema import Config
 from flappy.engines import Engine, make_engine
 from flappy.interop.opening import open_champion
-from flappy.models import Pilot, Policy
+from flappy.models import Pilot, Policy, Population
 
 
 class Player(NamedTuple):
@@ -38,6 +38,9 @@ def chosen_player(given: Namespace) -> Player:
             jobs.fresh({"game": given.game or "flappy"}).config, Pilot(given.pilot), None
         )
     config = jobs.for_evaluation(stored.config, overrides.read(given.set)[0], given.max_steps)
-    if stored.path:
-        jobs.check_same_network(stored.config, config, "for a trained network")
-    return stored._replace(config=config)
+    if not isinstance(stored.policy, Population):
+        if config.senses != stored.config.senses:
+            raise BadInput("senses are a network's; a pilot reads the game itself")
+        return stored._replace(config=config)
+    jobs.check_same_network(stored.config, config, "for a trained network")
+    return Player(config, Population(config.network, stored.policy.genomes), stored.path)

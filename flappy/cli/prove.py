@@ -22,7 +22,7 @@ from flappy.system.text import counted, say
 
 def main(given: Namespace) -> int:
     record, as_json = given.record, given.json
-    if others := [change for change in given.set if not change.startswith("game.")]:
+    if others := [change for change in given.set if not change.startswith(("game.", "senses."))]:
         raise BadInput(
             f"--set {others[0]} has no effect: a proof runs the fused engine on one core"
         )

@@ -17,9 +17,11 @@ from flappy.system.text import say
 def command(program: str, *arguments: object) -> str:
     """Word a command that works in the user's shell, with or without our environment."""
     if program == "flappy" and "torch" in sys.modules:  # the menu has loaded no game, nor torch
+        from flappy.config.own_parts import NAMED_MODELS
         from flappy.games.registry import loaded_modules
 
         arguments += tuple(word for path in loaded_modules() for word in ("--game-module", path))
+        arguments += tuple(w for p in NAMED_MODELS for w in ("--model-module", os.path.relpath(p)))
         arguments += tuple(f"--allow={text}" for text in sorted(ALLOWED))
     script = Path(sysconfig.get_path("scripts"), program)
     found = shutil.which(program)

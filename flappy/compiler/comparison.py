@@ -14,6 +14,7 @@ from flappy.checks.lines import defined_at, naming_bad_indices
 from flappy.compiler.episodes import Episodes
 from flappy.games import ALIVE, Courses, Game, State
 from flappy.games.actions import action_dtype, decide, from_shares
+from flappy.games.senses import sensed
 from flappy.models import Actions, Players, Policy, Population
 
 Start = Callable[[Policy, Courses], Episodes]
@@ -34,7 +35,7 @@ def compare_random_players(start: Start, policy: Policy, game: Game, max_steps: 
     if isinstance(policy, Population):
         genomes = 3 * spread * torch.randn(_PLAYERS, policy.network.size, generator=generator)
         genomes[0] = policy.genomes[0].detach().cpu()
-        policy = Population(policy.network, genomes)
+        policy = Population(policy.network, policy.network.blinded(genomes))
     elif game.action_bounds:
         shares = torch.rand(_PLAYERS, max_steps, game.logits, generator=generator)
         policy = Actions(from_shares(game, shares))
@@ -68,14 +69,14 @@ def compare(episodes: Episodes, policy: Policy, ends: list[int]) -> None:
             genomes = policy.genomes.detach().cpu()[living[:, 0] // before.cause.shape[1]]
             players = Players(Population(policy.network, genomes), 1)
             players.memory.copy_(remembered.flatten(0, 1)[living])
-            _compare_choice(episodes.game, state, players, action)
+            seen = sensed(policy.network, state, episodes.game.observe(state))
+            _compare_choice(episodes.game, state, players(seen), action)
             _compare_memory(players.memory, episodes.memory.cpu().flatten(0, 1)[living], reached)
         _compare_step(episodes.game, state, action, after.select(living))
 
 
-def _compare_choice(game: Game, state: State, players: Players, action: Tensor) -> None:
+def _compare_choice(game: Game, state: State, logits: Tensor, action: Tensor) -> None:
     """`act` must give the kernel's action, if one logit is allowed a little rounding."""
-    logits = players(game.observe(state))
     rounding = _TOLERANCE * (10 + logits.abs().amax(-1, keepdim=True))
 
     def gives_it(logits: Tensor) -> Tensor:

@@ -91,8 +91,9 @@ class CompiledGame(Generic[R]):
     def _key(self, policy: Policy, max_steps: int) -> Hashable:
         network = policy.network if isinstance(policy, Population) else None
         activation = network and ACTIVATIONS.get(getattr(network.model, "activation", ""))
+        module = getattr(getattr(network and network.model, "code", None), "code", None)  # a user's
         game = (type(self._game), repr(self._game), self._rollout, self._device)
-        return game, network, activation, self._horizon(max_steps)
+        return game, network, activation, module, self._horizon(max_steps)
 
     def _horizon(self, max_steps: int) -> int:
         return _SHORT if max(max_steps, self._game.default_max_steps) <= _SHORT else MAX_STEPS

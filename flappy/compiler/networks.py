@@ -65,8 +65,9 @@ def decision(trace: Trace, network: Network, seen: Values) -> list[Value]:
 
     genomes, observation = column(GENES, network.size), trace.tensor(seen, torch.float32)
     memory = [column(MEMORY, network.memory)[None]] if network.memory else []
+    module = network.batched(genomes)
     with tracing(trace), _Sums(trace):
-        result = network.batched(genomes)(observation, *memory)
+        result = module(observation, *memory)
     return [value for part in (result if memory else [result]) for value in trace.read(part).flat]
 
 

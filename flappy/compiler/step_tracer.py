@@ -1,6 +1,7 @@
 """Tracing `observe`, the network, `act` and `step`, and joining them into one Step."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -48,6 +49,7 @@ from flappy.games import ALIVE, WON, Courses, Game, State
 from flappy.games.actions import action_dtype, action_shape
 from flappy.games.courses import UNSCRIPTED
 from flappy.games.interfaces import LookUp, Tabulated, offered
+from flappy.games.senses import sensed
 from flappy.models import Actions, Policy, Population
 
 
@@ -151,6 +153,9 @@ class _StepTracer:
                 zero = a.multiply_add(value, 0, zero)
             self._faults.append((NOT_FINITE, a.is_nan(zero), ()))
         network = policy.network
+        if network.noise:
+            noisy = functools.partial(sensed, network)
+            seen = self._called(noisy, game.observation_shape, torch.float32, seen)
         self._columns.append(Column(networks.MEMORY, F32, network.memory))
         self._columns.append(Column(networks.GENES, F32, network.size, "individual"))
         found = every_path(

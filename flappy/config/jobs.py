@@ -1,10 +1,12 @@
 """From settings to a checked config: for a fresh run, a warm start, a resume or an evaluation."""
 
+from collections.abc import Set
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from flappy.checks.errors import BadInput
+from flappy.checks.own import is_label, plain_name
 from flappy.checks.plain import changed, dump, flatten
 from flappy.config.compose import Composed, Settings, compose, differences
 from flappy.config.schema import RESUMABLE, Config, observation_keys
@@ -17,6 +19,7 @@ _INHERITED = ("game.", "model.")
 _OPEN = {
     f"game.{key}" for key in ("id", "name", "default_max_steps", "step_seconds", "observation")
 }
+_PAIRS = {"algo.crossover.elite_pair", "algo.crossover.best_pair"}
 _NO_SHAPE = ("model.init.", "model.max_")  # keys that leave a trained network as it is
 _PLACES = ("engine", "device", "threads")
 
@@ -47,7 +50,7 @@ class Job(NamedTuple):
 def fresh(settings: Settings, config_dir: Path | None = None, number: int = 0) -> Job:
     composed = compose(settings, config_dir, number)
     trust(flatten(composed.data))
-    return _job(composed, config_dir)
+    return _job(composed, config_dir, settings.keys())
 
 
 def trust(settings: Settings) -> None:
@@ -86,8 +89,12 @@ def warm_start(stored: Config, settings: Settings, config_dir: Path | None, numb
     # A user's own experiment is held to the stored network, as their settings are.
     inherited = {k: v for k, v in changes.items() if k.startswith(_INHERITED)} | inherited
     data |= {"game": game, "model": dump(stored.model)}
+    if not any(key.startswith("senses.") for key in changes.keys() | settings):
+        data["senses"] = dump(stored.senses)
     wanted = _with_settings(data, inherited)
-    job = _job(Composed(wanted, changes | differences(data, wanted), folders), config_dir)
+    job = _job(
+        Composed(wanted, changes | differences(data, wanted), folders), config_dir, own.keys()
+    )
     check_same_network(stored, job.config, f"with init_from: the network comes from {source}")
     return job
 
@@ -99,10 +106,12 @@ def resumed(stored: Config, run: Path, settings: Settings, config_dir: Path | No
     wanted |= {k: v for k, v in settings.items() if k not in (*GROUPS, "resume", RUN_DIR)}
     if keys := wanted.keys() & {SWEEP_DIR, SWEEP_SUBDIR}:
         raise _unchangeable(min(keys), run)
+    for group in (group for group in ("algo", "model") if f"{group}.code" in wanted.keys() - old):
+        raise _unchangeable(group, old.get(f"{group}.name", old[f"{group}.kind"]))
     trust(wanted)
     config = Config.parse(changed(dump(stored.portable()), wanted))
     check_resumable(stored, config)
-    changes = differences(old, dump(config))
+    changes = {k: v for k, v in differences(old, dump(config)).items() if k in RESUMABLE}
     config = replace(config, resume=str(run))
     return Job(config, changes, {RUN_DIR: settings.get(RUN_DIR) or ""})
 
@@ -110,8 +119,8 @@ def resumed(stored: Config, run: Path, settings: Settings, config_dir: Path | No
 def for_evaluation(stored: Config, settings: Settings, max_steps: int | None) -> Config:
     """A run's config with other rules, or another engine, device or number of threads."""
     for key in settings:
-        if not key.startswith("game.") and key not in _PLACES:
-            raise BadInput(f"--set changes game.*, {', '.join(_PLACES)}; not {key}")
+        if not key.startswith(("game.", "senses.")) and key not in _PLACES:
+            raise BadInput(f"--set changes game.*, senses.*, {', '.join(_PLACES)}; not {key}")
     stored = stored.portable()
     values: Settings = {"threads": None, "max_steps": max_steps or stored.max_steps}
     if stored.engine != "tensor":  # a changed rule may need the tensor engine
@@ -123,7 +132,7 @@ def for_evaluation(stored: Config, settings: Settings, max_steps: int | None) ->
 
 
 def check_same_network(stored: Config, config: Config, why: str) -> None:
-    keys = [key for key in differences(dump(stored), dump(config)) if key.startswith(_INHERITED)]
+    keys = [key for key in _changes(stored, config) if key.startswith(_INHERITED)]
     keys = [key for key in keys if key != "game.name"]
     culprits = [key for key in keys if key.startswith("model.") and not key.startswith(_NO_SHAPE)]
     before, after = stored.network, config.network
@@ -135,9 +144,17 @@ def check_same_network(stored: Config, config: Config, why: str) -> None:
 
 def check_resumable(stored: Config, config: Config) -> None:
     old = flatten(dump(stored))
-    for key in differences(old, dump(config)):
+    for key in _changes(stored, config):
         if key not in RESUMABLE:
-            raise _unchangeable(key, old.get(key))
+            raise _unchangeable(key, plain_name(old.get(key)))
+
+
+def _changes(stored: Config, config: Config) -> list[str]:
+    """The keys that differ. A user's own code may be edited, as it must be after it has failed."""
+
+    old, new = flatten(dump(stored)), differences(dump(stored), dump(config))
+    edited = {k for k, v in new.items() if is_label(v) and is_label(old.get(k))}
+    return [k for k, v in new.items() if k not in edited or plain_name(v) != plain_name(old[k])]
 
 
 def _with_settings(data: Settings, settings: Settings) -> Settings:
@@ -148,11 +165,14 @@ def _with_settings(data: Settings, settings: Settings) -> Settings:
     return new
 
 
-def _job(composed: Composed, config_dir: Path | None) -> Job:
+def _job(composed: Composed, config_dir: Path | None, typed: Set[str] = frozenset()) -> Job:
     data, changes, folders = composed
     if GAMES.get(str(data["game"].get("kind"))) is Environment:
         data = data | {"game": completed(data["game"])}
         changes = {k: v for k, v in changes.items() if (k, v) != ("game.name", "auto")}
+    rates = {key: flatten(data).get(key) for key in _PAIRS}
+    if "crossover" in changes and set(rates.values()) == {0} and not _PAIRS & typed:
+        data = changed(data, {"algo.crossover.elite_pair": 1.0})  # or it would never be called
     config = Config.parse(data)
     for group in ("game", "algo"):
         _check_label(group, data[group], changes, config_dir)
@@ -162,6 +182,8 @@ def _job(composed: Composed, config_dir: Path | None) -> Job:
 def _check_label(group: str, section: Settings, changes: Settings, config_dir: Path | None) -> None:
     """Refuse a name that passes for the choice of a file. It may only label changed values."""
     key, name, kind = f"{group}.name", str(section.get("name")), section["kind"]
+    if kind == "own":
+        return
     if key in changes and name != changes.get(f"{group}.kind"):
         alone = not any(other.startswith(f"{group}.") for other in changes.keys() - {key})
         misleads = alone or name.lower() in options(group, config_dir)

@@ -36,6 +36,8 @@ class Config(DisplaySettings, ImitationSettings, DrillSettings):
             data = {**data, "game": _without_needless_frame(data.get("game"))}
             if keys := [key for key in _AUTOMATIC if data.get(key) == "auto"]:
                 values = _automatic(parse(AnyGame, data["game"]), data.get("max_steps"))
+                model = data.get("model")  # the scale can't be folded into a user's own
+                values["normalise"] &= not (isinstance(model, Mapping) and "code" in model)
                 data |= {key: values[key] for key in keys}
         return parse(Config, data)
 
@@ -53,7 +55,7 @@ class Config(DisplaySettings, ImitationSettings, DrillSettings):
 
     @property
     def label(self) -> str:
-        return self.name or f"{self.game.name}-{self.model.kind}"
+        return self.name or f"{self.game.name}-{self.model.name}"
 
 
 def observation_keys(game: Game) -> tuple[str, ...]:

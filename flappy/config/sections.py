@@ -6,22 +6,30 @@ too, for the checkpoints that lack it.
 
 import functools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from flappy.checks.errors import BadInput
-from flappy.checks.parsing import Checked, Share, by_kind, one_of
+from flappy.checks.own import Own
+from flappy.checks.parsing import Checked, Share, by_kind, own_code
 from flappy.evolution import ALGORITHMS, Algorithm
 from flappy.evolution.fitness import FITNESS
+from flappy.evolution.ga import Genetic
 from flappy.games import Courses, Game, StepLimit
 from flappy.games.interfaces import Drawable, HardCourses, Provable
 from flappy.games.registry import GAMES
 from flappy.models import MODELS, Model, Network
 from flappy.models.dense import DenseNetwork
+from flappy.models.own import OwnModel
 
 MAX_EPISODES_A_GENERATION = 2_000_000_000
+OPERATORS = {  # that a user may write, and the setting that each replaces
+    "selection": "algo.parent_rank",
+    "crossover": "algo.crossover.style",
+    "mutation": "algo.mutation",
+}
 _OWN_GAME = "; your own game needs @flappy.register, and an import or --game-module FILE.py"
 
 Episodes = Annotated[int, Field(ge=1, le=1_000_000)]
@@ -31,12 +39,32 @@ Unused = Iterator[tuple[Sequence[str], str]]  # keys or sections that have no ef
 
 
 @dataclass(frozen=True, kw_only=True)
+class Senses(Checked):
+    hide: tuple[str, ...] = ()
+    noise: Annotated[float, Field(ge=0, le=1000)] = 0.0
+
+    def dulled(self, network: Network, game: Game) -> Network:
+        if not (self.hide or self.noise):
+            return network
+        if not (names := game.observation_names):
+            raise BadInput(f"senses is for named inputs, and {game.name}'s observation has none")
+        for name in set(self.hide) - set(names):
+            raise BadInput(f"senses.hide has {name}, but {game.name} sees {', '.join(names)}")
+        hidden = tuple(i for i, name in enumerate(names) if name in self.hide)
+        return replace(network, hidden_inputs=hidden, noise=self.noise)
+
+
+@dataclass(frozen=True, kw_only=True)
 class RunSettings(Checked):
     """What every run has."""
 
     game: AnyGame
     model: Annotated[Model, by_kind("model", MODELS)]
     algo: Annotated[Algorithm, by_kind("algo", ALGORITHMS)]
+    selection: Annotated[Own, own_code("selection")] | None = None
+    crossover: Annotated[Own, own_code("crossover")] | None = None
+    mutation: Annotated[Own, own_code("mutation")] | None = None
+    senses: Senses = Senses()
     population_size: Annotated[int, Field(ge=1, le=10_000_000)]
     generations: Generations
     restart_every: Generations | None
@@ -55,7 +83,12 @@ class RunSettings(Checked):
     @functools.cached_property
     def network(self) -> Network:
         game = self.game
-        return self.model.network(game.observation_shape, game.logits, game.scores_each_action)
+        network = self.model.network(game.observation_shape, game.logits, game.scores_each_action)
+        return self.senses.dulled(network, game)
+
+    @property
+    def operators(self) -> dict[str, Own]:
+        return {key: own for key in OPERATORS if (own := getattr(self, key))}
 
     def __post_init__(self) -> None:
         self.network  # noqa: B018 - refuses a model that doesn't fit the game
@@ -67,6 +100,12 @@ class RunSettings(Checked):
         for name in ("game", "algo"):
             for key, why in getattr(getattr(self, name), "unused_keys", dict)().items():
                 yield [f"{name}.{key}"], why
+        if not isinstance(self.algo, Genetic):
+            yield list(OPERATORS), f"algo={self.algo.name} is no genetic algorithm; algo=ga is"
+        elif not (self.algo.crossover.best_pair or self.algo.crossover.elite_pair):
+            yield ["crossover"], "algo.crossover.best_pair and elite_pair are both 0"
+        for key in self.operators:
+            yield [OPERATORS[key]], f"your own {key} takes its place"
         if self.max_steps != self.game.default_max_steps:
             yield ["game.default_max_steps"], "max_steps takes its place"
         if isinstance(self.network, DenseNetwork) and len(self.network.layers) == 1:
@@ -87,7 +126,7 @@ class Rounds(Checked):
 class PlaySettings(RunSettings):
     """For learning by playing."""
 
-    fitness: Annotated[str, one_of(FITNESS)]
+    fitness: Annotated[str, own_code("fitness", FITNESS)]
     episodes: Episodes
     training_steps: StepLimit | None
     validation_episodes: Episodes
@@ -97,6 +136,10 @@ class PlaySettings(RunSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.normalise and isinstance(self.model, OwnModel):
+            raise BadInput("normalise=true is not for a model of your own; scale in its forward")
+        if isinstance(self.fitness, Own):
+            return
         outcome = self.game.outcome(self.game.reset(Courses.test(1), 1))
         try:
             FITNESS[self.fitness](outcome)
@@ -172,7 +215,7 @@ class ImitationSettings(RunSettings):
         yield from super().unused_keys()
         if self.data:
             playing = [*PlaySettings.__annotations__, *DrillSettings.__annotations__]
-            yield [*playing, "max_live_steps"], "data= asks for imitation"
+            yield [*playing, "max_live_steps", "senses.noise"], "data= asks for imitation"
             if isinstance(self.target_score, float) and self.target_score > 1:
                 yield ["target_score"], "imitation's scores are shares from 0 to 1"
 

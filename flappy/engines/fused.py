@@ -79,7 +79,7 @@ class FusedEngine:
         with suppress(Unsupported):
             forwards.check_supported(population.network)
             if forwards.is_dense(population.network):
-                return self._count_in_lanes(population, rows)
+                return self._count_in_lanes(expressed(population), rows)
         return TensorEngine(self.game, self.device, 1).count_positive(population, rows)
 
     def _count_in_lanes(self, population: Population, rows: Tensor) -> Tensor:

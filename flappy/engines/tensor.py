@@ -16,6 +16,7 @@ from flappy.engines.watchdog import Watchdog
 from flappy.engines.workers import Workers
 from flappy.games import ALIVE, Courses, Game, Outcome, State
 from flappy.games.actions import action_dtype, action_shape, decide
+from flappy.games.senses import sensed
 from flappy.models import Actions, Players, Policy, Population, expressed
 from flappy.system.torch_state import standard_torch
 
@@ -148,7 +149,8 @@ class TensorEngine:
             players = Players(Population(policy.network, genomes), episodes)
 
             def choose(state: State) -> Tensor:
-                return decide(self.game, state, players(watchdog.observe(state)))
+                seen = sensed(policy.network, state, watchdog.observe(state))
+                return decide(self.game, state, players(seen))
 
             return Decider(choose, players.memory)
         if isinstance(policy, Actions):

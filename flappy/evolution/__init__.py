@@ -4,6 +4,7 @@ from flappy.evolution.base import Algorithm, Search, Strategy
 from flappy.evolution.cma import Cma
 from flappy.evolution.ga import Genetic
 from flappy.evolution.neat.algorithm import Neat
+from flappy.evolution.own import OwnAlgorithm
 from flappy.evolution.pgpe import Pgpe
 from flappy.evolution.snes import Snes
 
@@ -15,4 +16,5 @@ ALGORITHMS: dict[str, type[Algorithm]] = {
     "pgpe": Pgpe,
     "cma": Cma,
     "neat": Neat,
+    "own": OwnAlgorithm,
 }

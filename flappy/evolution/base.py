@@ -10,6 +10,7 @@ from pydantic import Field
 from torch import Tensor
 
 from flappy.checks.errors import BadInput
+from flappy.checks.own import Own
 from flappy.checks.parsing import Checked
 from flappy.evolution.sampling import random_genomes
 from flappy.models import Network
@@ -62,6 +63,13 @@ class Search:
     seed: int
     device: torch.device
     start: Tensor | None = None  # a genome [D] to begin from
+    operators: Mapping[str, Own] = field(default_factory=dict)  # the user's own, for the GA
+
+    @property
+    def size(self) -> int:
+        """D, the length of a genome."""
+
+        return self.network.size
 
     def generator(self, generation: int) -> torch.Generator:
         return seeds.generator(self.seed, "breeding", generation, self.device)

@@ -1,4 +1,4 @@
-"""Fitness functions, chosen by `fitness=NAME`. To add one, write it and list it in FITNESS.
+"""Fitness functions, chosen by `fitness=NAME`. docs/own-parts.md shows how to add your own.
 
 Each turns an Outcome into a value for every episode, [P, E]. An individual's fitness is its mean
 over the episodes, and higher is better.

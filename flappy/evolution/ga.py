@@ -22,11 +22,13 @@ from torch import Generator, Tensor
 
 from flappy.checks.errors import BadInput
 from flappy.checks.parsing import Share, by_kind
-from flappy.evolution import selection
+from flappy.evolution import own, selection
 from flappy.evolution.base import Algorithm, Search, Strategy
 from flappy.evolution.crossover import CROSSOVERS, Crossover
 from flappy.evolution.mutation import MUTATIONS, Mutation
 from flappy.evolution.sampling import random_genomes
+from flappy.models import Network
+from flappy.models.layered import Layered
 
 _MUTATION_TRIES = 50
 
@@ -48,6 +50,11 @@ class Genetic(Algorithm):
         for kept in ("elite_share", "survivor_share"):
             if getattr(self, kept) + self.newcomer_share > 1:
                 raise BadInput(f"algo.{kept} and algo.newcomer_share add up to more than 1")
+
+    def check(self, population_size: int, network: Network) -> None:
+        super().check(population_size, network)
+        if self.crossover.style == "biases" and not isinstance(network, Layered):
+            raise BadInput("algo.crossover.style=biases is not for a model of your own")
 
     def unused_keys(self) -> dict[str, str]:
         crosses = self.crossover.best_pair or self.crossover.elite_pair
@@ -88,47 +95,66 @@ class GeneticAlgorithm(Strategy):
         if self._redrawing:
             self._genomes = self._first_population(generator)
         else:
-            self._genomes = self._breed(order, generator)
+            self._genomes = self._breed(fitness, order, generator)
 
-    def _breed(self, order: Tensor, generator: Generator) -> Tensor:
+    def _breed(self, fitness: Tensor, order: Tensor, generator: Generator) -> Tensor:
         """Make the next population [P, D] from this one, whose rows `order` lists best first."""
-        settings, network, old = self._settings, self._search.network, self._genomes
+        network, old = self._search.network, self._genomes
         elites, survivors = order[: self._elites], order[self._elites : self._top]
         bred, new = len(old) - self._newcomers, torch.empty_like(old)
 
         # Select. A child begins as a copy of its parent.
-        parents, mates = (order[ranks] for ranks in self._select(bred - self._top, generator))
+        parents, mates = self._select(fitness, order, bred - self._top, generator)
         torch.index_select(old, 0, torch.cat([elites, parents, survivors]), out=new[:bred])
         new[bred:] = random_genomes(network, self._newcomers, generator)
         offspring = new[len(elites) : bred]  # a view, so that changing it changes `new`
 
         # Cross the children that have a second parent.
         if len(mates):
-            cross = CROSSOVERS[settings.crossover.style]
-            offspring[: len(mates)] = cross(offspring[: len(mates)], old[mates], network, generator)
+            offspring[: len(mates)] = self._cross(offspring[: len(mates)], old[mates], generator)
 
         # Mutate.
-        sizes = settings.mutation.mutate(offspring, self._search, generator)
+        sizes = self._mutate(offspring, generator)
 
         self._birth_sizes = torch.cat(
             [self._birth_sizes[elites], sizes, sizes.new_zeros(self._newcomers)]
         )
         return new
 
-    def _select(self, children: int, generator: Generator) -> tuple[Tensor, Tensor]:
-        """Draw the rank of a parent for each child, and of a second parent for the first few."""
-        crossover = self._settings.crossover
-        share = self._settings.parent_rank
-        size = len(self._genomes)
-        parents, mates = (
-            selection.truncation(self._top, count, generator)
-            if share is None
-            else selection.exponential(share * size, size, count, generator)
-            for count in (children, round((crossover.best_pair + crossover.elite_pair) * children))
-        )
+    def _select(
+        self, fitness: Tensor, order: Tensor, children: int, generator: Generator
+    ) -> tuple[Tensor, Tensor]:
+        """Draw the row of a parent for each child, and of a second parent for the first few."""
+
+        crossover, share, size = self._settings.crossover, self._settings.parent_rank, len(order)
+
+        def draw(count: int) -> Tensor:
+            if theirs := self._search.operators.get("selection"):
+                return own.selection(theirs, fitness, count, generator)
+            if share is None:
+                return order[selection.truncation(self._top, count, generator)]
+            return order[selection.exponential(share * size, size, count, generator)]
+
+        parents = draw(children)
+        mates = draw(round((crossover.best_pair + crossover.elite_pair) * children))
         of_the_best_two = round(crossover.best_pair * children)
-        parents[:of_the_best_two], mates[:of_the_best_two] = 0, min(1, self._top - 1)
+        parents[:of_the_best_two], mates[:of_the_best_two] = order[0], order[min(1, self._top - 1)]
         return parents, mates
+
+    def _cross(self, a: Tensor, b: Tensor, generator: Generator) -> Tensor:
+        if theirs := self._search.operators.get("crossover"):
+            return own.children(theirs, generator, a, b)
+        return CROSSOVERS[self._settings.crossover.style](a, b, self._search.network, generator)
+
+    def _mutate(self, children: Tensor, generator: Generator) -> Tensor:
+        """Change children [N, D] in place, and return the size [N] of each one's change."""
+
+        if not (theirs := self._search.operators.get("mutation")):
+            return self._settings.mutation.mutate(children, self._search, generator)
+        mutants = own.children(theirs, generator, children)
+        sizes = (mutants - children).square_().mean(1).sqrt().nan_to_num()
+        children.copy_(mutants)
+        return sizes
 
     def _first_population(self, generator: Generator) -> Tensor:
         """Draw random genomes; or in a warm start, one exact copy and its mutated clones."""
@@ -140,7 +166,7 @@ class GeneticAlgorithm(Strategy):
             if not len(copies := (genomes == genomes[0]).all(1).nonzero()[1:, 0]):
                 break
             clones = genomes[copies]
-            self._birth_sizes[copies] = self._settings.mutation.mutate(clones, search, generator)
+            self._birth_sizes[copies] = self._mutate(clones, generator)
             genomes[copies] = clones
         return genomes
 

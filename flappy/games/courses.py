@@ -35,7 +35,7 @@ def _mix(x: Any) -> Any:
 
 
 @inlined
-def _random_draw(seed: Any, counter: Any, choices: Any) -> Any:
+def random_draw(seed: Any, counter: Any, choices: Any) -> Any:
     """Uniform in range(choices). The same lines run on int64 tensors and in kernels."""
     bits = _mix(_mix(_mix(counter) ^ (seed & _LOW_BITS)) ^ (seed >> 32))
     return bits * choices >> 32
@@ -58,7 +58,7 @@ def draw_one(courses: CourseArrays, course: int, counter: int, choices: int, low
     scripted = scripted_one(courses, course, counter)
     if scripted != UNSCRIPTED:
         return low + (scripted - low) % choices
-    return low + _random_draw(courses.seeds[course], counter, choices)
+    return low + random_draw(courses.seeds[course], counter, choices)
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,7 @@ class Courses:
 
     def draw(self, course: Tensor, counter: Tensor, choices: Whole, low: Whole = 0) -> Tensor:
         """Draw number `counter` of course number `course`, from `low` up. All four broadcast."""
-        drawn = _random_draw(self.seeds[course], counter.long(), choices)
+        drawn = random_draw(self.seeds[course], counter.long(), choices)
         if self.script.shape[1]:
             scripted = self.scripted_draw(course, counter)
             drawn = torch.where(scripted == UNSCRIPTED, drawn, (scripted - low) % choices)

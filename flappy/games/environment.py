@@ -84,11 +84,15 @@ class Environment(Game[Episodes]):
     def recipe(self) -> recipes.Recipe:
         return _recipe(self.id, self.kwargs, self.timeout)
 
-    def with_reader(self, module: nn.Module) -> nn.Module:
+    def with_reader(self, module: nn.Module, own: bool = False) -> nn.Module:
         """The plain module, taking observations as Gymnasium gives them. Its keys stay the same."""
         shape, spaces = self.observation_shape, self.spaces
-        if not isinstance(module, nn.Sequential):
-            module.read = ReadObservations(spaces.parts, spaces.picture, shape)
+        if own or not isinstance(module, nn.Sequential):
+            reader = ReadObservations(spaces.parts, spaces.picture, shape)
+            if own:  # whose layers and keys are the user's affair
+                module.register_forward_pre_hook(reader.as_hook)
+            else:
+                module.read = reader
             return module
         if isinstance(module[0], nn.Linear):
             shape = (module[0].in_features,)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import importlib
+import itertools
 import os
 import sys
 import types
@@ -36,6 +37,8 @@ GAMES: dict[str, type[Game]] = {
 }
 LOADED: dict[tuple[Path, bytes], dict[str, type[Game]]] = {}  # what each file has registered
 IMPORTED: set[str] = set()  # the modules that the user has named
+
+_FILES_RUN = itertools.count()
 
 G = TypeVar("G", bound=type[Game])
 
@@ -77,14 +80,19 @@ def load_module(file: str | os.PathLike) -> list[str]:
         raise BadInput(f"--game-module {file}: no such .py file")
     source, before = path.read_bytes(), dict(GAMES)
     if (path, source) not in LOADED:
-        module = types.ModuleType(f"{USER_MODULE}{len(LOADED)}")
-        module.__file__, sys.modules[module.__name__] = str(path), module
-        with standard_torch():  # which undoes its changes to torch's settings
-            exec(compile(source, path, "exec"), vars(module))
+        run_file(path)
         LOADED[path, source] = {k: game for k, game in GAMES.items() if before.get(k) is not game}
     own = {k: game for k, game in before.items() if not game.__module__.startswith("flappy.")}
     GAMES.update(LOADED[path, source] | own)
     return list(LOADED[path, source])
+
+
+def run_file(path: Path) -> types.ModuleType:
+    module = types.ModuleType(f"{USER_MODULE}{next(_FILES_RUN)}")
+    module.__file__, sys.modules[module.__name__] = str(path), module
+    with standard_torch():  # which undoes its changes to torch's settings
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    return module
 
 
 def import_module(name: str) -> list[str]:

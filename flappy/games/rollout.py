@@ -16,6 +16,7 @@ from torch import Tensor
 from flappy.checks.errors import Unsupported
 from flappy.games import ALIVE, Courses
 from flappy.games.interfaces import Advance, Rollout
+from flappy.games.senses import QUANTILES, quantile
 from flappy.kernels import inlined, kernel
 from flappy.models import Actions, Policy, Population, forwards
 from flappy.models import kernel as dense
@@ -84,13 +85,14 @@ class EpisodeRollout(ABC):
         return 0
 
     def player(self, episodes: range) -> Advance:
-        policy, courses = self._policy, len(self._courses)
+        policy, courses, seeds = self._policy, len(self._courses), self._courses.arrays().seeds
         if isinstance(policy, Population):
             network = policy.network
             loop = _network_loop(type(self), forwards.forward_for(network))
             lanes = dense.fitting_lanes(network, _MOST_LANES)
             net = forwards.in_lanes(network, policy.genomes.contiguous().numpy(), lanes)
-            player: tuple = (net, self._memory, np.zeros(self.lanes, np.uint32))
+            noise = (np.float32(network.noise) * QUANTILES[: None if network.noise else 0], seeds)
+            player: tuple = (net, self._memory, noise, np.zeros(self.lanes, np.uint32))
         else:
             loop = _listed_loop(type(self))
             listed = policy.actions if isinstance(policy, Actions) else torch.zeros(0, 0).byte()
@@ -107,6 +109,14 @@ class EpisodeRollout(ABC):
         episodes = self.episodes.reshape(-1, len(self._courses))
         fields = {k: torch.from_numpy(episodes[k].copy()) for k in episodes.dtype.names or ()}
         return {**fields, "course": fields["course"].long()}
+
+
+@inlined
+def _add_noise(net: dense.Lanes, lane: int, rows: int, noise: tuple, record: Any) -> None:
+    (amounts, seeds), inputs = noise, net.widths[0]
+    for value in range(rows * inputs):
+        drawn = quantile(seeds[record.course], np.int64(record.steps), value, rows * inputs)
+        net.values[value % inputs, lane + value // inputs] += amounts[drawn]
 
 
 @inlined
@@ -133,6 +143,7 @@ def _network_loop(game: type[EpisodeRollout], forward: forwards.Forward) -> Call
         courses: int,
         net: dense.Lanes,
         memory: np.ndarray,  # [episodes, rows, M]
+        noise: tuple[np.ndarray, np.ndarray],  # its quantiles, if any, and the courses' seeds
         seated: np.ndarray,
         live: np.ndarray,
         start: int,
@@ -149,6 +160,8 @@ def _network_loop(game: type[EpisodeRollout], forward: forwards.Forward) -> Call
         while count:
             for seat in range(count):
                 observe(world, seated[seat], net.values, seat * rows)
+                if len(noise[0]):
+                    _add_noise(net, seat * rows, rows, noise, world.episodes[seated[seat]])
             if remembers:
                 for lane in range(count * rows):
                     for i in range(remembered):

@@ -7,6 +7,7 @@ its batched module and its plain module; `model.kind` names one of `MODELS`.
 from flappy.models.dense import Conv, Dense
 from flappy.models.graph.network import Graph
 from flappy.models.network import Model, Network
+from flappy.models.own import OwnModel
 from flappy.models.policies import Actions, Pilot, Players, Policy, Population, expressed
 from flappy.models.recurrent import Recurrent
 
@@ -19,4 +20,5 @@ MODELS: dict[str, type[Model]] = {
     "conv": Conv,
     "recurrent": Recurrent,
     "graph": Graph,
+    "own": OwnModel,
 }

@@ -57,6 +57,12 @@ class Layered(Network):
         """Of one decision."""
         return self.rows * sum(n.inputs * n.outputs * n.positions for n in self.layers)
 
+    def blinded(self, genomes: Tensor) -> Tensor:
+        if self.hidden_inputs:
+            weight, _ = self.layers[0].views(genomes := genomes.clone())
+            weight.unflatten(-1, (-1, self.input_shape[-1]))[..., list(self.hidden_inputs)] = 0
+        return genomes
+
     def first_weights(self, draws: Tensor) -> Tensor:
         init = self.model.init
         genomes = draws.mul_(init.scale)

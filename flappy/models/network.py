@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -24,6 +24,10 @@ class Model(Checked):
     kind: str
     init: FirstWeights
 
+    @property
+    def name(self) -> str:
+        return self.kind
+
     def network(self, input_shape: tuple[int, ...], outputs: int, shared: bool) -> "Network":
         raise NotImplementedError
 
@@ -36,6 +40,9 @@ class Network(ABC):
     input_shape: tuple[int, ...]
     outputs: int
     shared: bool = False  # the input has a row for each output, and one network scores them all
+    # The `senses` section: places along an observation's last axis, and a deviation.
+    hidden_inputs: tuple[int, ...] = field(default=(), kw_only=True)
+    noise: float = field(default=0.0, kw_only=True)
 
     @property
     def rows(self) -> int:
@@ -84,7 +91,19 @@ class Network(ABC):
 
     def express(self, genomes: Tensor) -> tuple["Network", Tensor]:
         """The network and the weights [P, D'] that an engine plays for genomes [P, D]."""
-        return self, genomes
+        return self, self.blinded(genomes)
+
+    @property
+    def input_mask(self) -> Tensor:
+        """1 for each value along an observation's last axis, but 0 for the hidden ones."""
+
+        return torch.tensor(
+            [i not in self.hidden_inputs for i in range(self.input_shape[-1])]
+        ).float()
+
+    @abstractmethod
+    def blinded(self, genomes: Tensor) -> Tensor:
+        """Genomes [P, D] that play as if the hidden inputs were 0, on any engine or elsewhere."""
 
     @abstractmethod
     def batched(self, genomes: Tensor) -> nn.Module:

@@ -52,6 +52,9 @@ class ReadObservations(nn.Module):
             return torch.as_tensor(observations).float()
         return self._joined(observations, lambda part: part)
 
+    def as_hook(self, module: nn.Module, given: tuple) -> tuple:
+        return (self(given[0]), *given[1:])
+
     def _joined(self, source: Any, as_batch: Callable[[Any], Any]) -> Tensor:
         values = [self._read(part, as_batch(_at(source, part.path))) for part in self.parts]
         return torch.cat([part.reshape(len(part), -1) for part in values], 1).view(-1, *self.shape)

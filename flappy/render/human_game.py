@@ -8,6 +8,7 @@ from torch import Tensor
 from flappy.games import ALIVE, Courses, Game, State
 from flappy.games.actions import action_dtype, action_shape, from_shares
 from flappy.games.interfaces import Piloted, Steerable, offered
+from flappy.games.senses import sensed
 from flappy.interop.decisions import Decisions
 from flappy.interop.recorder import DecisionRecorder
 from flappy.models import Pilot, Players, Population
@@ -38,7 +39,8 @@ class HumanGame:
 
     def step(self, tapped: str | None, held: Collection[str], piloted: bool) -> None:
         if isinstance(self._pilot, Population):  # it looks on at every step, as it may remember
-            self._choices = self.game.act(self.state, self._networks(self.game.observe(self.state)))
+            seen = sensed(self._pilot.network, self.state, self.game.observe(self.state))
+            self._choices = self.game.act(self.state, self._networks(seen))
         own = self._advice(0) if piloted else self._steer(tapped, held)
         actions = [own, *map(self._advice, range(1, len(self.state.cause)))]
         action = torch.stack([torch.as_tensor(a).to(action_dtype(self.game)) for a in actions])[

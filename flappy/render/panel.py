@@ -11,8 +11,10 @@ from torch import Tensor, nn
 from flappy.analysis.playback import Replay
 from flappy.analysis.wiring import arc, wiring
 from flappy.games import ALIVE, Game, State
+from flappy.games.senses import sensed
 from flappy.models import Players, Population, expressed
 from flappy.models.dense import DenseNetwork
+from flappy.models.own import OwnNetwork
 from flappy.render.window import ACCENT, DIM, INK, Window
 
 _NEUTRAL, _POSITIVE, _NEGATIVE = np.array([[42, 49, 62], [255, 171, 64], [79, 170, 255]])
@@ -37,14 +39,14 @@ class Panel:
     def leave(self, state: State) -> None:
         """The replay moves on from this state."""
         if self._players:
-            self._players(self._game.observe(state))
+            self._players(self._seen(state))
 
     @torch.no_grad()
     def draw(self, window: Window, room: pygame.Rect, state: State) -> None:
         game, policy = self._game, self._policy
         player = int((state.cause[:, 0] == ALIVE).byte().argmax())
         state = state.select(torch.tensor([[player]]))
-        seen = game.observe(state)[0, 0]
+        seen = self._seen(state)[0, 0]
         if not isinstance(policy, Population):
             _draw_layers(window, room, game, [seen], [], "what a network would see")
         elif isinstance(policy.network, DenseNetwork):
@@ -54,8 +56,21 @@ class Panel:
             _draw_layers(
                 window, room, game, layers, weights, title, logits, _chosen(game, state, logits)
             )
+        elif isinstance(policy.network, OwnNetwork):
+            players = Players(policy[player : player + 1], 1)
+            if self._players:
+                players.memory.copy_(self._players.memory[player])
+            logits = players(seen[None, None]).flatten()
+            action = _chosen(game, state, logits)
+            _draw_layers(window, room, game, [seen], [], "inputs and logits", logits, action)
         else:
             self._draw_wired(window, room, policy[player : player + 1], player, state, seen)
+
+    def _seen(self, state: State) -> Tensor:
+        seen = self._game.observe(state)
+        if not isinstance(self._policy, Population):
+            return seen
+        return sensed(self._policy.network, state, seen) * self._policy.network.input_mask
 
     def _draw_wired(
         self,

@@ -1,8 +1,12 @@
 """All randomness derives from (seed, purpose, generation), so no generator is ever stored."""
 
 import hashlib
+import random
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 
+import numpy as np
 import torch
 
 
@@ -14,6 +18,31 @@ def derive(seed: int, purpose: str, generation: int = 0) -> int:
 
 def generator(seed: int, purpose: str, generation: int, device: torch.device) -> torch.Generator:
     return torch.Generator(device).manual_seed(derive(seed, purpose, generation))
+
+
+@contextmanager
+def seeding_globals(seed: int) -> Iterator[None]:
+    """Seed what `torch.randn`, `np.random` and `random` draw from, and put it back afterwards.
+
+    A user's own code runs in this, so that its run repeats, and resumes, exactly.
+    """
+    generators = [torch.default_generator, *torch.cuda.default_generators]
+    torchs, numpys, pythons = (
+        [g.get_state() for g in generators],
+        np.random.get_state(),
+        random.getstate(),
+    )
+    for each in generators:
+        each.manual_seed(seed)
+    np.random.seed(seed % 2**32)
+    random.seed(seed)
+    try:
+        yield
+    finally:
+        for each, state in zip(generators, torchs, strict=True):
+            each.set_state(state)
+        np.random.set_state(numpys)
+        random.setstate(pythons)
 
 
 def checksum(genome: torch.Tensor) -> int:

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from flappy.analysis.evaluation import Evaluation, evaluate
 from flappy.checks.errors import BadInput
+from flappy.checks.own import Own
 from flappy.config.schema import Config
 from flappy.engines import Engine
 from flappy.evolution import Search
@@ -30,6 +31,9 @@ class Trainer:
     """A strategy, an objective and the champion so far. `start` is a genome [D] to begin from."""
 
     def __init__(self, config: Config, start: Tensor | None = None) -> None:
+        for part in (getattr(config, key) for key in ("fitness", *config.operators)):
+            if isinstance(part, Own):
+                part.required()
         self.engine = prepare_engine(config)
         if torch.cuda.is_available():  # each device breeds from its own stream, so a run keeps one
             device: Any = self.engine.device.type
@@ -84,7 +88,7 @@ class Trainer:
         normaliser, watched = self._normaliser, 0
         if normaliser.due(generation):
             watched = normaliser.watch(self.engine, normaliser.in_game_units(genomes), generation)
-        players = normaliser.in_game_units(genomes)
+        players = self.config.network.blinded(normaliser.in_game_units(genomes))
         scored = self.objective.score(players, generation, self.strategy.favourite)
         return scored._replace(live_steps=scored.live_steps + watched)
 
@@ -147,7 +151,9 @@ def stored_population(snapshot: Snapshot) -> Tensor:
 
 
 def _new_strategy(config: Config, device: torch.device, start: Tensor | None = None) -> Restarting:
-    search = Search(config.network, config.population_size, config.seed, device, start)
+    search = Search(
+        config.network, config.population_size, config.seed, device, start, config.operators
+    )
     return Restarting(config.algo, search, config.restart_every)
 
 

@@ -7,9 +7,10 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from flappy.checks.errors import BadInput, blaming, notify
-from flappy.checks.plain import flatten
-from flappy.config import jobs
-from flappy.config.compose import Settings, compose
+from flappy.checks.own import is_label
+from flappy.checks.plain import dump, flatten
+from flappy.config import jobs, own_parts
+from flappy.config.compose import Settings, compose, differences
 from flappy.config.schema import Config
 from flappy.config.source import GROUPS, RUN_DIR, user_folder
 from flappy.engines.distributed.group import RankGroup
@@ -40,8 +41,9 @@ def load_named_game(settings: Settings, config_dir: Folder) -> list[str]:
 
 def trust_for_a_rank(settings: Settings, config_dir: Folder) -> None:
     """Trust what `plan` would, on a rank that gets its config from rank 0."""
-    groups = {key: value for key, value in settings.items() if key in GROUPS}
     with suppress(BadInput):  # rank 0 says what is wrong
+        settings = own_parts.resolved(settings, user_folder(config_dir))
+        groups = {key: value for key, value in settings.items() if key in GROUPS}
         jobs.trust(flatten(compose(groups, user_folder(config_dir)).data) | settings)
 
 
@@ -49,6 +51,7 @@ def trust_for_a_rank(settings: Settings, config_dir: Folder) -> None:
 def plan(settings: Settings, config_dir: Folder = None, number: int = 0) -> jobs.Job:
     """Work out the job that these settings ask for. `number` is its place in a sweep."""
     kinds, own = load_named_game(settings, config_dir), user_folder(config_dir)
+    settings = own_parts.resolved(settings, own)
     if run := settings.get("resume"):
         path = folder.find_last(run)
         return jobs.resumed(stored_config(path), path, settings, own)
@@ -141,6 +144,9 @@ class Run:
             )
         with blaming(path):
             trainer.restore(snapshot)
+        for key, label in differences(dump(snapshot.config), dump(config)).items():
+            if is_label(label):
+                notify(f"your {key.split('.')[0]} has been edited; the new one takes over")
         for name, copy in folder.set_aside_edits(self.folder, snapshot).items():
             notify(f"{name} was changed, but a resume goes by {LAST}; yours is kept as {copy}")
         if snapshot.champion and not (self.folder / history.FILE).exists():

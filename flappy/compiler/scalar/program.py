@@ -30,8 +30,8 @@ LIBRARY_CALLS = (
 )
 
 
-class TooLarge(Exception):
-    pass
+class TooLarge(BaseException):
+    """It passes through the user's code, whose own `except Exception` must not catch it."""
 
 
 @dataclass(eq=False, slots=True, repr=False)

@@ -29,7 +29,7 @@ _DRILL_PIPES = 7
 _HARD_PIPES = 128  # after these, a hard course goes on as a random one
 
 
-@original({rules: "147e3267"})
+@original({rules: "e31aaf1e"})
 @dataclass(frozen=True)
 class FlappyBird(BirdRules):
     pilots = PILOTS
@@ -123,6 +123,8 @@ class FlappyBird(BirdRules):
                 "its network has memory. A proof ends because birds that reach the same place "
                 "at the same speed act alike from then on; with memory, their pasts matter too"
             )
+        if network.noise:
+            raise Unsupported("with senses.noise, a bird has no end of ways to be misled")
         if self.observation == "view":
             raise Unsupported("there is no proof for game.observation=view")
         if isinstance(network.model, Conv):

@@ -25,6 +25,7 @@ class Flock(NamedTuple):
     scratch: np.ndarray
     y: np.ndarray
     speed: np.ndarray
+    flaps: np.ndarray
     cause: np.ndarray
     logit: np.ndarray  # a bird flaps if this is above 0
     gap_tops: np.ndarray  # [window, lanes]
@@ -32,9 +33,9 @@ class Flock(NamedTuple):
 
     @staticmethod
     def empty(lanes: int, window: range) -> "Flock":
-        episode, scratch, y, speed, cause = np.zeros((5, lanes), int32)
+        episode, scratch, y, speed, flaps, cause = np.zeros((6, lanes), int32)
         logit, gap_tops = np.zeros(lanes, float32), np.zeros((len(window), lanes), int32)
-        return Flock(episode, scratch, y, speed, cause, logit, gap_tops, window.index(0))
+        return Flock(episode, scratch, y, speed, flaps, cause, logit, gap_tops, window.index(0))
 
 
 @inlined
@@ -64,6 +65,7 @@ def step_flock(u: Units, flock: Flock, count: int, pipe: int) -> bool:
         flap, gap_top = flock.logit[lane] > float32(0), flock.gap_tops[row, lane]
         y, speed, cause = step(u, flock.y[lane], flock.speed[lane], flap, in_pipe, gap_top)
         flock.y[lane], flock.speed[lane], flock.cause[lane] = y, speed, cause
+        flock.flaps[lane] = int32(flock.flaps[lane] + int32(flap))
         causes = int32(causes | cause)
     return bool(causes != ALIVE)
 

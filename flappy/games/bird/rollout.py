@@ -27,6 +27,7 @@ class Birds(NamedTuple):
     cause: np.ndarray
     y: np.ndarray
     speed: np.ndarray
+    flaps: np.ndarray
 
 
 @inlined
@@ -38,6 +39,7 @@ def _gap_top(u: Units, courses: CourseArrays, course: int, pipe: int) -> int:
 def _load_bird(flock: Flock, lane: int, birds: Birds, episode: int) -> None:
     flock.episode[lane], flock.cause[lane] = episode, ALIVE
     flock.y[lane], flock.speed[lane] = birds.y[episode], birds.speed[episode]
+    flock.flaps[lane] = birds.flaps[episode]
 
 
 @inlined
@@ -45,6 +47,7 @@ def _store_bird(flock: Flock, lane: int, birds: Birds, time: int) -> None:
     episode = flock.episode[lane]
     birds.steps[episode], birds.cause[episode] = time, flock.cause[lane]
     birds.y[episode], birds.speed[episode] = flock.y[lane], flock.speed[lane]
+    birds.flaps[episode] = flock.flaps[lane]
 
 
 @inlined
@@ -136,7 +139,7 @@ class BirdRollout:
         self._rules, self._brain, self._courses = rules, brain, courses
         self._loop = _compiled_loop(type(brain))
         u = rules.units
-        starts = np.array([0, ALIVE, u.start_y, 0], np.int32)
+        starts = np.array([0, ALIVE, u.start_y, 0, 0], np.int32)
         course = np.tile(np.arange(len(courses)), individuals)
         self.birds = Birds(course, *starts[:, None].repeat(len(course), axis=1))
         self.step_cost = brain.step_cost

@@ -31,6 +31,7 @@ class BirdState(State):
     speed: Tensor
     gap_tops: Tensor  # [P, E, len(window)]: of the pipes around the next one
     past: Tensor | None = field(default=None, kw_only=True)  # the view's earlier pictures
+    flaps: Tensor | None = field(default=None, kw_only=True)  # so far
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,8 @@ class BirdRules(BirdSettings[BirdState]):
     def reset(self, courses: Courses, population_size: int) -> BirdState:
         y, gap_tops = self.units.start_y, self.window_gap_tops(courses, 0)
         past = self.film.blank(courses.seeds)
-        return BirdState.start(courses, population_size, y=y, speed=0, gap_tops=gap_tops, **past)
+        values = {"y": y, "speed": 0, "flaps": 0, "gap_tops": gap_tops, **past}
+        return BirdState.start(courses, population_size, **values)
 
     def step(self, state: BirdState, action: Tensor) -> BirdState:
         u = self.units
@@ -68,7 +70,9 @@ class BirdRules(BirdSettings[BirdState]):
         cause.masked_fill_(y > u.floor, FLOOR)
 
         past = None if state.past is None else self.film.wound(state.past, self.picture(state))
-        return replace(state.advanced(cause=cause, y=y, speed=speed), gap_tops=gap_tops, past=past)
+        counted = {} if state.flaps is None else {"flaps": state.flaps + action.bool()}
+        state = state.advanced(cause=cause, y=y, speed=speed, **counted)
+        return replace(state, gap_tops=gap_tops, past=past)
 
     def observe(self, state: BirdState) -> Tensor:
         if self.observation == "view":
@@ -132,6 +136,8 @@ class BirdRules(BirdSettings[BirdState]):
             "distance": flown.double() / u.unit,
             "gap_distance": (across * across + down.long() ** 2).double().sqrt() / u.unit,
         }
+        if state.flaps is not None:  # a subclass's `reset` may leave it out
+            counters["flaps"] = state.flaps.long()
         return Outcome(score, steps, state.cause, counters)
 
     def gap_top(self, courses: Courses, course: Tensor, pipe: Tensor) -> Tensor:

@@ -184,7 +184,8 @@ class Search:
         """Step the layer in place. The columns of the dead."""
         u, row = self.rules.units, self.rules.window.index(0)
         spare, cause = np.zeros((2, len(logits)), np.int32)
-        flock = Flock(spare, spare, layer[Y], layer[SPEED], cause, logits, layer[GAP_TOPS:], row)
+        y, speed, gap_tops = layer[Y], layer[SPEED], layer[GAP_TOPS:]
+        flock = Flock(spare, spare, y, speed, spare, cause, logits, gap_tops, row)
         any_died = _step_layer(u, flock, dangerous(u, pipes))
         return np.flatnonzero(cause != ALIVE) if any_died else spare[:0]
 

@@ -17,6 +17,7 @@ GRAVITY, FRICTION = -9.8, 0.000002  # the friction is in the poles' hinges
 CART_MASS, MASS_PER_HALF_LENGTH = 1.0, 0.2  # kg, and kg/m
 TRACK, FALLEN = 2.4, math.radians(36)  # how far the cart may go, and a pole may lean
 FIRST_X, FIRST_LEAN = 1.0, math.radians(4.5)
+RECENT = 100  # steps, about
 OFF_THE_TRACK, LONG_POLE, SHORT_POLE = 1, 2, 3
 _POSITIONS, _SPEEDS = ("x", "long_angle", "short_angle"), ("speed", "long_spin", "short_spin")
 _UNITS = (TRACK, FALLEN, FALLEN, 2.0, 2.0, 4.0)  # of what a network sees
@@ -27,7 +28,7 @@ HalfLength = Annotated[float, Field(ge=0.01, le=10)]
 @dataclass(frozen=True)
 class Carts(State):
     motion: Tensor  # [P, E, 6]: x and the two angles, and then their speeds
-    wobble: Tensor  # the sum over the steps of |x| + |speed| + the long pole's |angle| + |spin|
+    wobble: Tensor  # |x| + |speed| + the long pole's |angle| + |spin|, averaged over recent steps
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ class DoublePole(Game[Carts]):
         cause = torch.where(short_angle <= FALLEN, ALIVE, SHORT_POLE)
         cause = torch.where(long_angle > FALLEN, LONG_POLE, cause)
         cause = torch.where(x > TRACK, OFF_THE_TRACK, cause)
-        wobble = state.wobble + (x + speed + long_angle + long_spin)
+        wobble = state.wobble + (x + speed + long_angle + long_spin - state.wobble) * (1 / RECENT)
         return state.advanced(cause=cause, motion=motion, wobble=wobble)
 
     def _rates(self, motion: Tensor, force: Tensor) -> Tensor:
@@ -94,8 +95,7 @@ class DoublePole(Game[Carts]):
         return torch.stack([speed, *spins, acceleration, *turns], -1)
 
     def outcome(self, state: Carts) -> Outcome:
-        wobble = state.wobble / state.steps.clamp(min=1)
-        return Outcome(state.steps.long(), state.steps, state.cause, {"wobble": wobble})
+        return Outcome(state.steps.long(), state.steps, state.cause, {"wobble": state.wobble})
 
     def solved_when(self, max_steps: int) -> Goal | None:
         return Goal(survive=True)

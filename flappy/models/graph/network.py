@@ -92,8 +92,15 @@ class GraphNetwork(Network):
             weights[:, BIAS :: self.layout.first_output] = 0
         return self.with_weights(weights)
 
+    def blinded(self, genomes: Tensor) -> Tensor:
+        if not self.hidden_inputs:
+            return genomes
+        graphs = self.graphs(genomes.clone())
+        graphs.input_gain[:] *= np.resize(self.input_mask.numpy(), self.inputs)
+        return torch.from_numpy(graphs.genomes).to(genomes.device)
+
     def express(self, genomes: Tensor) -> tuple[Cascade, Tensor]:
-        graphs = self.graphs(genomes)
+        graphs = self.graphs(self.blinded(genomes))
         cascade = self._cascade(int(graphs.nodes.max(initial=0)))
         return cascade, torch.from_numpy(cascade.holding(graphs, self.layout)).to(genomes.device)
 
@@ -123,7 +130,8 @@ class GraphNetwork(Network):
         return torch.from_numpy(graph.genomes[0])
 
     def _cascade(self, nodes: int) -> Cascade:
-        return Cascade(self.model, self.input_shape, self.outputs, self.shared, room_for(nodes))
+        shapes = (self.input_shape, self.outputs, self.shared)
+        return Cascade(self.model, *shapes, room_for(nodes), noise=self.noise)
 
     @staticmethod
     def _genes(graph: Graphs, nodes: int, links: int) -> dict[str, np.ndarray]:

@@ -49,7 +49,7 @@ class Console(Callback):
         size = f" with {config.network.size:,} parameters" * (not isinstance(config.model, Graph))
         ranks = f", {self._ranks} ranks" * (self._ranks > 1)
         say(
-            f"{config.game.name}, {config.model.kind}{size}, "
+            f"{config.game.name}, {config.model.name}{size}, "
             f"{config.algo.name} with a population of {config.population_size:,}, "
             f"{engine.name} engine on {engine.device.type}{ranks}"
         )

@@ -118,7 +118,7 @@ class RunFiles(Callback):
         genome = champion.genome if champion else blank
         summary = {
             "game": config.game.name,
-            "model": config.model.kind,
+            "model": config.model.name,
             "algo": config.algo.name,
             "engine": engine.name,
             "device": engine.device.type,

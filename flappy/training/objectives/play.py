@@ -7,13 +7,16 @@ from typing import Any
 from torch import Tensor
 
 from flappy.analysis.evaluation import Progress
+from flappy.checks.own import Own
 from flappy.checks.parsing import parse
 from flappy.config.sections import Episodes, PlaySettings
 from flappy.engines import Engine
+from flappy.evolution import own
 from flappy.evolution.fitness import FITNESS
 from flappy.games import Courses, Goal, mistakes
 from flappy.models import Population
 from flappy.runs.report import Champion
+from flappy.system.seeds import derive
 from flappy.training.objectives.base import Findings, Scored
 from flappy.training.validation import Validation
 
@@ -44,8 +47,13 @@ class Play:
             enough = config.enough_steps * outcome.steps.numel() // live_steps
             self._episodes = min(max(enough, 1), config.episodes)
 
-        values = FITNESS[config.fitness](outcome).double()
-        fitness = values.cumsum(1)[:, -1] / len(courses)  # the mean, summed in one fixed order
+        if isinstance(config.fitness, Own):
+            values = own.fitness(
+                config.fitness, outcome, derive(config.seed, "fitness", generation)
+            )
+        else:
+            values = FITNESS[config.fitness](outcome).double()
+        fitness = values.cumsum(1)[:, -1] / values.shape[1]  # the mean, summed in one fixed order
         return Scored(
             genomes, outcome.score, outcome.survived, fitness, live_steps, seconds, favourite
         )
