@@ -1,14 +1,17 @@
 """Batched neuroevolution in PyTorch: a whole population plays at once.
 
-docs/extending.md describes these names. Each is imported at its first use, so that the command
-line can answer --help without torch.
+docs/python.md describes these names. Each is imported at its first use, so that the command line
+can answer --help without torch.
 """
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from flappy.api import Arena, configure, evaluate, load_champion, resume, train
+    from flappy.api.arena import Arena
+    from flappy.api.champions import evaluate, export, load_champion
+    from flappy.api.looking import compare, curves, draw, history, replay
+    from flappy.api.training import configure, resume, train
     from flappy.checks.errors import BadInput
     from flappy.games import ALIVE, WON, Art, Box, Courses, Game, Goal, Outcome, Scene, State
     from flappy.games.check import check_game
@@ -16,10 +19,13 @@ if TYPE_CHECKING:
 
 __all__ = [
     "ALIVE", "WON", "Arena", "Art", "BadInput", "Box", "Courses", "Game", "Goal", "Outcome",
-    "Scene", "State", "check_game", "configure", "evaluate", "load_champion", "register", "resume",
-    "train",
+    "Scene", "State", "check_game", "compare", "configure", "curves", "draw", "evaluate", "export",
+    "history", "load_champion", "register", "replay", "resume", "train",
 ]  # fmt: skip
-_PLACES = ("checks.errors", "games", "games.check", "games.registry", "api")
+_PLACES = (
+    *("checks.errors", "games", "games.check", "games.registry"),
+    *("api.champions", "api.training", "api.arena", "api.looking"),
+)
 
 
 def __getattr__(name: str) -> Any:

@@ -13,6 +13,9 @@ game:
   long_half_length: 0.5   # metres; a pole weighs 0.1 kg a metre
   short_half_length: 0.05
 
+fitness: steady
+normalise: false  # the observations are scaled already
+population_size: 65
 generations: 4000
 episodes: 4
 training_steps: 1000

@@ -1,47 +1,26 @@
 """Ranking runs and pilots on the same test courses."""
 
-import json
-import os
 import statistics
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from flappy.analysis.evaluation import Progress, evaluate
-from flappy.checks.plain import dump, flatten
-from flappy.config.schema import RESUMABLE, Config, observation_keys
+from flappy.analysis.significance import Difference, difference, interval
+from flappy.analysis.studies import Group, StoredRun, Study
+from flappy.checks.errors import BadInput
 from flappy.engines import make_engine
-from flappy.games import Game, wording
+from flappy.games import Game, Outcome, wording
 from flappy.games.interfaces import pilots as offered_pilots
 from flappy.models import Pilot, Policy, Population
-
-_NOT_RULES = ("name", "default_max_steps", "step_seconds")
-_NOT_A_RECIPE = {"seed", "name", *RESUMABLE} - {
-    "generations",
-    "max_seconds",
-    "max_live_steps",
-    "target_score",
-    "until_proved",
-}
 
 
 class TestSet(NamedTuple):
     episodes: int
     max_steps: int | None  # None: the longest of a table's runs
     seed: int
-
-
-class Competitor(NamedTuple):
-    name: str
-    config: Config
-    policy: Policy
-    curve: np.ndarray  # [generations, 3]: the generation, the mean score and the champion's
-    seconds: float | None = None
-    solved: bool = False
 
 
 @dataclass(frozen=True)
@@ -54,145 +33,122 @@ class Row:
     score: float
     interval: float | None  # 95%, to either side
     survival: float | None  # None where it means nothing
-    generations: float | None
-    seconds: float | None
-    first_score: float | None  # the population's mean in training
-    last_score: float | None
-    imitation: bool  # those two are then shares of the decisions matched
-    runs: int
-    solved: int
-    generations_to_solve: float | None  # the median of those that did
+    generations: float | None = None
+    seconds: float | None = None
+    first_score: float | None = None  # the population's mean in training
+    last_score: float | None = None
+    imitation: bool = False  # those two are then shares of the decisions matched
+    runs: int = 1
+    solved: int = 0
+    generations_to_solve: float | None = None  # the median of those that did
+    live_steps: float | None = None  # used in training
+
+
+class Contrast(NamedTuple):
+    """Two groups, the better first, with one run for each seed."""
+
+    rows: tuple[Row, Row]
+    seeds: tuple[int, int]
+    score: Difference
+    live_steps: Difference | None  # if every run went on until it had solved the game
 
 
 class Table(NamedTuple):
-    game: str
-    rules: dict[str, Any]  # those in which it differs from other tables of its name
+    study: Study
     max_steps: int
     rows: list[Row]
-    members: list[list[Competitor]]  # by row
-
-    @property
-    def score_name(self) -> str:
-        return wording.score_name(self.members[0][0].config.game)
+    contrast: Contrast | None
 
 
 def compare(
-    competitors: Sequence[Competitor],
-    pilots: Sequence[str],
-    tests: TestSet,
-    group: bool,
-    progress: Progress,
+    studies: Sequence[Study], pilots: Sequence[str], tests: TestSet, progress: Progress
 ) -> list[Table]:
-    by_rules = _grouped(competitors, lambda competitor: _rules(competitor.config.game))
-    tables = []
-    for same_rules in by_rules:
-        config = same_rules[0].config
-        namesakes = [
-            _rules(other[0].config.game)
-            for other in by_rules
-            if other[0].config.game.name == config.game.name
+    """A table for each study that has a champion which can be played."""
+
+    games = [run.config.game for s in studies for g in s.groups for run in g.runs if run.config]
+    for pilot in pilots:
+        if not any(pilot in offered_pilots(game) for game in games):
+            raise BadInput(f"unknown pilot {pilot}: none of these runs' games has it")
+    tables = (_table(study, pilots, tests, progress) for study in studies)
+    return [table for table in tables if table]
+
+
+def _table(study: Study, pilots: Sequence[str], tests: TestSet, progress: Progress) -> Table | None:
+    playable = (Group(name, [run for run in runs if run.config]) for name, runs in study.groups)
+    groups = [group for group in playable if group.runs]
+    if not (configs := [run.config for _, runs in groups for run in runs if run.config]):
+        return None
+    max_steps, game = tests.max_steps or max(c.max_steps for c in configs), configs[0].game
+
+    def play(game: Game, policy: Policy, engine: str = "auto") -> Outcome:
+        own = make_engine(
+            game, policy, "tensor" if engine == "tensor" else "auto", episodes=tests.episodes
+        )
+        return evaluate(own, policy, tests.episodes, max_steps, tests.seed, progress).outcome
+
+    played = []
+    for name, runs in groups:  # on the tensor engine if that is what tested it
+        outcomes = [
+            play(r.config.game, r.policy, r.config.engine) for r in runs if r.config and r.policy
         ]
-        max_steps = tests.max_steps or max(competitor.config.max_steps for competitor in same_rules)
-        groups = _groups(same_rules) if group else [(one.name, [one]) for one in same_rules]
-        for name in (name for name in dict.fromkeys(pilots) if name in offered_pilots(config.game)):
-            groups.append((name, [Competitor(name, config, Pilot(name), np.zeros((0, 3)))]))
-        played = [(_row(name, runs, tests, max_steps, progress), runs) for name, runs in groups]
-        rows, members = zip(
-            *sorted(played, key=lambda pair: (-pair[0].score, -(pair[0].survival or 0))),
-            strict=True,
-        )
-        rules = _distinctive(_rules(config.game), namesakes)
-        tables.append(Table(config.game.name, rules, max_steps, list(rows), list(members)))
-    return tables
+        played.append((_row(name, runs, outcomes, game), runs, outcomes))
+    played.sort(key=lambda entry: _rank(entry[0]))
+    rows = [row for row, *_ in played]
+    for name in (name for name in dict.fromkeys(pilots) if name in offered_pilots(game)):
+        rows.append(Row(name, "pilot", None, *_figures([play(game, Pilot(name))], game)))
+    return Table(study, max_steps, sorted(rows, key=_rank), _contrast(played))
 
 
-def interval(values: Sequence[float] | np.ndarray) -> float | None:
-    """Half the width of a 95% Student's t interval for the mean."""
-    from scipy import stats  # slow to import
-
-    freedom = len(values) - 1
-    return float(stats.t.ppf(0.975, freedom) * stats.sem(values)) if freedom else None
+def _rank(row: Row) -> tuple[float, float]:
+    return -row.score, -(row.survival or 0)
 
 
-def _row(
-    name: str, runs: list[Competitor], tests: TestSet, max_steps: int, progress: Progress
-) -> Row:
-    outcomes = []
-    for _, config, policy, *_ in runs:
-        own = config.engine == "tensor" and not isinstance(policy, Pilot)  # as it was tested
-        engine = make_engine(
-            config.game, policy, "tensor" if own else "auto", episodes=tests.episodes
-        )
-        result = evaluate(engine, policy, tests.episodes, max_steps, tests.seed, progress)
-        outcomes.append(result.outcome)
+def _figures(outcomes: list[Outcome], game: Game) -> tuple[float, float | None, float | None]:
     scores = np.stack([outcome.score[0].double().numpy() for outcome in outcomes])
-    curves = [competitor.curve for competitor in runs if len(competitor.curve)]
-    to_solve = [
-        competitor.curve[-1, 0]
-        for competitor in runs
-        if competitor.solved and len(competitor.curve)
-    ]
-    survival = np.mean([outcome.survived.numpy() for outcome in outcomes])
+    survival = float(np.mean([outcome.survived.numpy() for outcome in outcomes]))
+    spread = interval(scores.mean(1) if len(scores) > 1 else scores[0])
+    return float(scores.mean()), spread, survival if wording.has_survival(game) else None
+
+
+def _row(name: str, runs: list[StoredRun], outcomes: list[Outcome], game: Game) -> Row:
+    known = [run for run in runs if len(run.history["generation"])]
+    to_solve = [run.history["generation"][-1] for run in known if run.solved]
     players = [run.policy for run in runs if isinstance(run.policy, Population)]
     # Grown networks differ from run to run, so the middle one by size stands for them all.
     shapes = [(p.network.parameters(g := p.genomes[0]), p.network.architecture(g)) for p in players]
-    parameters, architecture = sorted(shapes)[len(shapes) // 2] if shapes else (None, "pilot")
+    parameters, architecture = sorted(shapes)[len(shapes) // 2]
     return Row(
         name,
-        architecture=architecture,
-        parameters=parameters,
-        score=float(scores.mean()),
-        interval=interval(scores.mean(1) if len(runs) > 1 else scores[0]),
-        survival=float(survival) if wording.has_survival(runs[0].config.game) else None,
-        generations=_mean(curve[-1, 0] for curve in curves),
-        seconds=_mean(competitor.seconds for competitor in runs if competitor.seconds is not None),
-        first_score=_mean(curve[0, 1] for curve in curves),
-        last_score=_mean(curve[-1, 1] for curve in curves),
-        imitation=bool(players) and bool(runs[0].config.data),
+        architecture,
+        parameters,
+        *_figures(outcomes, game),
+        generations=_mean(run.history["generation"][-1] for run in known),
+        seconds=_mean(run.seconds for run in runs if run.seconds is not None),
+        first_score=_mean(run.history["mean"][0] for run in known),
+        last_score=_mean(run.history["mean"][-1] for run in known),
+        imitation=bool(runs[0].settings["data"]),
         runs=len(runs),
-        solved=sum(competitor.solved for competitor in runs),
+        solved=sum(run.solved for run in runs),
         generations_to_solve=float(statistics.median(to_solve)) if to_solve else None,
+        live_steps=_mean(run.history["steps"][-1] for run in known),
     )
+
+
+def _contrast(played: list[tuple[Row, list[StoredRun], list[Outcome]]]) -> Contrast | None:
+    if len(played) != 2:
+        return None
+    # A seed that was run twice gave the same run, and is no further evidence.
+    a, b = (
+        {run.settings["seed"]: (run, o) for run, o in zip(runs, outcomes, strict=True)}.values()
+        for _, runs, outcomes in played
+    )
+    scores = ([float(outcome.score.double().mean()) for _, outcome in side] for side in (a, b))
+    steps = None
+    if all(run.solved and run.history["steps"].any() for run, _ in (*a, *b)):
+        steps = difference(*([run.history["steps"][-1] for run, _ in side] for side in (a, b)))
+    return Contrast((played[0][0], played[1][0]), (len(a), len(b)), difference(*scores), steps)
 
 
 def _mean(values: Iterable[float]) -> float | None:
     listed = list(values)
     return float(np.mean(listed)) if listed else None
-
-
-def _rules(game: Game) -> dict[str, Any]:
-    return {k: v for k, v in dump(game).items() if k not in _NOT_RULES + observation_keys(game)}
-
-
-def _recipe(competitor: Competitor) -> dict[str, Any]:
-    return {k: v for k, v in flatten(dump(competitor.config)).items() if k not in _NOT_A_RECIPE}
-
-
-def _groups(same_rules: list[Competitor]) -> list[tuple[str, list[Competitor]]]:
-    """Runs that differ only in their seed, named by what sets them apart from the others."""
-    groups = _grouped(same_rules, _recipe)
-    recipes, named = [_recipe(runs[0]) for runs in groups], []
-    for runs, recipe in zip(groups, recipes, strict=True):
-        words = _telling_words(recipe, recipes)
-        common = os.path.commonpath([os.path.abspath(competitor.name) for competitor in runs])
-        named.append((" ".join(words) or Path(common).name or common, runs))
-    return named
-
-
-def _telling_words(recipe: dict[str, Any], recipes: list[dict[str, Any]]) -> list[str]:
-    """The overrides that set a recipe apart. `algo=` or `model=` stands for all its values."""
-    choices = {"algo.name": "algo", "model.kind": "model"}
-    alike = [other for other in recipes if all(other[key] == recipe[key] for key in choices)]
-    chosen = {choices[k]: v for k, v in _distinctive(recipe, recipes).items() if k in choices}
-    return [f"{key}={value}" for key, value in (chosen | _distinctive(recipe, alike)).items()]
-
-
-def _distinctive(values: dict[str, Any], others: list[dict[str, Any]]) -> dict[str, Any]:
-    return {k: v for k, v in values.items() if any(other.get(k) != v for other in others)}
-
-
-def _grouped(competitors: Sequence[Competitor], identity: Any) -> list[list[Competitor]]:
-    groups = defaultdict(list)
-    for competitor in competitors:
-        groups[json.dumps(identity(competitor), sort_keys=True)].append(competitor)
-    return list(groups.values())

@@ -5,7 +5,9 @@ import importlib
 import os
 import sys
 import warnings
-from collections.abc import Sequence
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NoReturn
 
 from flappy.checks.errors import BAD_INPUT, DONE, BadInput, Notice
@@ -29,11 +31,7 @@ def main(words: Sequence[str] | None = None) -> NoReturn:
 def run(words: Sequence[str]) -> int:
     """Run a command, and return its exit status. Bad input and notices get one line each."""
     try:
-        with warnings.catch_warnings(action="always", category=Notice):
-            show = warnings.showwarning
-            warnings.showwarning = lambda news, kind, *where: (
-                say(f"note: {news}", sys.stderr) if kind is Notice else show(news, kind, *where)
-            )
+        with showing_notices():
             return _dispatch(words) or DONE
     except (KeyboardInterrupt, BrokenPipeError):
         return interrupts.INTERRUPTED
@@ -45,6 +43,30 @@ def run(words: Sequence[str]) -> int:
     return BAD_INPUT
 
 
+@contextmanager
+def showing_notices() -> Iterator[None]:
+    with warnings.catch_warnings(action="always", category=Notice):
+        show = warnings.showwarning
+        warnings.showwarning = lambda news, kind, *where: (
+            say(f"note: {news}", sys.stderr) if kind is Notice else show(news, kind, *where)
+        )
+        yield
+
+
+def load_users_code(given: Namespace) -> None:
+    """Run the files, and allow the texts, that the command line names."""
+
+    from flappy.config import own_parts  # only now, as these import torch
+    from flappy.environments.recipes import ALLOWED
+    from flappy.games.registry import load_module
+
+    for file in given.game_module:
+        load_module(file)
+    for file in given.model_module:
+        own_parts.load("model", file)
+    ALLOWED.update(given.allow)
+
+
 def _dispatch(words: Sequence[str]) -> int | None:
     if not words and sys.stdin.isatty() and sys.stdout.isatty():
         return importlib.import_module("flappy.cli.menu").menu()
@@ -52,15 +74,8 @@ def _dispatch(words: Sequence[str]) -> int | None:
         command, given = arguments.parse(words)
     except SystemExit:  # it has printed the help
         return DONE
-    from flappy.config import own_parts
     from flappy.environments.pool import closing_workers
-    from flappy.environments.recipes import ALLOWED
-    from flappy.games.registry import load_module  # only now, as it imports torch
 
-    for file in given.game_module:
-        load_module(file)
-    for file in given.model_module:
-        own_parts.load("model", file)
-    ALLOWED.update(given.allow)
+    load_users_code(given)
     with closing_workers():
         return importlib.import_module(f"flappy.cli.{command}").main(given)

@@ -13,7 +13,8 @@ COMMANDS = {
     "play": "Play from the keyboard, in a window.",
     "compare": "Rank runs, game by game, on the same test courses.",
     "prove": "Prove that a champion survives every possible course, or find one that kills it.",
-    "export": "Write a Snake champion, and its best game, as neurosnake's files.",
+    "draw": "Draw a champion's network.",
+    "export": "Write a champion as an ONNX file, or a snake as neurosnake's files.",
 }
 
 
@@ -48,7 +49,7 @@ def parse(words: Sequence[str]) -> tuple[str, argparse.Namespace]:
     top.option("command", "one of those below", choices=COMMANDS, metavar="COMMAND")
     command = top.parse_args(words[:1] or ["--help"]).command
     parser = _Parser(f"flappy {command}", COMMANDS[command])
-    declarations = (_train, _evaluate, _replay, _play, _compare, _prove, _export)
+    declarations = (_train, _evaluate, _replay, _play, _compare, _prove, _draw, _export)
     dict(zip(COMMANDS, declarations, strict=True))[command](parser)
     parser.repeated(
         "--game-module", "FILE.py", "run this file, or import this module, for its games"
@@ -79,7 +80,7 @@ def _train(p: _Parser) -> None:
     p.option("overrides", "Hydra overrides", nargs="*", metavar="key=value")
     p.flag("-m --multirun", "sweep over values such as seed=0,1,2")
     p.option("-c --cfg", "print the whole config, and exit", choices=["job"])
-    p.option("-cd --config-dir", "a folder with your own game/, model/, algo/ or experiment/")
+    p.option("-cd --config-dir", "a folder with your own game/, fitness/, experiment/ and so on")
 
 
 def _player(p: _Parser, run: str = "a run folder or a checkpoint") -> None:
@@ -117,6 +118,8 @@ def _replay(p: _Parser) -> None:
     p.option("--gif", "draw the game in this .gif, and exit")
     p.option("--seconds", "the GIF's length before its end: 20", type=_between(0.1, 600))
     p.option("--speed", "times the game's own pace", type=_between(0.05, 1000), default=1)
+    _generation(p)
+    p.flag("--milestones", "for --gif: early, middle and late champions side by side")
     p.flag("--flock", "show the whole population")
     p.flag("--window", "watch in a window, beside the network")
 
@@ -137,6 +140,11 @@ def _compare(p: _Parser) -> None:
     p.option("--episodes", "how many games each: 1000", type=_between(2, 10**6), default=1000)
     _courses(p)
     p.option("--plot", "draw the learning curves in this .png, .svg or .pdf file")
+    p.option("--x", "the plot's x axis: generations", choices=["generations", "steps", "seconds"])
+    p.option("--y", "its y axis: the champion's score, or the mean", choices=["champion", "mean"])
+    p.option("--title", "the plot's title")
+    relabelling = {"nargs": 2, "action": "append", "default": [], "metavar": ("NAME", "TEXT")}
+    p.option("--label", "rename a run or a group, by its name or its folder", **relabelling)
     p.option("--csv", "save the tables in this .csv file")
     p.flag("--json", "print one JSON object and nothing else")
 
@@ -148,7 +156,17 @@ def _prove(p: _Parser) -> None:
     p.flag("--json", "print one JSON object and nothing else")
 
 
+def _draw(p: _Parser) -> None:
+    p.option("run", "a run folder or a checkpoint; by default, the newest run", nargs="?")
+    p.option("--output", "a .png, .svg or .pdf file", required=True)
+    _generation(p)
+
+
+def _generation(p: _Parser) -> None:
+    p.option("--generation", "the champion as it was then", type=_between(1, 10**9), metavar="N")
+
+
 def _export(p: _Parser) -> None:
     p.option("run", "a run folder or a checkpoint; by default, the newest run", nargs="?")
-    p.option("--to", "the other program", choices=["neurosnake"], required=True)
-    p.option("--output", "a folder for best_brain.pt and best_game.json", required=True)
+    p.option("--to", "the format", choices=["onnx", "neurosnake"], required=True)
+    p.option("--output", "a .onnx file; for neurosnake, a folder", required=True)

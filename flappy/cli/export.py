@@ -7,7 +7,7 @@ from flappy.checks.errors import BadInput
 from flappy.cli.shell import announcing_compilation
 from flappy.engines import make_engine
 from flappy.games import Courses
-from flappy.interop import neurosnake, opening
+from flappy.interop import neurosnake, onnx, opening
 from flappy.runs import archive, folder, recordings
 from flappy.system.text import say
 
@@ -15,6 +15,18 @@ _GAMES = 20  # neurosnake also keeps the best of 20
 
 
 def main(given: Namespace) -> None:
+    (_to_onnx if given.to == "onnx" else _to_neurosnake)(given)
+
+
+def _to_onnx(given: Namespace) -> None:
+    config, champion, path = opening.open_champion(given.run, check_rules=False)
+    shapes = onnx.write(config, champion.genomes[0], folder.expand(given.output))
+    say(f"Wrote {given.output} (from {path})")
+    for name, shape in shapes.items():
+        say(f"  {name}: float32 [{', '.join(map(str, shape))}]")
+
+
+def _to_neurosnake(given: Namespace) -> None:
     (config, champion, path), place = opening.open_champion(given.run), folder.expand(given.output)
     try:
         brain = neurosnake.write_brain(config.game, champion.network, champion.genomes[0])

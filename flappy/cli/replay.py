@@ -5,6 +5,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
 
+from flappy.analysis import past_champions
 from flappy.analysis.playback import MOST_IN_A_FLOCK, Replay, cpu_engine
 from flappy.checks.errors import BadInput, blaming, notify
 from flappy.cli.players import Player, chosen_player
@@ -20,13 +21,14 @@ from flappy.system.text import number, say
 from flappy.training.loop import stored_population
 
 _GIF_SECONDS = 20
-_MARK = "a GIF by flappy replay"  # the GIF's comment
 
 
 def main(given: Namespace) -> None:
     _check(given)
     is_recording = given.run and recordings.is_recording(folder.expand(given.run))
-    replays = iter([_recorded(given)]) if is_recording else _played(given)
+    if given.milestones and not is_recording:
+        return _milestones(given)
+    replays = iter([_recorded(given)]) if is_recording else _played(_player(given), given)
     if given.gif is not None or given.record is not None:
         _write(next(replays), given)
     elif given.window:
@@ -40,28 +42,33 @@ def main(given: Namespace) -> None:
 
 
 def _check(given: Namespace) -> None:
-    several, gif, record = (given.games or 1) > 1, given.gif is not None, given.record is not None
+    several, film, record = (given.games or 1) > 1, given.gif is not None, given.record is not None
     if record and (several or given.last or given.flock):
         raise BadInput("--record writes one player's whole game: no --games, --last or --flock")
-    if record and not gif and given.speed != 1:
+    if record and not film and given.speed != 1:
         raise BadInput("--speed has no effect on --record, which keeps every step")
-    if gif and several:
+    if film and several:
         raise BadInput("--gif shows one game, so it takes no --games")
-    if given.seconds and not gif:
+    if given.seconds and not film:
         raise BadInput("--seconds is the length of a --gif")
-    if given.window and (gif or record):
+    if given.window and (film or record):
         raise BadInput("--gif and --record write a file and exit, so they take no --window")
+    if given.milestones and (not film or record or given.generation or given.last):
+        raise BadInput("--milestones needs a --gif, and takes no --record, --generation or --last")
+    if (given.milestones or given.generation) and (given.flock or given.pilot):
+        raise BadInput("a run keeps only its earlier champions, so leave out --flock and --pilot")
     if record:
         opening.check_recording_destination(folder.expand(given.record))
-    if gif:
-        files.check_destination(folder.expand(given.gif), ".gif", mark=_MARK)
+    if film:
+        files.check_destination(folder.expand(given.gif), ".gif", mark=gif.MARK)
     if given.window:
         check_windows()
 
 
 def _recorded(given: Namespace) -> Replay:
     others = (given.pilot, given.game, given.set, given.max_steps, given.flock, given.record)
-    if any(others) or given.seed is not None or (given.games or 1) > 1:
+    past = given.generation or given.milestones
+    if any(others) or past or given.seed is not None or (given.games or 1) > 1:
         raise BadInput("a recording is one fixed game: it takes only options for how to show it")
     with announcing_compilation():
         recording = opening.open_recording(folder.expand(given.run))
@@ -77,8 +84,27 @@ def _recorded(given: Namespace) -> Replay:
     return replay
 
 
-def _played(given: Namespace) -> Iterator[Replay]:
-    player = _flock(chosen_player(given)) if given.flock else chosen_player(given)
+def _milestones(given: Namespace) -> None:
+    player = chosen_player(given)
+    assert player.path
+    champions = past_champions.early_middle_late(player.path)
+    replays = past_champions.replays(champions, next(_played(player, given)))
+    _save_gif(
+        gif.side_by_side(replays, given.seconds or _GIF_SECONDS, given.speed, gif.MARK), given
+    )
+    for replay in replays:
+        say(results.ending(replay))
+
+
+def _player(given: Namespace) -> Player:
+    player = chosen_player(given)
+    if given.generation and player.path:
+        genome = past_champions.at_generation(player.path, given.generation).genome
+        return player._replace(policy=Population(player.config.network, genome[None]))
+    return _flock(player) if given.flock else player
+
+
+def _played(player: Player, given: Namespace) -> Iterator[Replay]:
     if given.run is None and player.path:
         say(f"The newest run is {player.path.parent}")
     engine, steps = player.engine(), player.config.max_steps
@@ -113,10 +139,13 @@ def _write(replay: Replay, given: Namespace) -> None:
         opening.save_recording(recording, folder.expand(given.record))
         say(f"Recorded {recording.steps:,} steps in {given.record}")
     if given.gif is not None:
-        content = gif.film(replay, given.seconds or _GIF_SECONDS, given.speed, _MARK)
-        files.write(folder.expand(given.gif), content)
-        say(f"Wrote {given.gif} ({len(content) / 1000:,.0f} kB)")
+        _save_gif(gif.film(replay, given.seconds or _GIF_SECONDS, given.speed, gif.MARK), given)
     say(results.ending(replay))
+
+
+def _save_gif(content: bytes, given: Namespace) -> None:
+    files.write(folder.expand(given.gif), content)
+    say(f"Wrote {given.gif} ({len(content) / 1000:,.0f} kB)")
 
 
 def _watch(replays: Iterable[Replay], speed: float) -> None:

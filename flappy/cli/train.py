@@ -2,90 +2,75 @@
 
 import os
 from argparse import Namespace
-from collections.abc import Sequence
-from dataclasses import replace
 
 import yaml
 
 from flappy.checks.errors import BadInput
+from flappy.checks.own import Own, OwnCodeFailed
 from flappy.checks.plain import dump
-from flappy.cli import overrides
+from flappy.cli import overrides, sweeps
 from flappy.cli.shell import announcing_compilation, command
-from flappy.config.jobs import Job
+from flappy.config.plugins import Sweep
 from flappy.config.schema import Config
-from flappy.config.source import RUN_DIR, SWEEP_DIR, SWEEP_SUBDIR
+from flappy.config.source import user_folder
 from flappy.engines.distributed.group import RankGroup, RankLost
-from flappy.runs import folder
 from flappy.system import interrupts
 from flappy.system.text import say
 from flappy.training import distributed
 from flappy.training.callbacks.console import Console
-from flappy.training.run import Run, load_named_game, new_trainer, plan, trust_for_a_rank
+from flappy.training.run import Run, load_named_game, plan, trust_for_a_rank
 
 
 def main(given: Namespace) -> None:
+    sweep = Sweep.of(given.overrides, given.multirun, user_folder(given.config_dir))
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:  # as torchrun sets it
-        return _train(given, None)
+        return _train(given, sweep, None)
+    if sweep.config:
+        raise BadInput("torchrun starts the processes itself, so it takes no launcher or sweeper")
     if int(os.environ.get("RANK", 0)):
-        for settings in overrides.read(given.overrides, given.multirun):
+        for settings in overrides.read(sweep.words, sweep.multirun):
             load_named_game(settings, given.config_dir)
             trust_for_a_rank(settings, given.config_dir)
         distributed.follow()
     with distributed.leading() as group:
-        return _train(given, group)
+        return _train(given, sweep, group)
 
 
-def _train(given: Namespace, group: RankGroup | None) -> None:
-    requests = overrides.read(given.overrides, given.multirun)
+def _train(given: Namespace, sweep: Sweep, group: RankGroup | None) -> None:
+    if sweep.searches:
+        return sweeps.search(given, sweep)
+    requests = overrides.read(sweep.words, sweep.multirun)
     jobs = [plan(settings, given.config_dir, number) for number, settings in enumerate(requests)]
-    configs = _swept(jobs) if given.multirun else [jobs[0].single_config()]
+    if sweep.multirun:
+        sweeps.check(jobs)
+    configs = [job.config for job in jobs] if sweep.multirun else [jobs[0].single_config()]
     if given.cfg:
-        print(yaml.safe_dump_all(map(dump, configs), sort_keys=False), end="")
-    elif not given.multirun:
-        _fit(configs[0], group)
-    else:
-        keys = [key for key in requests[0] if any(r.get(key) != requests[0][key] for r in requests)]
-        for number, config in enumerate(configs if configs[0].resume else _placed(jobs)):
-            values = " ".join(f"{key}={requests[number].get(key)}" for key in keys)
-            say(f"Job {number + 1} of {len(jobs)}: {values}")
-            _fit(config, group)
-            say()
+        return print(yaml.safe_dump_all(map(dump, configs), sort_keys=False), end="")
+    if not sweep.multirun:
+        return _fit(configs[0], given, group)
+    root = sweeps.root_for(jobs)
+    if sweep.config:
+        return sweeps.launch(given, sweep, requests, root)
+    for number, (job, words) in enumerate(zip(jobs, sweeps.differing(requests), strict=True)):
+        say(f"Job {number + 1} of {len(jobs)}: {' '.join(words)}")
+        _fit(sweeps.placed(job, number, root), given, group)
+        say()
+    sweeps.say_how_to_compare(root)
 
 
-def _fit(config: Config, group: RankGroup | None) -> None:
+def _fit(config: Config, given: Namespace, group: RankGroup | None) -> None:
     with announcing_compilation():
         run = Run(config, new_folder=True)
     try:
         with interrupts.raising():
             run.fit(Console(run.trainer, run.folder, group.size if group else 1), group=group)
-    except (KeyboardInterrupt, RankLost):
-        say("Interrupted. The generations that had finished are saved.")
-        say(f"Resume:  {command('flappy', 'train', f'resume={run.folder}')}")
+    except (KeyboardInterrupt, RankLost, OwnCodeFailed) as error:
+        how = "Stopped" if isinstance(error, OwnCodeFailed) else "Interrupted"
+        say(f"{how}. The generations that had finished are saved.")
+        parts = (config.fitness, getattr(config.algo, "code", None), *config.operators.values())
+        again = [f"{part.kind}={part.name}" for part in parts if isinstance(part, Own)]
+        again = ["--config-dir", given.config_dir, *again] if again else []
+        say(f"Resume:  {command('flappy', 'train', f'resume={run.folder}', *again)}")
         raise
     say(f"Replay:     {command('flappy', 'replay', run.folder)}")
     say(f"Dashboard:  {command('tensorboard', '--logdir', run.folder)}")
-
-
-def _swept(jobs: Sequence[Job]) -> list[Config]:
-    """The configs of a sweep, in which a setting must act in at least one of the jobs."""
-    for key, refusal in (pair for job in jobs for pair in job.unused.items()):
-        if all(key in job.unused or key not in job.changes for job in jobs):
-            raise BadInput(refusal)
-    if any(job.folders.get(RUN_DIR) and not job.folders.get(SWEEP_DIR) for job in jobs):
-        raise BadInput(f"{RUN_DIR} is for a single run; --multirun takes {SWEEP_DIR}")
-    return [job.config for job in jobs]
-
-
-def _placed(jobs: Sequence[Job]) -> list[Config]:
-    """Give each job its folder, after checking that every one can run."""
-    with announcing_compilation():
-        for job in jobs:
-            new_trainer(job.config)
-    subdirs = [job.folders[SWEEP_SUBDIR] or str(number) for number, job in enumerate(jobs)]
-    if len(set(subdirs)) < len(subdirs):
-        raise BadInput(f"{SWEEP_SUBDIR} gives two jobs the same folder")
-    root = jobs[0].folders[SWEEP_DIR] or folder.new_folder("sweep")
-    places = [os.path.join(root, subdir) for subdir in subdirs]
-    for place in places:
-        folder.check_unused(folder.expand(place))
-    return [replace(job.config, run_dir=place) for job, place in zip(jobs, places, strict=True)]

@@ -5,7 +5,7 @@ This uses Hydra's loader alone. `@hydra.main` writes a folder before a config ca
 """
 
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -37,6 +37,8 @@ from flappy.config.source import (
 PATH_KEYS = ("resume", "init_from", "data")  # taken as typed, with no interpolation
 TEXT_KEYS = ("name", *FOLDER_KEYS)
 
+REMOVED = "\0removed"  # the value of ~key, for a key of game.kwargs or the like
+
 Settings = dict[str, Any]  # plain values by dotted key; a group's value is the name of a file
 
 
@@ -44,6 +46,7 @@ class Composed(NamedTuple):
     data: dict[str, Any]
     changes: Settings  # what the user's settings and experiment change in the groups' defaults
     folders: dict[str, str]  # by FOLDER_KEYS; empty if not set
+    declares_a_sweep: bool = False
 
 
 def as_settings(values: Mapping[str, Any]) -> Settings:
@@ -60,14 +63,19 @@ def as_settings(values: Mapping[str, Any]) -> Settings:
 
 def compose(settings: Settings, config_dir: Path | None = None, job: int = 0) -> Composed:
     """The groups' files, with the other settings on top. `job` is its number in a sweep."""
-    with _one_line_errors():
-        config = _load({k: v for k, v in settings.items() if k in GROUPS}, config_dir)
+    with one_line_errors():
+        config = load({k: v for k, v in settings.items() if k in GROUPS}, config_dir)
         chosen, defaults = config.hydra.runtime.choices, _values(config)
         experiment = options("experiment", config_dir).get(chosen.get("experiment"))
         if experiment and not experiment.is_relative_to(CONF):
-            defaults = _values(_load({group: chosen[group] for group in GROUPS[:-1]}, config_dir))
+            defaults = _values(load({group: chosen[group] for group in GROUPS[:-1]}, config_dir))
         for key, value in settings.items():
-            if key not in GROUPS + PATH_KEYS:
+            if value == REMOVED:
+                section, _, name = key.rpartition(".")
+                if name not in (OmegaConf.select(config, section) or ()):
+                    raise BadInput(f"~{key}: there is no such key to remove")
+                del OmegaConf.select(config, section)[name]
+            elif key not in GROUPS + PATH_KEYS:
                 OmegaConf.update(config, key, value, force_add=True)  # the schema knows the keys
 
         typed = sorted(f"{k}={v}" for k, v in settings.items() if k not in FOLDER_KEYS)
@@ -87,7 +95,13 @@ def compose(settings: Settings, config_dir: Path | None = None, job: int = 0) ->
             raise BadInput(f"{path} gives no kind; `defaults: [NAME]` builds on one of {known}")
     data |= {key: value for key, value in settings.items() if key in PATH_KEYS}
     del data["resume"]
-    return Composed(data, differences(defaults, data), folders)
+    return Composed(data, differences(defaults, data), folders, declares_a_sweep(config))
+
+
+def declares_a_sweep(config: DictConfig) -> bool:
+    hydra, chosen = config.hydra, config.hydra.runtime.choices
+    plugins = {chosen["hydra/launcher"], chosen["hydra/sweeper"]} != {"basic"}
+    return bool(plugins or hydra.sweeper.get("params") or hydra.mode == RunMode.MULTIRUN)
 
 
 def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> Settings:
@@ -95,8 +109,10 @@ def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> Settings:
     return {key: value for key, value in flatten(new).items() if before.get(key, ...) != value}
 
 
-def _load(choices: Settings, config_dir: Path | None) -> DictConfig:
-    overrides = []
+def load(choices: Settings, config_dir: Path | None, sweep_words: Sequence[str] = ()) -> DictConfig:
+    """Hydra's whole config for these choices of files."""
+
+    overrides = list(sweep_words)
     for group, name in choices.items():
         known = options(group, config_dir)
         if name is None and group == "experiment":
@@ -115,14 +131,14 @@ def _load(choices: Settings, config_dir: Path | None) -> DictConfig:
     places.append("hydra", "pkg://hydra.conf")
     places.append("main", f"{Files.scheme()}://{config_dir or ''}")
     places.append("schema", "structured://")
-    load = functools.partial(ConfigLoaderImpl(places).load_configuration, PRIMARY)
-    config = load(overrides, RunMode.RUN, False)
+    read = functools.partial(ConfigLoaderImpl(places).load_configuration, PRIMARY)
+    config = read(overrides, RunMode.RUN, False)
     chosen, grows = config.hydra.runtime.choices, OmegaConf.select(config, "algo.kind") == "neat"
     if grows and "model" not in choices and chosen["model"] == "dense":  # it brings its own
         overrides += ["model=graph", *[f"algo={_quoted(chosen['algo'])}"] * ("algo" not in choices)]
-        config = load(overrides, RunMode.RUN, False)
+        config = read(overrides, RunMode.RUN, False)
     if pairing := _pairing(config.hydra.runtime.choices, config_dir):
-        config = load([*overrides, f"pairing={pairing}"], RunMode.RUN, False)
+        config = read([*overrides, f"pairing={pairing}"], RunMode.RUN, False)
     return config
 
 
@@ -159,7 +175,7 @@ def _as_the_current_job(config: DictConfig) -> Iterator[None]:
 
 
 @contextmanager
-def _one_line_errors() -> Iterator[None]:
+def one_line_errors() -> Iterator[None]:
     try:
         yield
     except RecursionError:

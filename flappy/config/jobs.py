@@ -28,6 +28,7 @@ class Job(NamedTuple):
     config: Config
     changes: Settings  # the user's own
     folders: dict[str, str]
+    declares_a_sweep: bool = False
 
     @property
     def unused(self) -> dict[str, str]:
@@ -38,6 +39,8 @@ class Job(NamedTuple):
 
     def single_config(self) -> Config:
         """The config, for a job that is no part of a sweep."""
+        if self.declares_a_sweep:
+            raise BadInput("these files declare a sweep, which is for `flappy train --multirun`")
         if unused := self.unused:
             raise BadInput(next(iter(unused.values())))
         if self.folders.get(SWEEP_DIR) or self.folders.get(SWEEP_SUBDIR):
@@ -74,7 +77,7 @@ def warm_start(stored: Config, settings: Settings, config_dir: Path | None, numb
         own["game"] = files[0]  # for its other defaults
     if "model" not in own and stored.model.kind in options("model"):
         own["model"] = stored.model.kind
-    data, changes, folders = compose(own, config_dir, number)
+    data, changes, folders, sweep = compose(own, config_dir, number)
     trust((flatten(data) if names_a_game else changes) | settings)  # never what `stored` chose
     if "model" in settings and data["model"]["kind"] != stored.model.kind:
         raise BadInput(f"model can't be changed with init_from: {source} is {stored.model.kind}")
@@ -93,7 +96,9 @@ def warm_start(stored: Config, settings: Settings, config_dir: Path | None, numb
         data["senses"] = dump(stored.senses)
     wanted = _with_settings(data, inherited)
     job = _job(
-        Composed(wanted, changes | differences(data, wanted), folders), config_dir, own.keys()
+        Composed(wanted, changes | differences(data, wanted), folders, sweep),
+        config_dir,
+        own.keys(),
     )
     check_same_network(stored, job.config, f"with init_from: the network comes from {source}")
     return job
@@ -166,7 +171,7 @@ def _with_settings(data: Settings, settings: Settings) -> Settings:
 
 
 def _job(composed: Composed, config_dir: Path | None, typed: Set[str] = frozenset()) -> Job:
-    data, changes, folders = composed
+    data, changes, folders, sweep = composed
     if GAMES.get(str(data["game"].get("kind"))) is Environment:
         data = data | {"game": completed(data["game"])}
         changes = {k: v for k, v in changes.items() if (k, v) != ("game.name", "auto")}
@@ -176,7 +181,7 @@ def _job(composed: Composed, config_dir: Path | None, typed: Set[str] = frozense
     config = Config.parse(data)
     for group in ("game", "algo"):
         _check_label(group, data[group], changes, config_dir)
-    return Job(config, changes, folders)
+    return Job(config, changes, folders, sweep)
 
 
 def _check_label(group: str, section: Settings, changes: Settings, config_dir: Path | None) -> None:

@@ -17,6 +17,7 @@ from flappy.checks.plain import flatten
 GROUPS = ("game", "model", "algo", "experiment")
 RUN_DIR, SWEEP_DIR, SWEEP_SUBDIR = "hydra.run.dir", "hydra.sweep.dir", "hydra.sweep.subdir"
 FOLDER_KEYS = (RUN_DIR, SWEEP_DIR, SWEEP_SUBDIR)
+DIRECTION = "hydra.sweeper.direction"
 PRIMARY = "flappy_defaults"  # conf/config.yaml; a host program may have a "config" of its own
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -53,12 +54,25 @@ def chooses_a_game(experiment: object, config_dir: Path | None) -> bool:
     )
 
 
+def is_sweep_key(key: str) -> bool:
+    """Whether it says how a sweep is made and launched, and nothing about a job."""
+
+    return bool(re.fullmatch(r"hydra(\.mode|[./](launcher|sweeper)([./].*)?)", key))
+
+
 def refuse_hydra_key(key: str) -> None:
-    if key.split(".")[0] == "hydra" and key not in FOLDER_KEYS:
+    if is_sweep_key(key):
+        raise BadInput(f"{key} is for `flappy train --multirun`")
+    if re.match(r"hydra($|[./])", key) and key not in FOLDER_KEYS:
         raise BadInput(
-            f"{key} has no effect here. Of Hydra's keys, {', '.join(FOLDER_KEYS)} do, and a sweep "
-            "is written as --multirun seed=0,1,2"
+            f"{key} has no effect here. Of Hydra's keys, {', '.join(FOLDER_KEYS)}, hydra.mode, "
+            "and the launcher's and the sweeper's do"
         )
+
+
+def check_direction(key: str, value: object) -> None:
+    if key == DIRECTION and value != "maximize":
+        raise BadInput(f"{key} must be maximize: a job's result is its champion's validation score")
 
 
 class Files(ConfigSource):
@@ -86,15 +100,18 @@ class Files(ConfigSource):
                 # A file that replaces one of ours may build on it.
                 own = path.stem if path.stem in options(group) else None
                 content["defaults"] = [f"{d}{_OURS}" if d == own else d for d in defaults]
-                if "hydra/" in str(defaults):
-                    raise BadInput(f"its defaults are {defaults}, but Hydra's plugins are not used")
+                for group_name in re.findall(r"hydra/[\w/]+", str(defaults)):
+                    if not is_sweep_key(group_name):
+                        refuse_hydra_key(group_name)
             for key, value in content.items():
                 if "." in str(key):
                     raise BadInput(f"write {key} in a file as {key.replace('.', ': {', 1)}: ...}}")
                 if key in GROUPS and isinstance(value, str):
                     raise BadInput(f"a file chooses with `defaults: [override /{key}: {value}]`")
-            for key in flatten(content):
-                refuse_hydra_key(key)
+            for key, value in flatten(content).items():
+                check_direction(key, value)
+                if not is_sweep_key(key):
+                    refuse_hydra_key(key)
             config = OmegaConf.create(content)
         header = re.search(r"^#\s*@package\s+(\S+)", text, re.MULTILINE)
         whole_config = group == "experiment" or group in content

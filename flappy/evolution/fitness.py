@@ -49,6 +49,15 @@ def earned(outcome: Outcome) -> Tensor:
     return outcome.score - 0.9 * outcome.counters["bonus"]
 
 
+def steady(outcome: Outcome) -> Tensor:
+    """`log(steps)`, and for a survivor up to 1 more, the less it was wobbling at the end.
+
+    Among those that last a short course, that favours the ones that would last for ever.
+    """
+
+    return outcome.steps.double().log() + outcome.survived / (1 + 4 * outcome.counters["wobble"])
+
+
 FITNESS: dict[str, Callable[[Outcome], Tensor]] = {
     "progress": progress,
     "score": score,
@@ -57,4 +66,5 @@ FITNESS: dict[str, Callable[[Outcome], Tensor]] = {
     "neurosnake": neurosnake,
     "safe_food": safe_food,
     "earned": earned,
+    "steady": steady,
 }

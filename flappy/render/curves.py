@@ -1,62 +1,130 @@
-"""A comparison's learning curves."""
+"""Learning curves, in a form that can go in a paper."""
 
-import io
-import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from flappy.analysis.comparison import Competitor, Table
-from flappy.render.rankings import title
-from flappy.system.text import harmless
+from flappy.analysis.studies import Group, StoredRun, Study
+from flappy.checks.errors import BadInput
+from flappy.render.figures import Figure, literal
 
-_MOST_NAMED = 12
+MARK = "a plot by flappy compare"
+X_AXES = {"generations": "generation", "steps": "training steps", "seconds": "training seconds"}
+Y_AXES = {"champion": "the champion's validation {}", "mean": "the population's mean {}"}
+# Dark and light take turns, and each has its own dashes and marker, so they differ in grey too.
+_COLOURS = ("#08306b", "#e69f00", "#00795a", "#56b4e9", "#000000", "#cc79a7", "#b03a00")
+_DASHES, _MARKERS = ("-", "--", "-.", ":"), "os^Dv"
+_MOST_NAMED, _MOST_POINTS = 12, 2000
 
 
-def plot(tables: Sequence[Table], file_format: str, mark: str) -> bytes:
+def plot(
+    studies: Sequence[Study],
+    x: str = "generations",
+    y: str = "champion",
+    title: str | None = None,
+    pilots: Sequence[Mapping[str, float]] = (),
+) -> Figure:
+    """A panel for each study. `pilots` gives, for each, some test scores to draw as levels."""
+
+    for name, given, known in (("x", x, X_AXES), ("y", y, Y_AXES)):
+        if given not in known:
+            raise BadInput(f"{name} must be one of {', '.join(known)}, not {given}")
     # An imitator's history holds shares of decisions, which can't share an axis with scores.
-    panels = [(t, kind) for t in tables for kind in sorted({_kind(runs) for runs in t.members})]
-    figure = Figure(figsize=(10, 3.6 * len(panels)), dpi=110, layout="constrained")
-    grid = figure.subplots(len(panels), squeeze=False)[:, 0]
-    for (table, kind), axes in zip(panels, grid, strict=True):
-        lines, names = [], []
-        for index, (row, runs) in enumerate(zip(table.rows, table.members, strict=True)):
-            level = row.score if row.parameters is None else None
-            if _kind(runs) == kind and (line := _draw(axes, runs, f"C{index}", level)):
-                lines.append(line)
-                names.append(harmless(row.name)[-48:])
-        axes.set_title(harmless(title(table)), parse_math=False)
-        axes.set_xlabel("generation")
-        what = table.score_name if kind == "score" else kind
-        axes.set_ylabel(f"{what}: champion (solid), mean (dotted)")
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        axes.grid(alpha=0.3)
-        place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "fontsize": "small"}
-        for text in axes.legend(lines[:_MOST_NAMED], names[:_MOST_NAMED], **place).get_texts():
-            text.set_parse_math(False)
-    content = io.BytesIO()
-    with warnings.catch_warnings(action="ignore"):  # about letters that the font lacks
-        figure.savefig(content, format=file_format, metadata={"Title": mark})
-    return content.getvalue()
+    panels = [
+        (study, levels, imitates)
+        for study, levels in zip(studies, pilots or [{}] * len(studies), strict=True)
+        for imitates in sorted({_imitates(group) for group in study.groups})
+    ]
+    figure = Figure(figsize=(7, 4.4 * len(panels)), layout="constrained")
+    for (study, levels, imitates), axes in zip(
+        panels, figure.subplots(len(panels), squeeze=False)[:, 0], strict=True
+    ):
+        groups = [group for group in study.groups if _imitates(group) == imitates]
+        curves = {i: _curves(group.runs, x, y) for i, group in enumerate(groups)}
+        lines = [(_draw(axes, own, i), groups[i].name) for i, own in curves.items() if own]
+        for name, score in {} if imitates else levels.items():
+            lines.append(
+                (axes.axhline(score, color="0.4", linewidth=1, dashes=(len(lines), 2)), name)
+            )
+        axes.set_title(literal(title if title is not None and len(panels) == 1 else study.title))
+        what = "share of decisions" if imitates else study.score_name
+        axes.set(xlabel=X_AXES[x], ylabel=Y_AXES[y].format(what))
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=x != "seconds", steps=[1, 2, 5, 10]))
+        if x == "steps":
+            axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        axes.set_xlim(left=0)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(alpha=0.25)
+        _legend(axes, lines, [own for own in curves.values() if own])
+    if title is not None and len(panels) > 1:
+        figure.suptitle(literal(title))
+    return figure
 
 
-def _kind(runs: list[Competitor]) -> str:
-    return "share" if runs[0].config.data and len(runs[0].curve) else "score"
+def _imitates(group: Group) -> bool:
+    return bool(group.runs[0].settings.get("data") and len(group.runs[0].history["generation"]))
 
 
-def _draw(axes: Axes, runs: list[Competitor], colour: str, level: float | None) -> Line2D | None:
-    """A group's mean and range. A run that has stopped keeps its last value."""
-    if level is not None:
-        return axes.axhline(level, color=colour, linestyle="--")
-    curves = [competitor.curve for competitor in runs if len(competitor.curve)]
-    if not curves:
-        return None
-    x = np.unique(np.concatenate([curve[:, 0] for curve in curves]))
-    mean, champion = (np.array([np.interp(x, c[:, 0], c[:, k]) for c in curves]) for k in (1, 2))
-    axes.plot(x, mean.mean(0), color=colour, linestyle=":")
-    axes.fill_between(x, champion.min(0), champion.max(0), color=colour, alpha=0.15, linewidth=0)
-    return axes.plot(x, champion.mean(0), color=colour, marker="o", markevery=[-1])[0]
+def _curves(runs: list[StoredRun], x: str, y: str) -> list[np.ndarray]:
+    """Each run's points [2, generations]."""
+
+    columns = (
+        "generation" if x == "generations" else x,
+        "mean" if y == "mean" else "champion_score",
+    )
+    curves = []
+    for run in (run for run in runs if len(run.history["generation"])):
+        points = np.array([run.history[name] for name in columns])
+        if np.isnan(points[0]).all():
+            raise BadInput(f"{run.name} has no timing.csv, so it can't be drawn against seconds")
+        curves.append(points[:, ~np.isnan(points[0])])
+    return curves
+
+
+def _draw(axes: Axes, curves: list[np.ndarray], index: int) -> Line2D:
+    """The median and the quartiles. A run's value holds until its next generation has ended."""
+
+    x = np.unique(np.concatenate([curve[0] for curve in curves]))
+    x = x[x >= max(curve[0, 0] for curve in curves)]  # before that, some have no champion yet
+    x = x[np.unique(np.linspace(0, len(x) - 1, _MOST_POINTS).astype(int))]
+    values = [curve[1, np.searchsorted(curve[0], x, "right") - 1] for curve in curves]
+    low, median, high = np.percentile(values, [25, 50, 75], axis=0)
+    colour = _COLOURS[index % len(_COLOURS)]
+    if len(curves) > 1:
+        axes.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
+    marked = np.searchsorted(x, x[0] + (x[-1] - x[0]) * np.linspace(0.1 + index % 3 / 20, 1, 6))
+    marks = {
+        "marker": _MARKERS[index % len(_MARKERS)],
+        "markevery": marked.clip(max=len(x) - 1).tolist(),
+    }
+    return axes.plot(x, median, _DASHES[index % len(_DASHES)], color=colour, markersize=5, **marks)[
+        0
+    ]
+
+
+def _legend(axes: Axes, lines: list[tuple[Line2D, str]], groups: list[list[np.ndarray]]) -> None:
+    notes, sizes = [], sorted({len(curves) for curves in groups})
+    if sizes and sizes[-1] > 1:
+        runs = str(sizes[0]) if len(sizes) == 1 else f"{sizes[0]} to {sizes[-1]}"
+        notes.append(f"Lines: the median of {runs} runs. Bands: the middle half of the runs.")
+    ends = ([curve[0, -1] for curve in curves] for curves in groups)
+    if any(min(own) < 0.9 * max(own) for own in ends):
+        notes.append("A run that has stopped keeps its last value.")
+    if len(lines) > _MOST_NAMED:
+        notes.append(f"The first {_MOST_NAMED} of {len(lines)} lines are named.")
+    # A leading space, since a legend leaves out a name that begins with _.
+    names = [f" {literal(name[-70:])}" for _, name in lines[:_MOST_NAMED]]
+    axes.legend(
+        [line for line, _ in lines[:_MOST_NAMED]],
+        names,
+        title="\n".join(notes) or None,
+        title_fontsize="small",
+        loc="upper center",
+        bbox_to_anchor=(0.5, -0.15),
+        ncols=max(1, min(len(names), 76 // (8 + max(map(len, names), default=0)))),
+        frameon=False,
+        handlelength=3.5,
+    )

@@ -4,14 +4,14 @@ import itertools
 import math
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from PIL import GifImagePlugin, Image
 
 from flappy.analysis.playback import Moment, Replay
-from flappy.games import State, wording
+from flappy.games import ALIVE, Game, State, wording
 from flappy.render.canvas import CLEAR, Canvas, fitting_scale
 from flappy.render.layout import FlockLayout
 
@@ -24,6 +24,8 @@ class Format(NamedTuple):
 
 LARGE, SMALL = Format(680, 400, 0.05), Format(600, 240, 0.065)
 _SLIDE = Format(800, 560, 0.065)
+_THIRD, _FRAME = (340, 380), "#3a4352"  # of each game side by side, and the colour around it
+MARK = "a GIF by flappy replay"  # a comment in the file, by which it may be replaced
 _SHORTEST_FRAME, _FINAL_SECONDS = 0.02, 2.0  # browsers slow down anything shorter
 
 
@@ -42,6 +44,45 @@ def highlight(replay: Replay, seconds: float) -> bytes:
     return _film(replay, seconds, 1, _SLIDE, scoring=True)
 
 
+def side_by_side(replays: Sequence[Replay], seconds: float, speed: float, comment: str) -> bytes:
+    """Draw a GIF of games on one clock, each under its title. One that has ended stands still."""
+
+    game, canvas = replays[0].game, Canvas()
+    every, frame_seconds = _pace(game, speed, _SLIDE)
+    layout, streams = FlockLayout(game), [replay.moments(every) for replay in replays]
+    moments = [next(stream) for stream in streams]
+    scene = layout.scene(moments[0].state)
+    wide = scene.width > 2 * scene.height  # then they go one above another
+    room = (_SLIDE.width, _SLIDE.height // len(replays)) if wide else _THIRD
+
+    def picture(replay: Replay, moment: Moment) -> np.ndarray:
+        pixels = canvas.draw(own := layout.scene(moment.state), fitting_scale(own, *room))
+        ended = moment.action is None and moment.state.cause.max() > ALIVE
+        pixels = canvas.captioned(pixels, layout.caption(moment.state) + ", dead" * bool(ended))
+        return np.pad(
+            canvas.captioned(pixels, replay.title), 2, constant_values=canvas.index(_FRAME)
+        )
+
+    def frames() -> Iterator[tuple[np.ndarray, float]]:
+        for left in reversed(range(math.ceil(seconds / frame_seconds))):
+            last = not left or all(moment.action is None for moment in moments)
+            pixels = np.concatenate(list(map(picture, replays, moments)), axis=int(not wide))
+            yield pixels, _FINAL_SECONDS if last else frame_seconds
+            if last:
+                return
+            moments[:] = map(next, streams, moments)
+
+    return _encode(frames(), canvas.palette, comment)
+
+
+def _pace(game: Game, speed: float, form: Format) -> tuple[int, float]:
+    """The steps from one frame to the next, and the seconds."""
+
+    step_seconds = float(game.step_seconds) / speed
+    every = max(round(form.frame_seconds / step_seconds), math.ceil(_SHORTEST_FRAME / step_seconds))
+    return every, every * step_seconds
+
+
 def _film(
     replay: Replay,
     seconds: float,
@@ -51,9 +92,8 @@ def _film(
     scoring: bool = False,
     comment: str = "",
 ) -> bytes:
-    step_seconds = float(replay.game.step_seconds) / speed
-    every = max(round(form.frame_seconds / step_seconds), math.ceil(_SHORTEST_FRAME / step_seconds))
-    count = math.ceil(seconds / (every * step_seconds))
+    every, frame_seconds = _pace(replay.game, speed, form)
+    count = math.ceil(seconds / frame_seconds)
     canvas, layout = Canvas(), FlockLayout(replay.game)
 
     def picture(state: State, remark: str = "") -> np.ndarray:
@@ -67,7 +107,7 @@ def _film(
             moments = _up_to_the_first_point(replay, moments, lead=count * 2 // 3)
         for state, action in itertools.islice(moments, count):
             if action is not None:
-                yield picture(state), every * step_seconds
+                yield picture(state), frame_seconds
             if time.monotonic() > deadline:
                 break
         if deadline == math.inf or action is None:

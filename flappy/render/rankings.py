@@ -1,69 +1,138 @@
-"""A comparison as tables for the terminal and for a spreadsheet."""
+"""A comparison as tables for the terminal, a notebook and a spreadsheet."""
 
 import csv
 import dataclasses
+import html
 import io
-import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any, TextIO
 
 from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
 from flappy.analysis.comparison import Row, Table, TestSet
+from flappy.analysis.significance import LEVEL, Difference
 from flappy.system.text import counted, harmless, number, percent, say
 
 CSV_COLUMNS = ["game", "rules", "max_steps", *(field.name for field in dataclasses.fields(Row))]
+_UNEQUAL = 1.1  # budgets
 
 
-def title(table: Table) -> str:
-    return table.game + (f" with {_rules(table)}" if table.rules else "")
-
-
-def show(tables: Sequence[Table], tests: TestSet, grouped: bool) -> None:
-    console = Console(width=None if sys.stdout.isatty() else 10_000)
+def show(tables: Sequence[Table], tests: TestSet, grouped: bool, file: TextIO) -> None:
+    console = Console(file=file, width=None if file.isatty() else 10_000, force_jupyter=False)
     for table in tables:
-        courses = f"{counted(tests.episodes, 'test course')} from seed {tests.seed}"
-        limit = f", up to {counted(table.max_steps, 'step')}" * (table.max_steps < 10**9)
-        say(f"{title(table)}: {courses}{limit}")
-        cells = [_cells(row, table.score_name, grouped) for row in table.rows]
-        grid = Grid(box=None, pad_edge=False, collapse_padding=True)
+        say(caption(table, tests), file)
+        cells = all_cells(table, grouped)
+        grid = Grid(box=None, pad_edge=False, collapse_padding=file.isatty())
         for index, heading in enumerate(cells[0]):
-            grid.add_column(
-                heading,
-                justify="right" if index > 1 else "left",
-                overflow="fold",
-                no_wrap=index > 1,
-            )
+            heading = heading.replace(" ", "\n") if file.isatty() else heading
+            side: Any = "right" if index > 1 else "left"
+            grid.add_column(heading, justify=side, overflow="fold", no_wrap=index > 1)
         for row in cells:
             grid.add_row(*(Text(harmless(cell)) for cell in row.values()))
         console.print(grid)
-        say()
-    spread = "runs" if grouped else "games"
-    say(f"± is a 95% interval over the {spread}; first and last are generations' mean scores.")
+        for line in [*verdict(table, grouped), ""]:
+            say(line, file)
+    for line in key(grouped):
+        say(line, file)
+
+
+def as_html(tables: Sequence[Table], tests: TestSet, grouped: bool) -> str:
+    def tagged(tag: str, texts: Iterable[str]) -> str:
+        return "".join(f"<{tag}>{html.escape(harmless(text))}</{tag}>" for text in texts)
+
+    parts = []
+    for table in tables:
+        cells = all_cells(table, grouped)
+        rows = [tagged("th", cells[0]), *(tagged("td", row.values()) for row in cells)]
+        parts += [tagged("p", [caption(table, tests)]), "<table><tr>", "</tr><tr>".join(rows)]
+        parts += ["</tr></table>", tagged("p", verdict(table, grouped))]
+    # Jupyter would otherwise read the text between two $ as a formula.
+    return f'<div class="tex2jax_ignore">{"".join(parts)}{tagged("small", key(grouped))}</div>'
+
+
+def caption(table: Table, tests: TestSet) -> str:
+    courses = f"{counted(tests.episodes, 'test course')} from seed {tests.seed}"
+    limit = f", up to {counted(table.max_steps, 'step')}" * (table.max_steps < 10**9)
+    return f"{table.study.title}: {courses}{limit}"
+
+
+def key(grouped: bool) -> list[str]:
+    return [
+        f"± is a 95% interval over the {'runs' if grouped else 'games'}. "
+        "The population's mean is its score in training, from the first generation to the last."
+    ]
+
+
+def all_cells(table: Table, grouped: bool) -> list[dict[str, str]]:
+    return [_cells(row, table.study.score_name, grouped) for row in table.rows]
 
 
 def _cells(row: Row, score_name: str, grouped: bool) -> dict[str, str]:
-    def figure(value: float | None, unit: str = "") -> str:
-        return "-" if value is None else number(round(value, 1 if abs(value) >= 10 else 2)) + unit
-
+    ends = (row.first_score, row.last_score)
+    means = [f"{x:.0%}" if row.imitation else _figure(x) for x in ends if x is not None]
     cells = {
-        "name": row.name,
+        "group" if grouped else "run": row.name,
         "network": row.architecture,
-        "params": figure(row.parameters),
-        score_name: f"{figure(row.score)}±{figure(row.interval)}",
-        **({} if row.survival is None else {"survival": percent(row.survival)}),
-        "gens": figure(row.generations),
-        "time": figure(row.seconds, "s"),
-        "first": figure(row.first_score),
-        "last": figure(row.last_score),
+        "weights": _figure(row.parameters),
+        f"test {score_name}": f"{_figure(row.score)}±{_figure(row.interval)}",
+        **({} if row.survival is None else {"test survival": percent(row.survival)}),
+        "generations": _figure(row.generations),
+        "training steps": _steps(row.live_steps),
+        "seconds": _figure(row.seconds),
+        "population's mean": "→".join(means) or "-",
     }
-    if row.imitation and row.first_score is not None and row.last_score is not None:
-        cells |= {"first": f"{row.first_score:.0%}", "last": f"{row.last_score:.0%}"}
     if grouped:
-        solved = f"{row.solved}/{row.runs}" if row.parameters else "-"
-        cells |= {"solved": solved, "in": figure(row.generations_to_solve)}
+        cells["runs solved"] = f"{row.solved}/{row.runs}" if row.parameters is not None else "-"
+        cells["generations to solve"] = _figure(row.generations_to_solve)
     return cells
+
+
+def _figure(value: float | None) -> str:
+    return "-" if value is None else number(round(value, 1 if abs(value) >= 10 else 2))
+
+
+def _steps(count: float | None) -> str:
+    for size, letter in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if count and count >= size:
+            return _figure(count / size) + letter
+    return _figure(count)
+
+
+def verdict(table: Table, grouped: bool) -> list[str]:
+    """For two groups, how sure their difference is."""
+
+    if not (grouped and (contrast := table.contrast)):
+        return []
+    (first, second), score, name = contrast.rows, contrast.score, table.study.score_name
+    seeds = " and ".join(map(str, dict.fromkeys(contrast.seeds)))
+    lines = [f"The two groups have the same mean test {name}."]
+    if score.difference:
+        ahead, behind = (first, second) if score.difference > 0 else (second, first)
+        gap = f"{abs(score.difference):.3g}"
+        lines = [f"'{ahead.name}' is {gap} ahead of '{behind.name}' in test {name}. {_luck(score)}"]
+    if contrast.live_steps and contrast.live_steps.difference:
+        quicker = (first if contrast.live_steps.difference < 0 else second).name
+        fewer = _steps(abs(contrast.live_steps.difference))
+        lines.append(f"'{quicker}' solves it in {fewer} fewer steps. {_luck(contrast.live_steps)}")
+    elif first.live_steps and second.live_steps:
+        low, high = sorted((first.live_steps, second.live_steps))
+        if high > _UNEQUAL * low:
+            equal = "max_live_steps=N target_score=null gives an equal budget"
+            lines.append(f"They trained for different numbers of steps; {equal}.")
+    if score.least_p > LEVEL:
+        lines.append(
+            f"Too few seeds: with {seeds} a group, even a clean sweep is luck "
+            f"{score.least_p:.0%} of the time. Use at least 5 each, and 10 for a small difference."
+        )
+    return lines
+
+
+def _luck(difference: Difference) -> str:
+    p = "p < 0.001" if difference.p < 0.001 else f"p = {difference.p:.2g}"
+    said = "That is unlikely to be luck" if difference.p < LEVEL else "That may be luck"
+    return f"{said} ({p}, by a permutation test)."
 
 
 def as_csv(tables: Sequence[Table]) -> bytes:
@@ -72,7 +141,12 @@ def as_csv(tables: Sequence[Table]) -> bytes:
     writer.writerow(CSV_COLUMNS)
     for table in tables:
         for row in table.rows:
-            cells = [table.game, _rules(table), table.max_steps, *dataclasses.astuple(row)]
+            cells = [
+                table.study.game,
+                table.study.rule_words,
+                table.max_steps,
+                *dataclasses.astuple(row),
+            ]
             writer.writerow(_inert(cell) if isinstance(cell, str) else cell for cell in cells)
     return text.getvalue().encode()
 
@@ -80,7 +154,3 @@ def as_csv(tables: Sequence[Table]) -> bytes:
 def _inert(text: str) -> str:
     """A spreadsheet would take it for a formula."""
     return "'" * text.lstrip().startswith(tuple("=+-@")) + harmless(text)
-
-
-def _rules(table: Table) -> str:
-    return " ".join(f"game.{key}={value}" for key, value in table.rules.items())

@@ -17,7 +17,7 @@ from flappy.checks.errors import BadInput
 from flappy.checks.plain import dump
 from flappy.config.jobs import check_resumable
 from flappy.config.schema import Config
-from flappy.runs import archive, checkpoints, files, history
+from flappy.runs import archive, checkpoints, files, history, milestones
 from flappy.runs.listing import CHAMPION, EVENTS, LAST, OUTPUTS, newest_first
 from flappy.runs.report import Snapshot
 
@@ -89,7 +89,17 @@ def make(folder: Path) -> None:
 def check_unused(folder: Path) -> None:
     """Refuse a folder in which a run would overwrite something."""
     resume = ", or go on with resume=" if (folder / LAST).exists() else ""
-    for pattern in (LAST, CHAMPION, history.FILE, SUMMARY, CONFIG, GIF, EVENTS):
+    for pattern in (
+        LAST,
+        CHAMPION,
+        history.FILE,
+        SUMMARY,
+        CONFIG,
+        GIF,
+        EVENTS,
+        history.TIMING,
+        milestones.FOLDER,
+    ):
         for path in folder.glob(pattern):
             raise BadInput(f"{folder} already holds {path.name}: choose another folder{resume}")
 
@@ -133,9 +143,9 @@ def _is_own_champion(path: Path, snapshot: Snapshot) -> bool:
     check_resumable(config, snapshot.config)
     if snapshot.champion and torch.equal(player.genomes[0], snapshot.champion.genome):
         return True
-    generation, score = history.read(path.parent, "generation", "champion_score").T
+    past = history.read(path.parent)
     own_score = float(f"{content['validation']['score']:.9g}")
-    return own_score in score[generation > snapshot.totals.generations]
+    return own_score in past["champion_score"][past["generation"] > snapshot.totals.generations]
 
 
 def _is_own_config(path: Path, snapshot: Snapshot) -> bool:
@@ -159,6 +169,7 @@ def locked(folder: Path) -> Iterator[None]:
     except filelock.Timeout:
         raise BadInput(f"{folder} is in use: another process is training in it") from None
     with lock:
-        for leftover in folder.glob(f".*{files.PARTIAL}"):
+        partial = f".*{files.PARTIAL}"
+        for leftover in [*folder.glob(partial), *folder.glob(f"{milestones.FOLDER}/{partial}")]:
             leftover.unlink(missing_ok=True)
         yield

@@ -1,4 +1,7 @@
-"""history.csv: a row for each generation."""
+"""history.csv and timing.csv: a row for each generation.
+
+The seconds have a file to themselves, so that the same seed always gives the same history.csv.
+"""
 
 import csv
 from collections.abc import Iterator
@@ -8,37 +11,65 @@ import numpy as np
 
 from flappy.checks.errors import BadInput
 from flappy.runs import files
-from flappy.runs.report import Report, Statistics
+from flappy.runs.report import Statistics
 
-FILE = "history.csv"
+FILE, TIMING = "history.csv", "timing.csv"
 COLUMNS = ["generation", *Statistics._fields]
 _WITHOUT_SURVIVAL = [name for name in COLUMNS if name != "survival"]
+_TIMING_COLUMNS = ["generation", "seconds"]
 
 
 class History:
     def __init__(self, folder: Path, generations: int, survival: bool) -> None:
-        """Open the file, and drop any rows after the checkpoint's `generations`."""
-        path, self._columns = folder / FILE, COLUMNS if survival else _WITHOUT_SURVIVAL
-        with files.replacing(path) as file:
-            file.write(_line(self._columns))
-            if generations and path.exists():
-                rows = _rows_up_to(path, generations)
-                file.writelines(_line([row.get(n, "0") for n in self._columns]) for row in rows)
-        self.log = files.Log(path)
+        """Open the files, and drop any rows after the checkpoint's `generations`."""
 
-    def add(self, report: Report) -> None:
-        row = {"generation": report.generation, **report.statistics._asdict()}
+        self._columns = COLUMNS if survival else _WITHOUT_SURVIVAL
+        self._logs = [
+            _reopened(folder / FILE, self._columns, generations),
+            _reopened(folder / TIMING, _TIMING_COLUMNS, generations),
+        ]
+
+    def add(self, generation: int, statistics: Statistics, seconds: float) -> None:
+        row = {"generation": generation, **statistics._asdict()}
         values = (row[name] for name in self._columns)
-        self.log.write(_line([f"{v:.9g}" if isinstance(v, float) else str(v) for v in values]))
+        self._logs[0].write(_line([f"{v:.9g}" if isinstance(v, float) else str(v) for v in values]))
+        self._logs[1].write(_line([str(generation), f"{seconds:.4f}"]))
+
+    def sync(self) -> None:
+        for log in self._logs:
+            log.sync()
+
+    def close(self) -> None:
+        for log in self._logs:
+            log.close()
 
 
-def read(folder: Path, *columns: str) -> np.ndarray:
-    """Read these columns as [generations, columns], with no rows if there is no file."""
-    rows = _rows_up_to(folder / FILE, None) if (folder / FILE).exists() else ()
-    values = np.array([[float(row[n]) for n in columns] for row in rows]).reshape(-1, len(columns))
-    if not np.isfinite(values).all():
+def read(folder: Path) -> dict[str, np.ndarray]:
+    """Every column by its name, with no rows if there is no file.
+
+    It adds `steps`, the live steps so far, and `seconds`, which are NaN where they are unknown.
+    """
+
+    rows = list(_rows_up_to(folder / FILE, None)) if (folder / FILE).exists() else []
+    columns = {n: np.array([float(row[n]) for row in rows]) for n in (rows[0] if rows else COLUMNS)}
+    if not np.isfinite([columns[name] for name in ("mean", "champion_score", "live_steps")]).all():
         raise BadInput(f"{folder / FILE} holds a score that is not a number")
-    return values
+    timed = _rows_up_to(folder / TIMING, None) if (folder / TIMING).exists() else ()
+    seconds = {float(row["generation"]): float(row["seconds"]) for row in timed}
+    return columns | {
+        "generation": columns["generation"].astype(int),
+        "steps": columns["live_steps"].cumsum(),
+        "seconds": np.array([seconds.get(g, np.nan) for g in columns["generation"]]),
+    }
+
+
+def _reopened(path: Path, columns: list[str], generations: int) -> files.Log:
+    with files.replacing(path) as file:
+        file.write(_line(columns))
+        if generations and path.exists():
+            rows = _rows_up_to(path, generations)
+            file.writelines(_line([row.get(name, "0") for name in columns]) for row in rows)
+    return files.Log(path)
 
 
 def _line(cells: list[str]) -> bytes:
@@ -50,14 +81,17 @@ def _rows_up_to(path: Path, last: int | None) -> Iterator[dict[str, str]]:
         return BadInput(f"{path} {problem}; move it away to go on without it")
 
     with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-        reader, names = csv.reader(file), COLUMNS
+        known = [_TIMING_COLUMNS] if path.name == TIMING else [COLUMNS, _WITHOUT_SURVIVAL]
+        reader, names = csv.reader(file), known[0]
         rows = (cells for row in reader if any(cells := [cell.strip() for cell in row]))
         try:
-            if (names := [n.lower() for n in next(rows, [])]) not in (COLUMNS, _WITHOUT_SURVIVAL):
-                raise changed(f"doesn't begin with the line {','.join(COLUMNS[:3])},...")
+            if (names := [n.lower() for n in next(rows, [])]) not in known:
+                raise changed(f"doesn't begin with the line {','.join(known[0][:3])},...")
             previous = None  # a history that was moved away starts again at any generation
             for row in rows:
-                if not row[0].isdecimal() or previous not in (None, int(row[0]) - 1):
+                if not row[0].isdecimal() or (
+                    path.name == FILE and previous not in (None, int(row[0]) - 1)
+                ):
                     raise changed(f"has a generation out of order in line {reader.line_num}")
                 previous = int(row[0])
                 if last is not None and previous > last:
@@ -69,5 +103,6 @@ def _rows_up_to(path: Path, last: int | None) -> Iterator[dict[str, str]]:
                     return
         except (ValueError, csv.Error):
             raise changed(f"needs {len(names)} plain numbers in line {reader.line_num}") from None
-    if previous is not None and last is not None:
+    # A gap in the timing costs only those generations' seconds.
+    if previous is not None and last is not None and path.name == FILE:
         raise changed(f"ends at generation {previous}, and the checkpoint is at {last}")

@@ -27,6 +27,7 @@ from flappy.training.callbacks import Callback, Result
 from flappy.training.callbacks.files import RunFiles
 from flappy.training.callbacks.gifs import Gifs
 from flappy.training.callbacks.notices import Notices
+from flappy.training.callbacks.rescue import Rescue
 from flappy.training.callbacks.watch import Watch
 from flappy.training.loop import Trainer
 
@@ -161,6 +162,8 @@ class Run:
                 files = RunFiles(trainer, self.folder, self._events)
                 self._lock.callback(files.close)
                 callbacks += [files, Gifs(trainer, files)]
+            else:
+                callbacks.append(Rescue())
             callbacks += [Notices(), *listeners, Watch(trainer, listeners)]
             reports = distributed.lead(group, trainer) if group else trainer.generations()
             try:

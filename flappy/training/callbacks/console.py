@@ -4,32 +4,20 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timedelta
 from pathlib import Path
-
-from rich.console import Group, RenderableType
-from rich.progress_bar import ProgressBar
-from rich.table import Table
-from rich.text import Text
 
 from flappy.models.graph.network import Graph
 from flappy.render import results
 from flappy.render.progress import Status
 from flappy.runs.report import Report
-from flappy.system.text import counted, say
+from flappy.system.text import say
 from flappy.training.callbacks import Callback, Result
+from flappy.training.callbacks import progress_words as words
+from flappy.training.callbacks.bar import bar
 from flappy.training.loop import Trainer
 
 _LINE_EVERY = 2.0  # seconds
 _EVERY_CHAMPION_UNTIL = 20  # generations
-_MEASURES_SHOWN = 3
-_ENDINGS = {
-    "solved": "Solved",
-    "proved": "Proved immortal",
-    "generations": "Reached the generation limit",
-    "time": "Reached the time limit",
-    "steps": "Reached the limit on live steps",
-}
 
 
 class Console(Callback):
@@ -40,7 +28,9 @@ class Console(Callback):
         self._before, self._next_line = trainer.totals, 0.0
         self._latest: Report | None = None
         self._printed: Report | None = None
-        self._status = Status(sys.stdout, lambda: trainer.activity, self._bar)
+        self._status = Status(
+            sys.stdout, lambda: trainer.activity, lambda: bar(self._latest, self._before)
+        )
 
     def on_start(self) -> None:
         config = self._trainer.config
@@ -63,7 +53,12 @@ class Console(Callback):
         news = report.new_champion and report.generation <= _EVERY_CHAMPION_UNTIL
         if not self._status.in_terminal and (news or time.monotonic() >= self._next_line):
             self._status.say(
-                _join(_count(report), _scores(report), self._pace(report), report.note)
+                words.join(
+                    words.count(report),
+                    words.scores(report),
+                    words.pace(report, self._before),
+                    report.note,
+                )
             )
             self._printed, self._next_line = report, time.monotonic() + _LINE_EVERY
 
@@ -71,9 +66,8 @@ class Console(Callback):
         totals, latest, self._latest = self._trainer.totals, self._latest, None
         with self.hidden():
             if latest and latest is not self._printed:
-                say(_join(_count(latest), _scores(latest), latest.note))
-            played = counted(totals.generations, "generation")
-            say(f"{_ENDINGS[reason]} after {played}, {totals.seconds:.1f} s.")
+                say(words.join(words.count(latest), words.scores(latest), latest.note))
+            say(words.ending(reason, totals))
             if totals == self._before:
                 lift = {
                     "solved": "target_score=null",
@@ -96,46 +90,3 @@ class Console(Callback):
         self._status.stop()
         yield
         self._status.start()
-
-    def _bar(self) -> RenderableType:
-        if not (report := self._latest):
-            return Group()
-        row = Table.grid(padding=(0, 2))
-        config, steps = report.snapshot.config, report.snapshot.totals.live_steps
-        done = max(report.generation / config.generations, steps / (config.max_live_steps or 1e99))
-        bar = ProgressBar(1, done, width=20)
-        row.add_row(Text(_count(report)), bar, Text(self._pace(report)))
-        return Group(row, Text(_scores(report)), *[Text(report.note, "dim")] * bool(report.note))
-
-    def _pace(self, report: Report) -> str:
-        config, totals, before = report.snapshot.config, report.snapshot.totals, self._before
-        each = (totals.seconds - before.seconds) / (totals.generations - before.generations)
-        left = each * (config.generations - totals.generations)
-        if config.max_seconds:
-            left = min(left, max(0, config.max_seconds - totals.seconds))
-        if config.max_live_steps and (steps := totals.live_steps - before.live_steps):
-            rest = max(0, config.max_live_steps - totals.live_steps)
-            left = min(left, rest * (totals.seconds - before.seconds) / steps)
-        clock = timedelta(seconds=round(min(left, 1e12)))
-        speed = f"{report.steps_per_second / 1e6:.3g}M steps/s" if report.steps_per_second else ""
-        return _join(speed, f"up to {clock} left")
-
-
-def _join(*parts: str) -> str:
-    return "  ".join(filter(None, parts))
-
-
-def _count(report: Report) -> str:
-    config, steps = report.snapshot.config, report.snapshot.totals.live_steps
-    if config.max_live_steps:
-        return f"generation {report.generation}, step {steps:,}/{config.max_live_steps:,}"
-    return f"generation {report.generation}/{config.generations}"
-
-
-def _scores(report: Report) -> str:
-    s = report.statistics
-    scores = {"best": s.best, "mean": s.mean, "worst": s.worst, "champion": s.champion_score}
-    decimals = 1 if s.champion_courses else 4  # with no courses, scores are shares of decisions
-    shown = [f"{name} {score:.{decimals}f}" for name, score in scores.items()]
-    measures = list(report.measures.items())[:_MEASURES_SHOWN]
-    return _join(*shown, *(f"{name} {value:.3g}" for name, value in measures))

@@ -13,7 +13,7 @@ import torch
 from flappy.checks.errors import BadInput
 from flappy.checks.plain import dump
 from flappy.games import wording
-from flappy.runs import checkpoints, files, folder, history
+from flappy.runs import checkpoints, files, folder, history, milestones
 from flappy.runs.behaviour import Probe
 from flappy.runs.checkpoints import EventsPosition
 from flappy.runs.dashboard import Dashboard
@@ -45,13 +45,14 @@ class RunFiles(Callback):
         if self._kept is None:  # first of all, so that a folder with anything in it can be resumed
             checkpoints.save_last(place / LAST, snapshot, EventsPosition("", 0), self._behaviour)
         self._history = history.History(place, generations, wording.has_survival(config.game))
-        self._logs.enter_context(closing(self._history.log))
+        self._logs.enter_context(closing(self._history))
         self._dashboard = Dashboard(place, config, generations, self._kept)
         self._logs.enter_context(closing(self._dashboard.log))
         self._save()
         if snapshot.champion:
             checkpoints.save_champion(place / CHAMPION, snapshot, self._behaviour)
         folder.write_config(place, config)
+        milestones.forget_after(place, generations)
         (place / folder.SUMMARY).unlink(missing_ok=True)  # it would describe an earlier end
         self._unfinished = True
 
@@ -61,7 +62,10 @@ class RunFiles(Callback):
         with interrupts.deferred():
             if report.new_champion or (before and champion and before.record != champion.record):
                 checkpoints.save_champion(self._folder / CHAMPION, report.snapshot, behaviour)
-            self._history.add(report)
+            if milestones.is_milestone(report.generation):
+                folder.make((path := milestones.path(self._folder, report.generation)).parent)
+                checkpoints.save_champion(path, report.snapshot, behaviour)
+            self._history.add(report.generation, report.statistics, report.snapshot.totals.seconds)
             self._dashboard.add(report)
             self._snapshot, self._behaviour = report.snapshot, behaviour
             if time.monotonic() >= self._next_save:
@@ -102,7 +106,7 @@ class RunFiles(Callback):
             return
         began, events = time.monotonic(), self._dashboard.position
         # The logs reach the disk first: on resume they may be ahead, but never behind.
-        self._history.log.sync()
+        self._history.sync()
         self._dashboard.log.sync()
         checkpoints.save_last(self._folder / LAST, self._snapshot, events, self._behaviour)
         self._saved = self._snapshot.totals.generations

@@ -1,0 +1,1 @@
+"""The public Python API, whose names `flappy` itself offers. docs/python.md lists them."""

@@ -1,0 +1,55 @@
+"""The engines, for an optimiser from elsewhere."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from flappy.api.champions import finite
+from flappy.checks.errors import BadInput
+from flappy.config.schema import Config
+from flappy.interop.champions import module_for
+from flappy.models.graph.network import GraphNetwork
+from flappy.system.torch_state import standard_torch
+from flappy.training.objectives import make_objective
+from flappy.training.preflight import prepare_engine
+
+
+class Arena:
+    """Gives fitness to an ask/tell optimiser from elsewhere. A genome has `size` numbers, D."""
+
+    @standard_torch()
+    def __init__(self, config: Config) -> None:
+        if config.until_proved:
+            raise BadInput("until_proved has no effect in an Arena, which only gives fitness")
+        if config.operators or isinstance(config.network, GraphNetwork):
+            idle = next(iter(config.operators), "algo=neat")
+            raise BadInput(
+                f"{idle} has no effect in an Arena, where your optimiser does the breeding"
+            )
+        self._config, self._generation = config, 0
+        self._engine = prepare_engine(config)
+        self._objective = make_objective(config, self._engine, lambda activity: None)
+        self._objective.state_dict()  # which reads any file of decisions
+        self.size = config.network.size
+
+    @standard_torch()
+    def fitness(self, genomes: Any) -> Tensor:
+        """Play an array of genomes [P, D] on fresh courses. Returns [P]; higher is better."""
+        self._generation += 1
+        genomes = self._tensor(genomes, "P, ").to(self._engine.device)
+        return self._objective.score(genomes, self._generation).fitness.cpu()
+
+    @standard_torch()
+    def module(self, genome: Any) -> nn.Module:
+        """Return one genome [D] as a plain module."""
+        return module_for(
+            self._config, self._config.network.blinded(self._tensor(genome, "")[None])[0]
+        )
+
+    def _tensor(self, values: Any, rows: str) -> Tensor:
+        tensor = torch.as_tensor(values if isinstance(values, Tensor) else np.array(values))
+        if tensor.dim() != 1 + bool(rows) or tensor.shape[-1] != self.size or not len(tensor):
+            raise BadInput(f"expected the shape [{rows}{self.size}], not {list(tensor.shape)}")
+        return finite(tensor.detach().float())

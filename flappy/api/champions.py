@@ -1,0 +1,97 @@
+"""Loading a champion, scoring it, and taking it elsewhere."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field
+from torch import Tensor, nn
+
+from flappy.analysis import evaluation, past_champions
+from flappy.checks.errors import BadInput
+from flappy.checks.own import standing_in
+from flappy.checks.parsing import parse
+from flappy.checks.plain import dump
+from flappy.config.schema import Config
+from flappy.config.sections import Episodes, Generations
+from flappy.engines import make_engine
+from flappy.environments.pool import closing_workers
+from flappy.games.courses import MAX_TEST_SEED
+from flappy.interop import onnx
+from flappy.interop.champions import module_for
+from flappy.interop.opening import open_champion
+from flappy.models import Population
+from flappy.runs import folder
+from flappy.system.torch_state import standard_torch
+
+Place = str | os.PathLike
+TestSeed = Annotated[int, Field(ge=0, le=MAX_TEST_SEED)]
+
+
+@standard_torch()
+def load_champion(
+    run: Place | None = None, generation: int | None = None, model: Any = None
+) -> tuple[nn.Module, Config]:
+    """Return the champion and config of a run folder or checkpoint; by default, the newest run.
+
+    With `generation`, it is the champion as it was then. A run with a `model` of your own needs
+    that again, unless this process has trained it.
+    """
+
+    with standing_in("model", model):
+        config, genome, _ = champion_of(run, None, generation)
+    return module_for(config, genome), config
+
+
+@closing_workers()
+@standard_torch()
+def evaluate(
+    module: nn.Module, config: Config, episodes: int | None = None, seed: int = 0
+) -> dict[str, Any]:
+    """Play `module`, which must have the config's layers, on `episodes` test courses from `seed`.
+
+    Returns the dict that `flappy evaluate --json` prints.
+    """
+
+    player = Population(config.network, finite(config.network.genome_of(module))[None])
+    count = parse(
+        Episodes, config.test_episodes if episodes is None else dump(episodes), "episodes"
+    )
+    seed = parse(TestSeed, dump(seed), "seed")
+    engine = make_engine(config.game, player, config.engine, config.device, config.threads, count)
+    return evaluation.evaluate(engine, player, count, config.max_steps, seed).summary()
+
+
+@standard_torch()
+def export(
+    champion: Place | nn.Module | None = None, config: Config | None = None, *, output: Place
+) -> None:
+    """Write a champion as the ONNX file `output`. It is a run, or a module with its `config`."""
+
+    config, genome, _ = champion_of(champion, config)
+    onnx.write(config, genome, folder.expand(os.fspath(output)))
+
+
+def champion_of(
+    champion: Place | nn.Module | None, config: Config | None, generation: int | None = None
+) -> tuple[Config, Tensor, Path | None]:
+    """The config, the genome [D] and the file of a run's champion; or of a module, with no file."""
+
+    if isinstance(champion, nn.Module):
+        if config is None or generation is not None:
+            raise BadInput("a module needs its config, and has no earlier generations")
+        return config, finite(config.network.genome_of(champion)), None
+    if config is not None or not isinstance(champion, Place | None):
+        raise BadInput("give a run folder, or a module and its config")
+    stored, player, path = open_champion(None if champion is None else os.fspath(champion))
+    genome = player.genomes[0]
+    if generation is not None:
+        number = parse(Generations, dump(generation), "generation")
+        genome = past_champions.at_generation(path, number).genome
+    return stored.portable(), genome, path
+
+
+def finite(genomes: Tensor) -> Tensor:
+    if not genomes.isfinite().all():
+        raise BadInput("the weights hold NaN or infinity")
+    return genomes

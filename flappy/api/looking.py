@@ -1,0 +1,199 @@
+"""Looking at runs. What these return shows by itself at the end of a notebook's cell."""
+
+import base64
+import io
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+from torch import nn
+
+from flappy.analysis import comparison, past_champions
+from flappy.analysis.comparison import Row, Table, TestSet
+from flappy.analysis.playback import Replay
+from flappy.analysis.studies import find_runs, studies
+from flappy.api.champions import Place, TestSeed, champion_of
+from flappy.checks.errors import BadInput, notify
+from flappy.checks.parsing import parse
+from flappy.checks.plain import dump
+from flappy.config.schema import Config
+from flappy.engines import make_engine
+from flappy.environments.pool import closing_workers
+from flappy.games import Courses, StepLimit
+from flappy.models import Population
+from flappy.render import curves as plots
+from flappy.render import drawing, figures, gif, rankings, results
+from flappy.render.figures import Figure
+from flappy.runs import files, folder
+from flappy.runs import history as stored_history
+from flappy.system.torch_state import standard_torch
+
+Labels = Mapping[Any, str] | None
+
+
+def history(run: Place | None = None) -> dict[str, np.ndarray]:
+    """Return the columns of a run's history.csv by name; by default, of the newest run.
+
+    It adds `steps` and `seconds`, which are the totals so far.
+    """
+
+    place = folder.find_champion(None if run is None else os.fspath(run)).parent
+    if (
+        not (place / stored_history.FILE).exists()
+        or not folder.find(os.fspath(run or place)).exists()
+    ):
+        raise BadInput(f"{run or place} is no run with a {stored_history.FILE}")
+    return stored_history.read(place)
+
+
+@standard_torch()
+def curves(
+    *runs: Place,
+    x: str = "generations",
+    y: str = "champion",
+    group: bool = True,
+    labels: Labels = None,
+    title: str | None = None,
+    output: Place | None = None,
+) -> Figure:
+    """Plot the learning curves of runs, or of folders of runs, as a matplotlib figure.
+
+    `x` is generations, steps or seconds, and `y` is champion or mean. With `group`, runs that
+    differ only in their seed make one line. `labels` maps a line's name, or its folder, to a new
+    name. `output` is a .png, .svg or .pdf file to save it in.
+    """
+
+    found, unplayable = find_runs([os.fspath(run) for run in runs])
+    for path in unplayable.keys() - {str(run.path) for run in found}:
+        notify(f"passed over {path}: {unplayable[path]}")
+    figure = plots.plot(studies(found, group, _by_name(labels)), x, y, title)
+    return _saved(figure, output, plots.MARK)
+
+
+@standard_torch()
+def draw(
+    champion: Place | nn.Module | None = None,
+    config: Config | None = None,
+    *,
+    generation: int | None = None,
+    output: Place | None = None,
+) -> Figure:
+    """Draw the network of a run's champion, or of a module with its `config`, as a figure."""
+
+    config, genome, _ = champion_of(champion, config, generation)
+    return _saved(drawing.draw(config, genome), output, drawing.MARK)
+
+
+@dataclass(frozen=True, repr=False)
+class Animation:
+    gif: bytes
+    ending: str
+
+    def __repr__(self) -> str:
+        return self.ending
+
+    def _repr_html_(self) -> str:
+        return f'<img src="data:image/gif;base64,{base64.b64encode(self.gif).decode()}">'
+
+
+@closing_workers()
+@standard_torch()
+def replay(
+    champion: Place | nn.Module | None = None,
+    config: Config | None = None,
+    *,
+    seed: int = 0,
+    seconds: float = 10,
+    generation: int | None = None,
+    milestones: bool = False,
+    output: Place | None = None,
+) -> Animation:
+    """Film a run's champion, or a module with its `config`, on the test course `seed`.
+
+    `generation` shows an earlier champion, and `milestones` three side by side. `output` is a .gif
+    file to save it in.
+    """
+
+    if output is not None:
+        files.check_destination(folder.expand(os.fspath(output)), ".gif", mark=gif.MARK)
+    seconds = parse(Annotated[float, Field(ge=0.1, le=600)], dump(seconds), "seconds")
+    course = Courses.test(1, parse(TestSeed, dump(seed), "seed"))
+    config, genome, path = champion_of(champion, config, generation)
+    player = Population(config.network, genome[None])
+    engine = make_engine(
+        config.game, player, "tensor" if config.engine == "tensor" else "auto", "cpu"
+    )
+    games = [Replay(engine, player, course, config.max_steps, f"seed {seed}")]
+    if not milestones:
+        content = gif.film(games[0], seconds, 1, gif.MARK)
+    elif path and generation is None:
+        games = past_champions.replays(past_champions.early_middle_late(path), games[0])
+        content = gif.side_by_side(games, seconds, 1, gif.MARK)
+    else:
+        raise BadInput("milestones=True needs a run folder, and takes no generation")
+    if output is not None:
+        files.write(folder.expand(os.fspath(output)), content)
+    return Animation(content, "\n".join(map(results.ending, games)))
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    tables: Sequence[Table]  # one for each game
+    tests: TestSet
+    grouped: bool
+
+    @property
+    def rows(self) -> list[Row]:
+        return [row for table in self.tables for row in table.rows]
+
+    def __repr__(self) -> str:
+        rankings.show(self.tables, self.tests, self.grouped, text := io.StringIO())
+        return text.getvalue()
+
+    def _repr_html_(self) -> str:
+        return rankings.as_html(self.tables, self.tests, self.grouped)
+
+
+@closing_workers()
+@standard_torch()
+def compare(
+    *runs: Place,
+    group: bool = True,
+    labels: Labels = None,
+    episodes: int = 1000,
+    seed: int = 0,
+    max_steps: int | None = None,
+) -> Comparison:
+    """Rank runs, or folders of runs, on the same test courses, as `flappy compare` does.
+
+    For two groups, it also says how sure their difference is.
+    """
+
+    tests = TestSet(
+        parse(Annotated[int, Field(ge=2, le=10**6)], dump(episodes), "episodes"),
+        parse(StepLimit | None, dump(max_steps), "max_steps"),
+        parse(TestSeed, dump(seed), "seed"),
+    )
+    found, unplayable = find_runs([os.fspath(run) for run in runs])
+    if not any(run.config for run in found):
+        raise BadInput(f"no run to compare: {next(iter(unplayable.values()))}")
+    for path, reason in unplayable.items():
+        notify(f"passed over {path}: {reason}")
+    sorted_out = studies(found, group, _by_name(labels))
+    return Comparison(
+        comparison.compare(sorted_out, [], tests, lambda activity: None), tests, group
+    )
+
+
+def _by_name(labels: Labels) -> dict[str, str]:
+    return {str(old): str(new) for old, new in (labels or {}).items()}
+
+
+def _saved(figure: Figure, output: Place | None, mark: str) -> Figure:
+    if output is not None:
+        figures.check_destination(path := folder.expand(os.fspath(output)), mark)
+        figures.save(figure, path, mark)
+    return figure

@@ -1,0 +1,87 @@
+"""Configuring and training. Settings are the command line's keys, as keyword arguments."""
+
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from torch import nn
+
+from flappy.checks.own import standing_in
+from flappy.config.compose import as_settings
+from flappy.config.own_parts import labelled
+from flappy.config.schema import Config
+from flappy.config.source import RUN_DIR
+from flappy.environments.pool import closing_workers
+from flappy.environments.recipes import OWN, register_own
+from flappy.interop.champions import module_for
+from flappy.runs.folder import find_last
+from flappy.runs.report import Report
+from flappy.system.torch_state import TorchState, standard_torch
+from flappy.training.callbacks import Callback
+from flappy.training.callbacks.bar import progress_bars
+from flappy.training.run import Folder, Run, plan, stored_config
+
+Listener = Callable[[Report], None]
+
+
+@closing_workers()
+def configure(config_dir: Folder = None, **settings: Any) -> Config:
+    """Return the checked config that `flappy train` would make of the same settings.
+
+    `config_dir` is a folder of your own files. Each setting is a key of `flappy train`; a group
+    such as `game` takes a file's name, or a dict of values. `game` also takes a Gymnasium
+    environment, its class, or a function that makes one. `fitness`, `selection`, `crossover`,
+    `mutation`, `algo` and `model` also take your own code. Bad input raises `BadInput`.
+    """
+    if callable(game := settings.get("game")) or hasattr(game, "unwrapped"):
+        run, stored = settings.get("resume"), None
+        if run:  # it takes the place of the run's own
+            stored = getattr(stored_config(find_last(os.fspath(run))).game, "id", None)
+        id = stored if stored and stored.startswith(OWN) else None
+        settings |= {"game": "gym", "game.id": register_own(game, id)}
+    model = settings.get("model")
+    with standing_in("model", model if callable(model) else None):
+        return plan(as_settings(labelled(settings)), config_dir).single_config()
+
+
+@closing_workers()
+def train(
+    config: Config,
+    run: Folder | bool = None,
+    listener: Listener | None = None,
+    progress: bool = True,
+) -> nn.Module:
+    """Train as `config` says, and return the champion as a plain module.
+
+    `run` is a folder in which to leave the files that `flappy train` does; True makes a new one in
+    outputs/. Without it, only a run that is interrupted is saved there. `listener` is called with
+    each generation's `Report`. `progress` shows a bar, in a notebook or a terminal.
+    """
+
+    if not isinstance(run, bool | None):
+        config = replace(config, run_dir=as_settings({RUN_DIR: run})[RUN_DIR])
+    listeners: list[Callback] = [_Listening(listener)] if listener else []
+    with standard_torch():
+        job = Run(config, new_folder=run is True)
+        listeners += progress_bars(job.trainer) if progress and not config.watch else []
+        return module_for(config, job.fit(*listeners).genome)
+
+
+def resume(
+    run: str | os.PathLike, listener: Listener | None = None, progress: bool = True, **settings: Any
+) -> nn.Module:
+    """Go on with the run in the folder `run`, with changed `settings`, and return its champion."""
+
+    return train(configure(resume=run, **settings), listener=listener, progress=progress)
+
+
+class _Listening(Callback):
+    """The user's own code runs under their own torch settings."""
+
+    def __init__(self, listener: Listener) -> None:
+        self._listener, self._theirs = listener, TorchState.now()
+
+    def on_generation(self, report: Report) -> None:
+        with self._theirs.applied():
+            self._listener(report)

@@ -1,0 +1,190 @@
+"""A champion's network as a picture: nodes and links, or maps of weights where those are many."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.lines import Line2D
+from torch import Tensor
+
+from flappy.analysis.wiring import Wiring, arc, wiring
+from flappy.config.schema import Config
+from flappy.games import Game
+from flappy.models import Network
+from flappy.models.dense import DenseNetwork
+from flappy.models.own import OwnNetwork
+from flappy.render.figures import Figure, literal
+from flappy.system.text import counted
+
+MARK = "a drawing by flappy draw"
+_POSITIVE, _NEGATIVE = "#e08214", "#2154a0"  # one is lighter, so that they differ in grey too
+_SIGNED = LinearSegmentedColormap.from_list("signed", [_NEGATIVE, "white", _POSITIVE])
+_MOST_NODES, _MOST_MAPS, _MOST_ROWS = 24, 8, 16  # in a column; in a row; of maps
+_WIDTH = 8.0  # inches
+
+Maps = list[tuple[str, list[np.ndarray]]]  # rows of matrices, each row with its title
+
+
+def draw(config: Config, genome: Tensor) -> Figure:
+    network, game = config.network, config.game
+    if isinstance(network, OwnNetwork):
+        figure = _map_figure(_parameter_maps(network, genome), game.observation_names)
+    elif isinstance(network, DenseNetwork) and len(network.input_shape) == 3:
+        figure = _map_figure(_picture_maps(network, genome, game), ())
+    else:
+        figure = _wired_figure(wiring(network, genome), network, game)
+    size = counted(network.parameters(genome), "weight")
+    figure.suptitle(literal(f"{game.name}: {network.architecture(genome)}, {size}"))
+    return figure
+
+
+def _output_names(network: Network, game: Game) -> list[str]:
+    if network.shared:
+        return ["an action's score"]
+    chooses = game.logits == 1 and not game.action_bounds
+    return [f"{game.actions[1]} if > 0"] if chooses else list(game.actions)
+
+
+def _wired_figure(wired: Wiring, network: Network, game: Game) -> Figure:
+    shown = wired.strongest(_MOST_NODES)
+    size = np.array([_WIDTH, max(3.0, 0.36 * np.bincount(wired.columns[shown]).max())])
+    places = wired.places(shown) * size
+    figure = Figure(figsize=(_WIDTH + 1, size[1] + 1.5), layout="constrained")
+    axes = figure.subplots()
+    heaviest = _draw_links(axes, wired, places)
+    scale = max(heaviest, np.abs(wired.biases).max())
+    colours = {"c": wired.biases[shown], "cmap": _SIGNED, "vmin": -scale, "vmax": scale}
+    axes.scatter(places[shown, 0], places[shown, 1], s=190, edgecolors="0.2", zorder=3, **colours)
+
+    inputs = [name.replace("_", " ") for name in game.observation_names]
+    inputs = (
+        inputs if len(inputs) == network.inputs else [f"input {i}" for i in range(network.inputs)]
+    )
+    for i in network.hidden_inputs:
+        inputs[i] += " (hidden)"
+    outputs = _output_names(network, game)
+    for names, spots, side in ((inputs, places, -1), (outputs, places[-len(outputs) :], 1)):
+        for name, (x, y) in zip(names, spots, strict=False):
+            if not np.isnan(x):
+                align = "right" if side < 0 else "left"
+                axes.text(x + 0.22 * side, y, literal(name[:30]), ha=align, va="center")
+    axes.set(xlim=(-0.3, size[0] + 0.3), ylim=(size[1] + 0.1, -0.45))
+    axes.axis("off")
+
+    kinds: dict[str, Any] = {
+        "positive weight": (_POSITIVE, "-"),
+        "negative weight": (_NEGATIVE, "-"),
+    }
+    if wired.recurrent.any():
+        kinds["from the step before"] = ("0.4", "--")
+    notes = [f"The thickest link weighs {heaviest:.3g}. A node's colour is its bias."]
+    if left_out := len(wired.columns) - len(shown):
+        notes.append(f"The {counted(left_out, 'node')} with the lightest links are left out.")
+    if getattr(network.model, "cell", "") == "gru":
+        notes.append("The gates are left out.")
+    samples = [
+        Line2D([], [], color=colour, linestyle=dashes, linewidth=2)
+        for colour, dashes in kinds.values()
+    ]
+    style = {"ncols": 3, "frameon": False, "title_fontsize": "small"}
+    figure.legend(samples, list(kinds), loc="outside lower center", title=" ".join(notes), **style)
+    return figure
+
+
+def _draw_links(axes: Axes, wired: Wiring, places: np.ndarray) -> float:
+    """Draw the heaviest in front, and return how much it weighs."""
+
+    starts, ends, sizes = places[wired.source], places[wired.target], np.abs(wired.weight)
+    links = np.flatnonzero(np.isfinite(starts + ends).all(1) & (sizes > 0))
+    links, heaviest = links[sizes[links].argsort()], float(sizes[links].max(initial=1e-9))
+    shares = sizes[links] / heaviest
+    paths = [
+        arc(starts[i], ends[i], 0.35) if wired.recurrent[i] else [starts[i], ends[i]] for i in links
+    ]
+    if paths:
+        lines = LineCollection(
+            paths,
+            colors=np.where(wired.weight[links] > 0, _POSITIVE, _NEGATIVE).tolist(),
+            linewidths=0.5 + 3.5 * shares,
+            alpha=0.35 + 0.65 * shares,
+            linestyles=["--" if wired.recurrent[i] else "-" for i in links],
+        )
+        axes.add_collection(lines)
+    for link, path in zip(links, paths, strict=True):
+        if wired.recurrent[link]:  # the others all lead to the right
+            colour = _POSITIVE if wired.weight[link] > 0 else _NEGATIVE
+            head = {"arrowstyle": "-|>", "color": colour, "shrinkA": 0, "shrinkB": 0}
+            axes.annotate("", tuple(path[13]), tuple(path[11]), arrowprops=head)
+    return heaviest
+
+
+def _picture_maps(network: DenseNetwork, genome: Tensor, game: Game) -> Maps:
+    """Each conv layer's filters, and the first dense layer's weights laid over what it sees."""
+
+    rows: Maps = []
+    shape, names = network.input_shape, _output_names(network, game)
+    for number, layer in enumerate(network.layers, 1):
+        weight, last = layer.views(genome)[0].numpy(), layer is network.layers[-1]
+        if layer.is_conv:
+            title = f"layer {number}: each filter, over channel {{}}"
+            rows += [(title.format(c + 1), list(weight[:, c])) for c in range(min(shape[0], 4))]
+            sides = ((side - weight.shape[-1]) // layer.stride + 1 for side in shape[1:])
+            shape = (layer.outputs, *sides)
+        elif len(shape) == 3 and last:
+            over = "filter's map" if network.is_conv else "channel"
+            for name, maps in zip(names, weight.reshape(-1, *shape), strict=True):
+                rows.append((f"{name}: its weights, over each {over}", list(maps)))
+        elif len(shape) == 3:
+            title, maps = (
+                f"layer {number}: each unit, over channel {{}}",
+                weight.reshape(-1, *shape),
+            )
+            rows += [(title.format(c + 1), list(maps[:, c])) for c in range(min(shape[0], 4))]
+            shape = (layer.outputs,)
+        else:
+            rows.append(
+                (f"layer {number}: a row for each {'output' if last else 'unit'}", [weight])
+            )
+    return rows
+
+
+def _parameter_maps(network: OwnNetwork, genome: Tensor) -> Maps:
+    rows: Maps = []
+    for name, values in network.named(genome).items():
+        array = np.atleast_2d(values.numpy())
+        maps = list(array[:, 0]) if array.ndim == 4 else [array.reshape(len(array), -1)]
+        rows.append((f"{name} {list(values.shape)}", maps))
+    return rows
+
+
+def _map_figure(rows: Maps, input_names: tuple[str, ...]) -> Figure:
+    """The first row's columns get the input names, if there is one for each."""
+
+    shown = rows[:_MOST_ROWS]
+    heights = [0.9 if len(maps[0]) == 1 else 1.7 for _, maps in shown]
+    figure = Figure(figsize=(_WIDTH, sum(heights) + 0.8), layout="constrained")
+    strips = figure.subfigures(len(shown), squeeze=False, height_ratios=heights)[:, 0]
+    for (title, maps), strip in zip(shown, strips, strict=True):
+        title += f" (the first {_MOST_MAPS} of {len(maps)})" * (len(maps) > _MOST_MAPS)
+        strip.suptitle(literal(title), fontsize="medium")
+        limit = max(float(np.abs(maps).max()), 1e-9)
+        row = strip.subplots(1, min(len(maps), _MOST_MAPS), squeeze=False)[0]
+        for axes, values in zip(row, maps, strict=False):
+            aspect = (
+                "auto" if len(maps) == 1 and max(values.shape) > 4 * min(values.shape) else "equal"
+            )
+            named = strip is strips[0] and values.shape[1] == len(input_names)
+            image = axes.imshow(
+                values, _SIGNED, vmin=-limit, vmax=limit, aspect="auto" if named else aspect
+            )
+            axes.set(xticks=[], yticks=[])
+            if named:
+                axes.set_xticks(
+                    range(len(input_names)), map(literal, input_names), fontsize="small"
+                )
+        strip.colorbar(image, ax=row, aspect=8, format="%.2g")
+    if len(rows) > len(shown):
+        figure.supxlabel(f"{len(rows) - len(shown)} more rows are left out.", fontsize="small")
+    return figure
