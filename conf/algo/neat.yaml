@@ -5,8 +5,8 @@ algo:
   kind: neat
   name: neat
   species:
-    threshold: 3.0           # the distance within which a genome joins a species
-    target: 10               # the threshold adapts, to give about so many; null: it stays
+    threshold: 4.0           # the distance within which a genome joins a species;
+    most: 8                  # it rises while there are more species than this. null: it stays
     weight_coefficient: 0.4  # what a difference in weights counts, where an unshared link is 1
     stagnation: 15           # generations without a new record, after which a species dies out,
     protected: 2             # unless it is among so many best
@@ -19,9 +19,9 @@ algo:
     add_node: 0.03     # each child's chance of a new node,
     add_link: 0.3      # of a new link,
     child_rate: 0.8    # and of other weights. If so,
-    gene_rate: 1.0     # this share of its weights changes;
+    gene_rate: 0.5     # this share of its weights changes;
     replace_rate: 0.1  # this share of those is drawn anew, and the rest get noise,
-    sigma_min: 0.3     # whose size each child draws from this range
+    sigma_min: 0.1     # whose size each child draws from this range
     sigma_max: 3.0
     max_weight: 30
   patience: null  # generations without progress before it begins again; null: never

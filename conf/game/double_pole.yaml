@@ -13,6 +13,8 @@ game:
   long_half_length: 0.5   # metres; a pole weighs 0.1 kg a metre
   short_half_length: 0.05
 
+algo: {patience: 50}  # a search that balances by drifting off the track seldom recovers
+
 fitness: steady
 normalise: false  # the observations are scaled already
 population_size: 65

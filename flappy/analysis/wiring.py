@@ -38,17 +38,28 @@ class Wiring(NamedTuple):
         for column in range(last + 1):
             nodes = shown[self.columns[shown] == column]
             pitch = min(1 / max(1, len(nodes)), max(1 / tallest, 1 / 4))
-            # Short columns lean up and down in turn, so that a link which skips one misses it.
-            lean = (
-                0.3 * (-1) ** column * (1 - pitch * len(nodes)) * (0 < column < last) * self.skips
-            )
             places[nodes, 0] = column / last
-            places[nodes, 1] = 0.5 + lean + pitch * (np.arange(len(nodes)) - (len(nodes) - 1) / 2)
+            places[nodes, 1] = 0.5 + pitch * (np.arange(len(nodes)) - (len(nodes) - 1) / 2)
+        for node in shown:
+            self._step_aside(node, places)
         return places
 
-    @property
-    def skips(self) -> bool:
-        return bool((self.columns[self.target] - self.columns[self.source] > 1).any())
+    def _step_aside(self, node: int, places: np.ndarray) -> None:
+        """Move a node off the links that pass over its column, or it would seem to be on them."""
+
+        column, starts, ends = self.columns[node], places[self.source], places[self.target]
+        over = (self.columns[self.source] < column) & (column < self.columns[self.target])
+        if not (over := over & np.isfinite(starts + ends).all(1)).any():
+            return
+        (x, y), (across, down) = starts[over].T, (ends - starts)[over].T
+        others = places[(self.columns == column) & (np.arange(len(places)) != node), 1]
+        heights = np.linspace(0.04, 0.96, 47)[:, None]
+        from_links = np.abs(heights - y - down * (places[node, 0] - x) / across).min(1)
+        from_nodes = np.nan_to_num(np.abs(heights - others), nan=1).min(1, initial=1) / 2
+        room = np.minimum(from_links, from_nodes).clip(max=0.08)
+        places[node, 1] = heights[
+            (room - 0.02 * np.abs(heights[:, 0] - places[node, 1])).argmax(), 0
+        ]
 
 
 def wiring(network: Network, genome: Tensor) -> Wiring:

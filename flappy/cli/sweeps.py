@@ -18,7 +18,7 @@ from flappy.config.source import RUN_DIR, SWEEP_DIR, SWEEP_SUBDIR
 from flappy.environments.pool import closing_workers
 from flappy.runs import folder
 from flappy.system import interrupts
-from flappy.system.text import number, say
+from flappy.system.text import counted, number, say
 from flappy.training.callbacks import progress_words
 from flappy.training.run import Run, new_trainer, plan
 
@@ -71,6 +71,7 @@ def differing(requests: Sequence[Settings]) -> list[list[str]]:
 
 def launch(given: Namespace, sweep: Sweep, requests: list[Settings], root: Path) -> None:
     task = _Task(given, Path.cwd(), root, sweep.threads(len(requests)), grid=requests)
+    say(f"Launching {counted(len(requests), 'job')} with {sweep.launcher}, into {root}")
     _waiting(root, lambda: sweep.launch(task, root, differing(requests)))
 
 

@@ -110,7 +110,7 @@ class Sweep:
         values |= {"job.chdir": False, "job.name": "flappy"}
         for key, value in values.items():
             OmegaConf.update(config, f"hydra.{key}", value)
-        config.hydra.job_logging = {"version": 1, "disable_existing_loggers": False}
+        config.hydra.job_logging = {"version": 1, "root": None, "disable_existing_loggers": False}
         if "direction" in config.hydra.sweeper:
             OmegaConf.update(config, DIRECTION, "maximize")
         setup_globals()

@@ -94,12 +94,13 @@ def _draw(axes: Axes, curves: list[np.ndarray], index: int) -> Line2D:
     low, median, high = np.percentile(values, [25, 50, 75], axis=0)
     colour = _COLOURS[index % len(_COLOURS)]
     if len(curves) > 1:
-        axes.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
+        axes.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0, step="post")
     marked = np.searchsorted(x, x[0] + (x[-1] - x[0]) * np.linspace(0.1 + index % 3 / 20, 1, 6))
     marks = {
         "marker": _MARKERS[index % len(_MARKERS)],
         "markevery": marked.clip(max=len(x) - 1).tolist(),
     }
+    marks |= {"drawstyle": "steps-post"}
     return axes.plot(x, median, _DASHES[index % len(_DASHES)], color=colour, markersize=5, **marks)[
         0
     ]

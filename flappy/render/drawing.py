@@ -169,18 +169,13 @@ def _map_figure(rows: Maps, input_names: tuple[str, ...]) -> Figure:
     for (title, maps), strip in zip(shown, strips, strict=True):
         title += f" (the first {_MOST_MAPS} of {len(maps)})" * (len(maps) > _MOST_MAPS)
         strip.suptitle(literal(title), fontsize="medium")
-        limit = max(float(np.abs(maps).max()), 1e-9)
+        limit = float(np.abs(maps).max()) or 1.0
         row = strip.subplots(1, min(len(maps), _MOST_MAPS), squeeze=False)[0]
+        aspect = "auto" if len(maps) == 1 else "equal"
         for axes, values in zip(row, maps, strict=False):
-            aspect = (
-                "auto" if len(maps) == 1 and max(values.shape) > 4 * min(values.shape) else "equal"
-            )
-            named = strip is strips[0] and values.shape[1] == len(input_names)
-            image = axes.imshow(
-                values, _SIGNED, vmin=-limit, vmax=limit, aspect="auto" if named else aspect
-            )
+            image = axes.imshow(values, _SIGNED, vmin=-limit, vmax=limit, aspect=aspect)
             axes.set(xticks=[], yticks=[])
-            if named:
+            if strip is strips[0] and values.shape[1] == len(input_names):
                 axes.set_xticks(
                     range(len(input_names)), map(literal, input_names), fontsize="small"
                 )

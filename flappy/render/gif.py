@@ -11,7 +11,7 @@ import numpy as np
 from PIL import GifImagePlugin, Image
 
 from flappy.analysis.playback import Moment, Replay
-from flappy.games import ALIVE, Game, State, wording
+from flappy.games import Game, State, wording
 from flappy.render.canvas import CLEAR, Canvas, fitting_scale
 from flappy.render.layout import FlockLayout
 
@@ -57,8 +57,9 @@ def side_by_side(replays: Sequence[Replay], seconds: float, speed: float, commen
 
     def picture(replay: Replay, moment: Moment) -> np.ndarray:
         pixels = canvas.draw(own := layout.scene(moment.state), fitting_scale(own, *room))
-        ended = moment.action is None and moment.state.cause.max() > ALIVE
-        pixels = canvas.captioned(pixels, layout.caption(moment.state) + ", dead" * bool(ended))
+        pixels = canvas.captioned(
+            pixels, layout.caption(moment.state) + ", over" * (moment.action is None)
+        )
         return np.pad(
             canvas.captioned(pixels, replay.title), 2, constant_values=canvas.index(_FRAME)
         )

@@ -7,8 +7,8 @@
          whose members share their fitness, so that a new shape has time to find
          its weights before it must compete with everyone.                          species.py
 
-Unlike the paper, the distance that separates species adapts, so that their number stays near a
-target for any game and population. And each child draws its own mutation size, as in ga.py.
+Unlike the paper, the distance that separates species rises while there are too many of them, so
+that one setting suits any game. And each child draws its own mutation size, as in ga.py.
 """
 
 from collections.abc import Mapping
@@ -98,9 +98,9 @@ class NeatStrategy(Strategy):
         settings, old, random = self._settings, self._graphs, self._random()
         values = _comparable(fitness)
 
-        # Sort the population into species, and each species best first.
+        # Sort the population into species, and each species best first; of equals, the smaller.
         labels, species = self._species.sort(old, self._innovations)
-        order, sizes = np.lexsort((-values, labels)), np.bincount(labels)
+        order, sizes = np.lexsort((old.links, -values, labels)), np.bincount(labels)
         firsts = np.cumsum(sizes) - sizes  # where each species begins in `order`
 
         # Shared fitness decides how many children each species has.
@@ -117,7 +117,8 @@ class NeatStrategy(Strategy):
         other = np.where(abroad, random.permutation(own), own)
         parents, mates = (order[firsts[s] + random.integers(breeders[s])] for s in (own, other))
         mates = np.where(random.random(len(own)) < settings.crossover_rate, mates, parents)
-        swap = values[mates] > values[parents]
+        smaller = (values[mates] == values[parents]) & (old.links[mates] < old.links[parents])
+        swap = (values[mates] > values[parents]) | smaller
         fitter, weaker = np.where(swap, mates, parents), np.where(swap, parents, mates)
         new = self._layout.view(old.genomes[np.concatenate([elites, fitter])])
         offspring = self._layout.view(new.genomes[len(elites) :])
@@ -140,7 +141,7 @@ class NeatStrategy(Strategy):
         self._measures = {
             "species": species,
             "nodes": float(played.nodes.mean(dtype=np.float64)),
-            "links": np.count_nonzero(played.enabled[played.used]) / len(played.links),
+            "links": int(np.count_nonzero(played.enabled[played.used])) / len(played.links),
             "most_nodes": float(played.nodes.max()),
             "growth_refused": sum(growth.refused.values()),
         }

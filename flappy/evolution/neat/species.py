@@ -27,7 +27,7 @@ Threshold = Annotated[float, Field(ge=_THRESHOLDS[0], le=_THRESHOLDS[1])]
 @dataclass(frozen=True)
 class Speciation(Checked):
     threshold: Threshold
-    target: Annotated[int, Field(ge=1, le=MOST_SPECIES // 2)] | None
+    most: Annotated[int, Field(ge=1, le=MOST_SPECIES // 2)] | None
     weight_coefficient: Annotated[float, Field(ge=0, le=1000)]
     stagnation: Annotated[int, Field(ge=1, le=10**9)]
     protected: Annotated[int, Field(ge=1, le=MOST_SPECIES)]
@@ -104,8 +104,10 @@ class Species:
 
     def next(self, examples: np.ndarray, breeds: np.ndarray) -> "Species":
         """The species [S] that have bred, each with a new example, for the next generation."""
-        surplus = np.sign(len(breeds) - (self.settings.target or len(breeds)))
-        threshold = float(np.clip(self.threshold * _THRESHOLD_STEP**surplus, *_THRESHOLDS))
+        surplus = np.sign(len(breeds) - (self.settings.most or len(breeds)))
+        # It never falls below the first, or every new node would found a species, and spread.
+        limits = (self.settings.threshold, _THRESHOLDS[1])
+        threshold = float(np.clip(self.threshold * _THRESHOLD_STEP**surplus, *limits))
         kept = self.layout.view(examples[breeds]), self.records[breeds], self.idle[breeds]
         return Species(self.settings, self.layout, threshold, *kept)
 
