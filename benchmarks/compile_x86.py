@@ -13,7 +13,7 @@ import numba
 import torch
 from numba.core import event
 
-JOBS = ["model=dense", "model=conv", "game=trex", "game=snake"]
+JOBS = ["model=dense", "model=conv", "algo=neat", "game=trex", "game=snake"]
 COMPILED_JOBS = ["game=own_step", "game=forager model.hidden=[64]"]
 PROCESSORS = ["x86-64", "haswell", "skylake-avx512"]  # SSE2, AVX2 and AVX-512
 TRIPLE = "x86_64-unknown-linux-gnu"

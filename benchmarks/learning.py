@@ -50,6 +50,7 @@ def main() -> None:
             {
                 "generations": training.totals.generations,
                 "seconds": training.totals.seconds,
+                "evaluations": training.totals.generations * settings.population_size,
                 "million live steps": training.totals.live_steps / 1e6,
                 **_test(training, champion),
                 **flatten(training.objective.findings(training.champion).summary),

@@ -11,9 +11,11 @@ import numpy as np
 import pytest
 import torch
 import yaml
+from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
 import flappy as api
 from flappy import cli
+from flappy.config import own_parts
 from flappy.engines import make_engine
 from flappy.environments import recipes
 from flappy.games import registry
@@ -74,6 +76,13 @@ def load(path):
     return torch.load(path, weights_only=True)
 
 
+def logged(run, tag):
+    """Every (step, value) in the files themselves, with no purging by a reader."""
+    files = sorted(Path(run).glob("events.out.tfevents.*"))
+    events = [event for path in files for event in LegacyEventFileLoader(str(path)).Load()]
+    return [(e.step, v.simple_value) for e in events for v in e.summary.value if v.tag == tag]
+
+
 def ending(run):
     """What two runs that ended alike have in common."""
     last = load(run / "last.pt")
@@ -107,6 +116,7 @@ def only_our_games():
     yield
     recipes.ALLOWED.clear()
     registry.IMPORTED.clear()
+    own_parts.NAMED_MODELS.clear()
     registry.GAMES.clear()
     registry.GAMES.update(ours)
 

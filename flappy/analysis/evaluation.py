@@ -74,6 +74,7 @@ class Evaluation:
             for name, (measure, deaths, _) in self.circumstances().items()
         }
         result: dict[str, Any] = {"worst_seed": self.worst_seed(), **grouped}
+        result["counters"] = {k: float(v.double().mean()) for k, v in self.outcome.counters.items()}
         if wording.has_survival(self.game):
             return {"survival_interval": list(self.survival_interval()), **result}
         return result

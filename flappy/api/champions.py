@@ -46,11 +46,15 @@ def load_champion(
 @closing_workers()
 @standard_torch()
 def evaluate(
-    module: nn.Module, config: Config, episodes: int | None = None, seed: int = 0
+    module: nn.Module,
+    config: Config,
+    episodes: int | None = None,
+    seed: int = 0,
+    forensics: bool = False,
 ) -> dict[str, Any]:
     """Play `module`, which must have the config's layers, on `episodes` test courses from `seed`.
 
-    Returns the dict that `flappy evaluate --json` prints.
+    Returns the dict that `flappy evaluate --json` prints; or with `forensics`, `--forensics`.
     """
 
     player = Population(config.network, finite(config.network.genome_of(module))[None])
@@ -59,7 +63,8 @@ def evaluate(
     )
     seed = parse(TestSeed, dump(seed), "seed")
     engine = make_engine(config.game, player, config.engine, config.device, config.threads, count)
-    return evaluation.evaluate(engine, player, count, config.max_steps, seed).summary()
+    result = evaluation.evaluate(engine, player, count, config.max_steps, seed)
+    return result.summary() | (result.forensics() if forensics else {})
 
 
 @standard_torch()

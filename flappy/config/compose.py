@@ -4,6 +4,7 @@ This uses Hydra's loader alone. `@hydra.main` writes a folder before a config ca
 `hydra.compose` can't be called from a program that uses Hydra itself.
 """
 
+import copy
 import functools
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -111,6 +112,22 @@ def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> Settings:
 
 def load(choices: Settings, config_dir: Path | None, sweep_words: Sequence[str] = ()) -> DictConfig:
     """Hydra's whole config for these choices of files."""
+
+    if config_dir or sweep_words:
+        return _loaded(choices, config_dir, sweep_words)
+    edited = tuple((path, path.stat().st_mtime_ns) for path in CONF.rglob("*.yaml"))
+    names = tuple((group, None if name is None else str(name)) for group, name in choices.items())
+    return copy.deepcopy(_ours(names, edited))
+
+
+@functools.lru_cache(maxsize=64)
+def _ours(choices: tuple, edited: tuple) -> DictConfig:
+    """Hydra takes a tenth of a second, which a loop over seeds need pay only once."""
+
+    return _loaded(dict(choices), None, ())
+
+
+def _loaded(choices: Settings, config_dir: Path | None, sweep_words: Sequence[str]) -> DictConfig:
 
     overrides = list(sweep_words)
     for group, name in choices.items():

@@ -20,6 +20,7 @@ from flappy.runs.report import Champion, Record
 from flappy.system.seeds import checksum
 
 _GROWTH = 4
+_ROUNDS_FOR_A_TIE = 3  # all of them would take longer than the training in between
 
 
 class Tally(NamedTuple):
@@ -105,9 +106,23 @@ class Validation:
         flawless = champion.record.survival == 1 and self._survivors_tie
         return flawless and champion.record.courses == len(self._courses)
 
+    def flawless(self, genome: Tensor) -> Champion | None:
+        """The genome [D] as champion, if it survives every course of the first few rounds."""
+
+        before = dict(self._tallies)
+        for level in range(min(len(self.rounds), _ROUNDS_FOR_A_TIE)):
+            if (tally := self._tally(genome, level)).survived < tally.courses:
+                self._tallies = before
+                return None
+        self._tallies = {checksum(genome): self._tallies[checksum(genome)]}
+        return self._crowned(genome, level)
+
     def _complete(self, genome: Tensor, level: int) -> Champion:
         while self._goes_on(genome, level):
             level += 1
+        return self._crowned(genome, level)
+
+    def _crowned(self, genome: Tensor, level: int) -> Champion:
         tally = self._tally(genome, level)
         count = tally.courses
         record = Record(count, tally.score / count, tally.steps / count, tally.survived / count)

@@ -23,6 +23,10 @@ JOBS = {
     "outside": PLAY
     | {"config_dir": ROOT / "examples/cartpole", "game": "cartpole", "max_steps": 22},
     "control": PLAY | {"game": "pendulum", "algo": "pgpe", "max_steps": 8, "engine": "tensor"},
+    "neat": PLAY
+    | {"algo": "neat", "max_steps": 40, "algo.mutation.add_node": 0.3, "engine": "tensor"}
+    | {"algo.species.most": 2, "algo.species.stagnation": 1, "algo.species.protected": 1},
+    "recurrent": PLAY | {"model": "recurrent", "max_steps": 40, "engine": "tensor"},
     "proof": PLAY
     | {"until_proved": True, "max_steps": 70, "drills.tries": 8, "population_size": 400},
     "imitation": SIZE | {"game": "trex", "data": "bot.csv", "max_steps": 500},
@@ -66,6 +70,15 @@ VALUES = {
     "game.heading": [[0, 1]], "game.start_speed": [9], "game.top_speed": [6.9],
     "game.view_rows": [7], "game.view_columns": [3], "game.cell_height": [9],
     "game.cell_width": [9], "game.past_frames": [2], "game.steps_apart": [2], "model.stride": [2],
+    "selection": ["gone"], "crossover": ["gone"], "mutation": ["gone"],
+    "senses.hide": [["speed"]], "senses.noise": [0.5],
+    "model.cell": ["gru"], "model.recurrent": [True], "model.max_nodes": [0],
+    "model.max_links": [0], "algo.elite_from": [1], "algo.crossover_rate": [0.2],
+    "algo.interspecies_rate": [1], "algo.stay_disabled": [0], "algo.species.threshold": [1],
+    "algo.species.most": [99], "algo.species.weight_coefficient": [9],
+    "algo.species.stagnation": [99], "algo.species.protected": [99],
+    "algo.mutation.add_node": [0.1], "algo.mutation.add_link": [1],
+    "algo.mutation.replace_rate": [1], "algo.mutation.max_weight": [0.5],
     "game.force": [5], "game.pole_length": [2],
 }  # fmt: skip
 FOR_PICTURES = {"gif_seconds", "watch", "game.step_seconds"}  # the last test is for these
@@ -120,6 +133,14 @@ def test_each_key_acts_or_is_refused_by_name(flappy, job):
         if job == "view" and not key.endswith(view.KEYS):
             continue  # each would be compiled
         if job == "proof" and key.startswith(("game.", "algo.", "model.")):
+            continue  # as in the first job
+        if job in ("neat", "recurrent") and not key.startswith(
+            ("model.", *["algo."] * (job == "neat"))
+        ):
+            continue  # as in the first job
+        if job not in ("flappy", "imitation") and key.startswith("senses."):
+            continue  # test_senses.py has the other games
+        if job == "outside" and key.startswith(("algo.", "model.")):
             continue  # as in the first job
         if job == "control" and not key.startswith(("game.", "algo.", "normalise")):
             continue  # as in the others

@@ -15,7 +15,7 @@ from flappy.config.schema import Config
 from flappy.config.source import GROUPS, options
 from flappy.training.loop import Trainer
 
-CHOICES = [f"{g}={name}" for g in GROUPS for name in options(g) if name != "gym"]
+CHOICES = [f"{g}={name}" for g in GROUPS for name in options(g) if name not in ("gym", "own")]
 ARCADE = ["flappy", "flappy_pixel", "flappy_trees", "snake", "trex"]
 
 
@@ -28,11 +28,12 @@ def test_every_config_builds_and_trains(choice, train):
 
 
 @pytest.mark.parametrize(
-    ("game", "model"), [*itertools.product(ARCADE, options("model")), ("mountain_car", "dense")]
+    ("game", "model"), [*itertools.product(ARCADE, ["dense", "conv"]), ("mountain_car", "dense")]
 )
 def test_every_game_model_and_algo_trains(game, model):
     size = {"population_size": 5, "episodes": 1, "max_steps": 3, "validation_episodes": 2}
-    for algo in (name for name in options("algo") if "_" not in name):  # the rest are settings
+    algos = options("algo").keys() - {"neat", "own"}  # which have tests of their own
+    for algo in (name for name in algos if "_" not in name):  # the rest are settings
         job = {"game": game, "model": model, "algo": algo, "generations": 2, "target_score": None}
         settings = api.configure(**job, **size, training_steps=None)
         assert len(list(Trainer(settings).generations())) == 2

@@ -48,7 +48,7 @@ def until_it_has_trained(run):
 
 
 def test_two_ranks_under_torchrun_end_as_one_does(train):
-    sweep = ["-m", *JOB, "generations=4", "game=flappy,snake", "hydra.sweep.dir=two"]
+    sweep = ["-m", *JOB, "generations=4", "algo=ga,neat", "hydra.sweep.dir=two"]
     where = ["--nproc-per-node", "2", "--master-addr", "127.0.0.1", "--master-port", free_port()]
     command = [sys.executable, "-m", "torch.distributed.run", *where, ROOT / "scripts/train.py"]
     result = subprocess.run(
@@ -56,8 +56,8 @@ def test_two_ranks_under_torchrun_end_as_one_does(train):
     )
     assert result.returncode == 0, result.stderr
     assert result.stdout.count("2 ranks") == result.stdout.count("Test:") == 2
-    for job, game in enumerate(["flappy", "snake"]):
-        runs = train(game, *JOB, f"game={game}"), Path("two", str(job))
+    for job, algo in enumerate(["ga", "neat"]):
+        runs = train(algo, *JOB, f"algo={algo}"), Path("two", str(job))
         assert ending(runs[0]) == ending(runs[1])
         a, b = (json.loads((run / "summary.json").read_text()) for run in runs)
         assert (a["test"], a["live_steps"]) == (b["test"], b["live_steps"])

@@ -7,8 +7,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from conftest import SMALL, ending, load, needs_cuda, start
-from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
+from conftest import SMALL, ending, load, logged, needs_cuda, start
 
 from flappy.runs import checkpoints, folder
 
@@ -22,19 +21,22 @@ def rows(run):
         return list(csv.DictReader(file))
 
 
-def logged(run, tag):
-    """Every (step, value) in the files themselves, with no purging by a reader."""
-    files = sorted(run.glob("events.out.tfevents.*"))
-    events = [event for path in files for event in LegacyEventFileLoader(str(path)).Load()]
-    return [(e.step, v.simple_value) for e in events for v in e.summary.value if v.tag == tag]
-
-
 def test_a_run_folder_holds_what_the_docs_say(flappy):
     result = flappy("train", *SMALL, "generations=5")
     (run,) = Path("outputs").iterdir()
     assert result.status == 0 and f"replay {run}" in result.out and f"--logdir {run}" in result.out
     assert set(summary(run)) == {
-        *("game", "model", "algo", "engine", "device", "parameters", "generations", "stop"),
+        *(
+            "game",
+            "model",
+            "algo",
+            "engine",
+            "device",
+            "parameters",
+            "architecture",
+            "generations",
+            "stop",
+        ),
         *("seconds", "live_steps", "rollout_seconds", "test"),
     }
     assert list(summary(run)["test"]) == ["episodes", "mean", "min", "max", "survival", "deaths"]

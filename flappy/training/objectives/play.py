@@ -1,5 +1,6 @@
 """Learning by playing: fresh courses each generation, until a champion meets the goal."""
 
+import math
 import time
 from collections.abc import Mapping
 from typing import Any
@@ -13,6 +14,7 @@ from flappy.config.sections import Episodes, PlaySettings
 from flappy.engines import Engine
 from flappy.evolution import own
 from flappy.evolution.fitness import FITNESS
+from flappy.evolution.selection import ranking
 from flappy.games import Courses, Goal, mistakes
 from flappy.models import Population
 from flappy.runs.report import Champion
@@ -21,6 +23,7 @@ from flappy.training.objectives.base import Findings, Scored
 from flappy.training.validation import Validation
 
 REMEMBERED = 256  # checksums of those already tried, since an elite would get the same result
+_TIES_EVERY = 4  # generations
 _TRAINING_TO_VALIDATION = 8  # episodes, to aim for
 
 
@@ -29,6 +32,7 @@ class Play:
         self._config, self._engine, self._progress = config, engine, progress
         self._validation = Validation(config, engine, progress)
         self._validated: tuple[int, ...] = ()
+        self._fitness_to_beat: float | None = None  # in training, once a champion is flawless
         self._episodes = 1 if config.enough_steps else config.episodes  # in the next generation
         goal = self._validation.goal if config.target_score == "auto" else Goal()
         self.note = "" if goal else "no goal, so it trains to its budget"
@@ -64,7 +68,9 @@ class Play:
     def choose_champion(
         self, scored: Scored, champion: Champion | None, generation: int
     ) -> Champion | None:
-        if champion and (not self._due(generation) or self._validation.unbeatable(champion)):
+        if champion and self._settled(champion):
+            return self._fitter_equal(scored, champion, generation)
+        if champion and not self._due(generation):
             return champion
         if not (new := scored.fittest(self._config.validation.candidates, skip=self._validated)):
             return champion
@@ -73,6 +79,29 @@ class Play:
         # If the challenger played further rounds, mark only it: the others may have tied with it.
         judged = [list(new)[row]] if went_on else new
         self._validated = (*judged, *self._validated)[:REMEMBERED]
+        return champion
+
+    def _settled(self, champion: Champion) -> bool:
+        """Whether no one can outscore it."""
+
+        return self._fitness_to_beat is not None or self._validation.unbeatable(champion)
+
+    def _fitter_equal(self, scored: Scored, champion: Champion, generation: int) -> Champion:
+        """A user's own fitness may tell flawless players apart, and then the fitter is champion."""
+
+        if not isinstance(self._config.fitness, Own):
+            return champion
+        row = int(ranking(scored.fitness)[0])
+        fitness = float(scored.fitness[row])
+        if self._fitness_to_beat is None:
+            self._fitness_to_beat = fitness if math.isfinite(fitness) else None
+        elif (
+            generation % _TIES_EVERY == 0
+            and self._fitness_to_beat < fitness < math.inf
+            and (equal := self._validation.flawless(scored.genomes[row].cpu().clone()))
+        ):
+            self._fitness_to_beat = fitness
+            return equal
         return champion
 
     def _due(self, generation: int) -> bool:
@@ -85,7 +114,7 @@ class Play:
         return generation % min(every, config.validation.every) == 0
 
     def revalidate(self, champion: Champion) -> Champion:
-        self._validated = ()
+        self._validated, self._fitness_to_beat = (), None
         return self._validation.extend(champion)
 
     def reached(self, champion: Champion) -> str | None:
@@ -96,10 +125,11 @@ class Play:
 
     def state_dict(self) -> dict[str, Any]:
         state = {"validated": list(self._validated), "tallies": self._validation.state()}
-        return state | {"episodes": self._episodes}
+        return state | {"episodes": self._episodes, "fitness_to_beat": self._fitness_to_beat}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self._validated = parse(tuple[int, ...], state.get("validated"), "validated")
+        self._fitness_to_beat = parse(float | None, state.get("fitness_to_beat"), "fitness_to_beat")
         most = self._config.episodes
         self._episodes = min(parse(Episodes, state.get("episodes", most), "episodes"), most)
         self._validation.load_state(state.get("tallies", []))
