@@ -212,7 +212,8 @@ def test_files_train_as_python_does_and_a_checkpoint_never_runs_them(flappy, tra
 
 
 def test_a_failed_file_can_be_mended_and_its_run_goes_on(flappy):
-    fragile = "calls = []\ndef calm(outcome):\n    calls.append(1)\n    return outcome.steps + 1 // (3 - len(calls))\n"
+    fragile = "calls = []\ndef calm(outcome):\n    calls.append(1)\n"
+    fragile += "    return outcome.steps + 1 // (3 - len(calls))\n"
     Path("lab/fitness/calm.py").write_text(fragile)
     result = flappy("train", "-cd", "lab", *SMALL, "fitness=calm", "generations=5")
     result.refused("lab/fitness/calm.py:4", "ZeroDivisionError")
@@ -239,7 +240,8 @@ def test_a_model_and_a_strategy_from_files_take_settings(flappy, train):
 
 @pytest.mark.parametrize(
     ("job", "named"),
-    [("mutation=jolt algo=es", "no genetic"), ("mutation=jolt algo.mutation.gene_rate=1", "its place"),
+    [("mutation=jolt algo=es", "no genetic"),
+     ("mutation=jolt algo.mutation.gene_rate=1", "takes its place"),
      ("mutation=gone", "DIR/mutation/NAME.py"), ("model=wide normalise=true", "normalise"),
      ("algo=lottery", "scale"), ("fitness=two", "one function")],
 )  # fmt: skip

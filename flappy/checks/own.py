@@ -144,7 +144,7 @@ def _described(value: Any, depth: int) -> Any:
     elif isinstance(value, functools.partial):
         parts = [value.func, *value.args, *value.keywords.items()]
     elif isinstance(value, type):
-        if not value.__module__.startswith(("torch", "flappy.", "numpy", "builtins")):
+        if not value.__module__.startswith(("torch.", "flappy.", "numpy", "builtins")):
             parts = [
                 v for k, v in vars(value).items() if k[0] != "_" or isinstance(v, FunctionType)
             ]

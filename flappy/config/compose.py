@@ -19,7 +19,7 @@ from hydra.core.plugins import Plugins
 from hydra.core.utils import setup_globals
 from hydra.errors import HydraException
 from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
 from flappy.checks.errors import BadInput
@@ -75,7 +75,8 @@ def compose(settings: Settings, config_dir: Path | None = None, job: int = 0) ->
                 section, _, name = key.rpartition(".")
                 if name not in (OmegaConf.select(config, section) or ()):
                     raise BadInput(f"~{key}: there is no such key to remove")
-                del OmegaConf.select(config, section)[name]
+                with open_dict(holder := OmegaConf.select(config, section)):
+                    del holder[name]
             elif key not in GROUPS + PATH_KEYS:
                 OmegaConf.update(config, key, value, force_add=True)  # the schema knows the keys
 

@@ -13,7 +13,7 @@ from flappy.evolution.neat.crossover import cross
 from flappy.evolution.neat.mutation import Growth
 from flappy.evolution.neat.species import Species
 from flappy.models import Players, Population
-from flappy.training.loop import Trainer
+from flappy.training.run import new_trainer
 
 GROWING = ("algo=neat", "algo.mutation.add_node=0.4", "algo.mutation.add_link=0.8")
 
@@ -161,7 +161,7 @@ def test_a_neat_bird_gets_everything(flappy):
         assert "hit the" in flappy("replay", "run/killing_course.json").out
     assert "graph" in flappy("compare", "run", "--episodes", 2).out
     assert flappy("replay", "run", "--flock", "--max-steps", 20).status == 0
-    warm = Trainer(api.configure(init_from="run", population_size=9))
+    warm = new_trainer(api.configure(init_from="run", population_size=9))
     assert warm.config.algo.name == "neat" and next(warm.generations()).statistics.best == 58
 
 

@@ -6,7 +6,8 @@ from torch import nn
 import flappy as api
 from flappy.engines import make_engine
 from flappy.games import Courses
-from flappy.models.settings import ACTIVATIONS, MODELS
+from flappy.models import MODELS
+from flappy.models.settings import ACTIVATIONS
 
 
 def never_flaps(module):

@@ -82,6 +82,9 @@ JOBS = [
 ] + [
     ("model=conv",),
     ("restart_every=2",),
+    ("algo=neat", "algo.mutation.add_node=0.3"),
+    ("algo=neat", "model.recurrent=true", "game=pendulum", "max_steps=20", "engine=tensor"),
+    ("model=recurrent", "senses.noise=0.1"),
     ("algo=pgpe", "algo.patience=1"),
     ("game=pendulum", "algo.patience=2"),
     ("experiment=immortal", "game.gap_top_max=125", "population_size=100", "max_steps=400"),
