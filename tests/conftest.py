@@ -1,5 +1,6 @@
 import dataclasses
 import functools
+import gc
 import math
 import os
 import subprocess
@@ -29,6 +30,8 @@ os.environ["SDL_VIDEODRIVER"] = "dummy"
 if "PYTEST_XDIST_WORKER" in os.environ:  # the workers have a core each
     os.environ["OMP_NUM_THREADS"] = "1"
     torch.set_num_threads(1)
+
+gc.set_threshold(200_000)  # as the command does, since each pass visits all that torch has loaded
 
 ROOT = Path(__file__).parents[1]
 DATA = ROOT / "tests/data"

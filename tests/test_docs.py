@@ -30,6 +30,7 @@ def shrunk(words):
         resumes = any(word.startswith("resume=") for word in words)
         imitates = any(word.startswith("data=") for word in words)
         tiny = [word for word in TINY if not (imitates and word.startswith(("ep", "val")))]
+        tiny = [word for word in tiny if not ("game=xor" in words and word.startswith("gif"))]
         return [*words, *(["generations=5"] if resumes else tiny)]
     if words[0] == "replay" and not any(word.endswith(".json") for word in words[:2]):
         return [*words, "--max-steps", 20]

@@ -2,4 +2,4 @@
 # NEAT on flappy_pixel. Its networks keep growing, and so slow down, while they hunt rare deaths.
 training_steps: 1500
 validation_episodes: 4096
-generations: 200
+generations: 150

@@ -12,6 +12,7 @@ from typing import Any
 
 from flappy.checks.errors import BadInput
 
+USER_MODULE = "flappy.game_module_"  # begins the module name of each user's file that we run
 _NOT_THE_GAME = (
     *("torch.", "numpy.", *(f"{name}." for name in sys.stdlib_module_names)),
     *(f"flappy.{part}." for part in ("checks", "compiler", "games.state", "games.courses")),

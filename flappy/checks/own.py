@@ -15,9 +15,10 @@ from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 from flappy.checks.errors import BadInput
-from flappy.checks.lines import defined_at, place
+from flappy.checks.lines import USER_MODULE, defined_at, place
 
 _LABEL = re.compile(r"own:(.{1,100})#[0-9a-f]{8}", re.DOTALL)
+_LIBRARIES = ("flappy", "torch", "numpy", "builtins", "contextlib")
 _DEPTH = 5  # of functions and values that a digest follows
 
 _BY_LABEL: dict[tuple[str, str], Any] = {}
@@ -108,6 +109,10 @@ def standing_in(kind: str, code: Any) -> Iterator[None]:
         _STAND_INS.pop(kind, None)
 
 
+def _is_the_users(module: str) -> bool:
+    return module.startswith(USER_MODULE) or module.partition(".")[0] not in _LIBRARIES
+
+
 def _line_of(error: BaseException) -> str:
     """The deepest line in the file that we called into."""
     if isinstance(error, SyntaxError) and error.filename:
@@ -115,7 +120,7 @@ def _line_of(error: BaseException) -> str:
     frames = [
         (frame.f_code.co_filename, line)
         for frame, line in traceback.walk_tb(error.__traceback__)
-        if not str(frame.f_globals.get("__name__")).startswith(("flappy.", "torch.", "contextlib"))
+        if _is_the_users(str(frame.f_globals.get("__name__")))
     ]
     return next((place(*frame) for frame in reversed(frames) if frame[0] == frames[0][0]), "")
 
@@ -144,7 +149,7 @@ def _described(value: Any, depth: int) -> Any:
     elif isinstance(value, functools.partial):
         parts = [value.func, *value.args, *value.keywords.items()]
     elif isinstance(value, type):
-        if not value.__module__.startswith(("torch.", "flappy.", "numpy", "builtins")):
+        if _is_the_users(value.__module__):
             parts = [
                 v for k, v in vars(value).items() if k[0] != "_" or isinstance(v, FunctionType)
             ]

@@ -24,7 +24,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from flappy.checks.lines import current_line, place
+from flappy.checks.lines import USER_MODULE, current_line, place
 from flappy.games import Game
 from flappy.games.originals import changes
 
@@ -73,7 +73,7 @@ class Surroundings:
 
     def _is_users(self, thing: Any) -> bool:
         module = str(getattr(thing, "__module__", ""))
-        loaded = module.startswith("flappy.game_module_")
+        loaded = module.startswith(USER_MODULE)
         return loaded or module in self._own_modules or module.partition(".")[0] not in _LIBRARIES
 
     def _parts(self, name: str, thing: Any, attributes: tuple[str, ...]) -> Iterator[Part]:

@@ -14,7 +14,8 @@ from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any
 
 from flappy.checks.errors import BadInput
-from flappy.environments.recipes import USER_MODULE, Recipe, pack
+from flappy.checks.lines import USER_MODULE
+from flappy.environments.recipes import Recipe, pack
 
 _QUIET = {"PYGAME_HIDE_SUPPORT_PROMPT": "1", "SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")

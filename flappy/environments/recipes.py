@@ -17,8 +17,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from flappy.checks.errors import BadInput
+from flappy.checks.lines import USER_MODULE
 
-USER_MODULE = "flappy_users_file_"  # begins the module name of each of a user's files that we run
 ALLOWED: set[str] = set()  # the texts that the user has given in this process
 OWN = "own/"  # begins the id of an environment that was passed as an object
 _SOURCES: dict[str, Any] = {}  # those objects, by id

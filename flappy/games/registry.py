@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from flappy.checks.errors import BadInput
-from flappy.environments.recipes import USER_MODULE
+from flappy.checks.lines import USER_MODULE
 from flappy.games import Game
 from flappy.games.bird.game import FlappyBird
 from flappy.games.control.acrobot import Acrobot

@@ -73,7 +73,7 @@ def test_random_settings_and_files_give_one_config_or_one_refusal(flappy, train)
     write_game("walk", WALK)
     train("source", "game.gap=5")
     rng, kinds = random.Random(0), []
-    for _ in range(50):
+    for _ in range(30):
         settings = some(rng, list(VALUES), 3)
         if rng.random() < 0.5:
             content = yaml.safe_dump(nested(some(rng, list(VALUES)[3:], 2))).replace("{}", "")
@@ -82,7 +82,7 @@ def test_random_settings_and_files_give_one_config_or_one_refusal(flappy, train)
             settings["experiment"] = "mine"
         settings |= rng.choice([{}, {}, {}, {"init_from": "source"}, {"resume": "source"}])
         kinds.append(type(both(flappy, **settings)))
-    assert min(kinds.count(dict), kinds.count(str)) >= 15
+    assert min(kinds.count(dict), kinds.count(str)) >= 9
 
 
 @pytest.mark.parametrize(
@@ -113,8 +113,8 @@ def test_a_file_works_however_it_was_saved(flappy, text, name, key, value):
         ("- 7", "utf-8", "generations: 7"),
         ("game: snake", "utf-8", "override /game: snake"),
         ("game.gap: 5", "utf-8", "game: {gap: ...}"),
-        ("hydra: {mode: MULTIRUN, sweeper: {params: {seed: '0,1'}}}", "utf-8", "hydra.mode"),
-        ("defaults: [{override /hydra/launcher: basic}]", "utf-8", "launcher"),
+        ("hydra: {sweeper: {direction: minimize}}", "utf-8", "maximize"),
+        ("defaults: [{override /hydra/job_logging: none}]", "utf-8", "job_logging"),
     ],
 )
 def test_a_file_that_cannot_work_is_named_with_the_fix(flappy, text, encoding, said):

@@ -48,13 +48,13 @@ VALUES = {
     "watch_after": [2], "watch_every": [2], "watch_only_best": [True], "watch_seconds": [1],
     "model.kind": ["other"], "model.hidden": [[3]], "model.activation": ["sigmoid"],
     "model.filters": [[2]], "model.kernel_size": [2], "model.init.distribution": ["uniform"],
-    "model.init.scale": [2], "model.init.zero_biases": [False],
+    "model.init.scale": [2], "model.init.zero_biases": [False, True],
     "algo.kind": ["other"], "algo.name": ["es"], "algo.elite_share": [0.3],
     "algo.min_elites": [30], "algo.survivor_share": [0.6], "algo.newcomer_share": [0.1],
     "algo.parent_rank": [0.3], "algo.redraw_below": [1e6], "algo.crossover.style": ["average"],
     "algo.crossover.best_pair": [0.4], "algo.crossover.elite_pair": [0.2],
     "algo.mutation.kind": ["other"], "algo.mutation.child_rate": [0.5],
-    "algo.mutation.gene_rate": [0.5], "algo.mutation.sigma_min": [1],
+    "algo.mutation.gene_rate": [0.7], "algo.mutation.sigma_min": [1],
     "algo.mutation.sigma_max": [1], "algo.sigma": [2], "algo.mean_rate": [0.1],
     "algo.sigma_rate": [0, 1],
     "game.kind": ["other"], "game.name": ["flappy_pixel"], "game.default_max_steps": [9],
@@ -140,7 +140,9 @@ def test_each_key_acts_or_is_refused_by_name(flappy, job):
             continue  # as in the first job
         if job not in ("flappy", "imitation") and key.startswith("senses."):
             continue  # test_senses.py has the other games
-        if job == "outside" and key.startswith(("algo.", "model.")):
+        if job in ("outside", "trex") and key.startswith(("algo.", "model.")):
+            continue  # as in the first job
+        if job == "conv" and key.startswith("game.") and "frame" not in key:
             continue  # as in the first job
         if job == "control" and not key.startswith(("game.", "algo.", "normalise")):
             continue  # as in the others

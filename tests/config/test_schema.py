@@ -75,7 +75,7 @@ def test_terminal_conv_is_the_terminal_recipe_with_the_conv_network():
         ("seed=???", "seed"),
         ("seed=[", "seed"),
         ("seed", "key=value"),
-        ("~seed", "key=value"),
+        ("~seed=3", "key=value"),
         ("threads=0", "threads"),
         ("device=tpu", "device"),
         ("engine=fast", "engine"),

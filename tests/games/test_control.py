@@ -17,7 +17,7 @@ from flappy.engines import make_engine
 from flappy.evolution.scaling import Scale, folded, unfolded
 from flappy.games import ALIVE, Courses
 from flappy.games.actions import decide
-from flappy.models import Actions, Network
+from flappy.models import Actions
 from flappy.render.human_game import HumanGame
 
 
@@ -178,7 +178,7 @@ def test_a_mistake_in_a_continuous_game_gets_one_line(flappy, old, new, words):
      ("dense", (2, 4, 5), False), ("conv", (2, 4, 5), False)],
 )  # fmt: skip
 def test_a_folded_network_gives_what_the_scaled_one_does(model, shape, shared):
-    network = Network(config(f"model={model}").model, shape, 3, shared)
+    network = config(f"model={model}").model.network(shape, 3, shared)
     generator = torch.Generator().manual_seed(0)
     genomes = random_population(network, 3, scale=0.2).genomes
     picture = len(network.input_shape) == 3

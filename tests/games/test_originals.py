@@ -14,7 +14,7 @@ from flappy.checks.plain import dump
 from flappy.games.interfaces import pilots
 from flappy.games.originals import changes, flag_holds
 from flappy.kernels.digests import digest
-from flappy.models.kernel import check_supported
+from flappy.models.forwards import check_supported
 
 BLIND = "def observe(self, state):\n    return super().observe(state) * 0"
 MODULE = ["--game-module", "mine/game/sub.py"]

@@ -34,7 +34,7 @@ def test_a_brain_of_another_shape_is_refused(flappy):
 
 def test_the_recipe_is_neurosnakes():
     settings = config("experiment=neurosnake")
-    assert (settings.network.architecture, settings.model.activation) == ("12-16-3", "relu")
+    assert (settings.network.architecture(None), settings.model.activation) == ("12-16-3", "relu")
     assert (settings.population_size, settings.episodes, settings.generations) == (100, 20, 100)
     assert (settings.algo.name, settings.fitness) == ("rank", "neurosnake")
 

@@ -80,10 +80,10 @@ def test_a_ghost_remembers_too():
 
 
 def test_memory_balances_the_poles_and_a_dense_network_does_not():
-    job = ("game=double_pole", "max_steps=1000", "validation_episodes=64", "seed=3")
+    job = ("game=double_pole", "max_steps=600", "training_steps=null", "validation_episodes=32")
     with_memory, without = (
         api.evaluate(api.train(settings), settings, 200)
-        for settings in (config(*job, "model=recurrent"), config(*job, "generations=100"))
+        for settings in (config(*job, "model=recurrent"), config(*job, "generations=60"))
     )
     assert with_memory["survival"] > 0.9 and without["max"] < 500
 

@@ -45,7 +45,10 @@ def test_what_the_second_release_stored_opens_scores_the_same_and_resumes(flappy
 
     result = flappy("train", "resume=run", *module)
     after = json.loads((run / "summary.json").read_text())
-    assert (after, result.err) == (before | {"engine": after["engine"]}, "")
+    assert (after, result.err) == (
+        before | {key: after[key] for key in ("engine", "architecture")},
+        "",
+    )
     total = before["generations"] + 3
     assert (
         flappy("train", "resume=run", f"generations={total}", "target_score=null", *module).status

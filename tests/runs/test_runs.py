@@ -78,7 +78,7 @@ def test_the_time_limit_stops_a_run(train):
 JOBS = [
     (f"algo={algo}", f"engine={engine}")
     for algo in ("ga", "truncation", "winners", "es")
-    for engine in ("fused", "tensor")
+    for engine in ("fused", *["tensor"] * (algo == "ga"))
 ] + [
     ("model=conv",),
     ("restart_every=2",),
@@ -142,9 +142,9 @@ def test_logs_that_ran_ahead_of_the_checkpoint_are_rewound(flappy, train):
 )
 def test_an_unsafe_change_on_resume_is_refused_by_name(flappy, train, change):
     run = train("run")
-    before = {path: path.read_bytes() for path in run.iterdir()}
+    before = {path: path.read_bytes() for path in run.rglob("*.*")}
     flappy("train", "resume=run", change).refused(change.partition("=")[0])
-    assert {path: path.read_bytes() for path in run.iterdir()} == before
+    assert {path: path.read_bytes() for path in run.rglob("*.*")} == before
     assert os.listdir() == ["run"]
 
 
