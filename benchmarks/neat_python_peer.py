@@ -42,7 +42,7 @@ _XOR = [((0.0, 0.0), 0.0), ((0.0, 1.0), 1.0), ((1.0, 0.0), 1.0), ((1.0, 1.0), 0.
 
 
 def _config(population: int, inputs: int, target: float) -> Any:
-    own = {
+    own: dict[str, dict] = {
         "NEAT": {"pop_size": population, "fitness_threshold": target},
         "DefaultGenome": {"num_inputs": inputs},
     }
@@ -61,7 +61,7 @@ def _config(population: int, inputs: int, target: float) -> Any:
 def xor_generations(seed: int, target: float, most: int) -> int | None:
     """How many it takes to reach the target; None if `most` are too few."""
 
-    played = []
+    played: list[None] = []
 
     def evaluate(genomes: list, config: Any) -> None:
         played.append(None)

@@ -36,6 +36,7 @@ def forget():
     """As in a new process."""
     own._BY_LABEL.clear()
     own._BY_NAME.clear()
+    own._FIRST_LABELS.clear()
 
 
 @pytest.fixture(autouse=True)
@@ -126,6 +127,57 @@ def test_each_config_keeps_its_own_lambda_and_compare_tells_them_apart():
     assert sorted(row.runs for row in api.compare("s", episodes=2).rows) == [1, 2]
 
 
+def test_an_archive_keeps_a_studys_seeds_together_and_a_changed_value_is_announced():
+    archive, settings = [], {"cost": 0}
+
+    def novel(outcome):
+        archive.append(outcome.steps.max())
+        return outcome.steps - settings["cost"] * outcome.counters["flaps"]
+
+    for seed in range(2):
+        api.train(api.configure(**JOB, seed=seed, fitness=novel), f"s/{seed}")
+    settings["cost"] = 9
+    api.train(api.configure(**JOB, fitness=novel), "s/costly")
+    assert sorted(row.runs for row in api.compare("s", episodes=2).rows) == [1, 2]
+    with pytest.warns(Notice, match="a value that it reads, has changed"):
+        api.resume("s/0", generations=7)
+
+
+def test_drills_cost_the_same_whatever_constant_is_added_to_a_fitness():
+    def fitness(constant, drills):
+        trainer = Trainer(api.configure(**JOB, fitness=lambda outcome: outcome.steps + constant))
+        trainer.objective.load_state_dict({"validated": [], "drills": drills})
+        return trainer.objective.score(trainer.strategy.ask(), 1).fitness - constant
+
+    drills = [{"draws": [9, 9, 0], "steps": 60}]
+    assert torch.allclose(fitness(0, drills), fitness(-4096, drills))
+    assert (fitness(0, drills) < fitness(0, [])).any()
+
+
+class Forgetful(nn.Linear):
+    def forward(self, x):
+        self.last = getattr(self, "last", 0) + super().forward(x)
+        return self.last
+
+
+def test_a_module_that_could_not_learn_is_refused_and_a_lazy_one_trains():
+    with pytest.raises(api.BadInput, match="argument `memory`"):
+        api.configure(model=Forgetful(5, 1))
+    with pytest.raises(api.BadInput, match="sigmoid"):
+        api.train(api.configure(model=nn.Sequential(nn.Linear(5, 1), nn.Sigmoid())))
+    lazy = nn.Sequential(nn.Conv2d(2, 2, 3, 3), nn.BatchNorm2d(2), nn.Flatten(), nn.LazyLinear(1))
+    job = JOB | {"game.observation": "view", "generations": 2, "max_steps": 20}
+    assert api.train(api.configure(**job, model=lazy))[3].in_features == 6
+
+
+@pytest.mark.parametrize("part", [{"algo": "neat"}, {"model": nn.Linear(5, 1)}])
+def test_graphs_and_own_modules_imitate(part):
+    rows = "speed,distance,width,height,altitude,jump\n" + "7,9,17,35,0,1\n7,300,17,35,0,0\n" * 4
+    Path("me.csv").write_text(rows)
+    trainer = Trainer(api.configure(game="trex", data="me.csv", **part))
+    assert list(trainer.generations())[-1].statistics.champion_score == 1
+
+
 def test_the_birds_flaps_are_counted_on_every_engine():
     settings, courses = api.configure(), Courses.test(3)
     birds = random_population(settings.network, 50)
@@ -169,7 +221,7 @@ def test_of_flawless_birds_the_fitter_becomes_champion():
     ],
 )
 def test_a_mistake_is_named_with_its_file_and_line(kind, code, said):
-    line = "" if kind == "model" else f"test_own_parts.py:{code.__code__.co_firstlineno}, "
+    line = f"test_own_parts.py:{code.__code__.co_firstlineno}, "
     with pytest.raises(api.BadInput, match=f"the {kind} lambda, at .*{line}.*{said}"):
         history(**{kind: code})
 
@@ -187,7 +239,7 @@ def test_a_run_with_no_folder_is_kept_when_it_fails_or_is_interrupted(error):
     with pytest.warns(Notice, match="flappy.resume"), pytest.raises((api.BadInput, error)):
         api.train(api.configure(**JOB, fitness=fragile))
     (run,) = Path("outputs").iterdir()
-    assert len(api.history(run)["mean"]) == 3
+    assert len(api.history(run)["mean"]) == len(list(run.glob("milestones/*"))) == 3
     api.resume(run)
     api.train(api.configure(**JOB, fitness=fragile), "whole")
     assert ending(run) == ending(Path("whole"))
@@ -208,7 +260,9 @@ def test_files_train_as_python_does_and_a_checkpoint_never_runs_them(flappy, tra
     Path("lab/fitness/calm.py").write_text("raise SystemExit('it was run')")
     for command in ("evaluate run", "replay run --flock", "draw run --output a.png"):
         assert flappy(*command.split()).status == 0
-    flappy("train", "-cd", "lab", "resume=run", "generations=9").refused("fitness=calm")
+    flappy("train", "-cd", "lab", "resume=run", "generations=9").refused(
+        "fitness=calm mutation=jolt"
+    )
 
 
 def test_a_failed_file_can_be_mended_and_its_run_goes_on(flappy):
@@ -234,6 +288,7 @@ def test_a_model_and_a_strategy_from_files_take_settings(flappy, train):
     assert "Plotted but" in flappy("compare", run, "--plot", "a.png").err and Path("a.png").exists()
     result = flappy("evaluate", run, "--json", "--model-module", "lab/model/wide.py")
     assert json.loads(result.out) == summary["test"]
+    assert flappy("replay", run, "--flock", "--model-module", "lab/model/wide.py").status == 0
     assert flappy("train", "resume=run", *job, "generations=6").status == 0
     assert ending(run) == ending(whole)
 
@@ -255,7 +310,7 @@ def test_a_strategy_whose_state_cannot_be_saved_trains_but_does_not_resume():
     class Wrapper(Climber):
         def __init__(self, search):
             super().__init__(search)
-            self.library = random.Random(0)
+            self.library = nn.Linear(2, 2)
 
     api.train(api.configure(**JOB, algo=Wrapper), "run")
     with pytest.raises(api.BadInput, match=r"library.*state_dict"):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from flappy.checks.errors import BadInput, blaming
+from flappy.checks.errors import BadInput, blaming, notify
 from flappy.checks.own import plain_name
 from flappy.checks.parsing import parse
 from flappy.checks.plain import dump, flatten
@@ -166,10 +166,24 @@ def _groups(same_rules: list[StoredRun]) -> list[Group]:
     if all(plain.count(recipe) == 1 for recipe in plain):  # then the digests needn't be shown
         recipes = plain
     for runs, recipe in zip(groups, recipes, strict=True):
+        _check_repeats(runs)
         common = os.path.commonpath([os.path.abspath(run.name) for run in runs])
         words = " ".join(_telling_words(recipe, recipes))
         named.append(Group(words or Path(common).name or common, runs))
     return named
+
+
+def _check_repeats(runs: list[StoredRun]) -> None:
+    """The same settings and seed give the same start, unless something else has differed."""
+
+    firsts: dict[str, StoredRun] = {}
+    for run in (run for run in runs if len(run.history["generation"])):
+        first = firsts.setdefault(f"{run.settings.get('seed')} {run.history['generation'][0]}", run)
+        a, b = (one.history["mean_fitness"][0] for one in (first, run))
+        if not np.isclose(a, b, equal_nan=True):
+            notify(
+                f"{first.name} and {run.name} are one group with one seed, but began differently"
+            )
 
 
 def _telling_words(recipe: dict[str, Any], recipes: list[dict[str, Any]]) -> list[str]:
@@ -181,7 +195,11 @@ def _telling_words(recipe: dict[str, Any], recipes: list[dict[str, Any]]) -> lis
     if chosen.get("model") == "own":
         chosen["model"] = recipe.get("model.code")
     told = chosen | {k.removesuffix(".code"): v for k, v in _distinctive(recipe, alike).items()}
-    return [f"{key}={'null' if value is None else value}" for key, value in told.items()]
+    return [f"{key}={_as_typed(value)}" for key, value in told.items()]
+
+
+def _as_typed(value: Any) -> str:
+    return "null" if value is None else str(value).removesuffix(".0" * isinstance(value, float))
 
 
 def _distinctive(values: dict[str, Any], others: list[dict[str, Any]]) -> dict[str, Any]:

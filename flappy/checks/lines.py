@@ -13,10 +13,18 @@ from typing import Any
 from flappy.checks.errors import BadInput
 
 USER_MODULE = "flappy.game_module_"  # begins the module name of each user's file that we run
+_LIBRARIES = {"flappy", "torch", "numpy", "scipy", *sys.stdlib_module_names} - {"__main__"}
 _NOT_THE_GAME = (
     *("torch.", "numpy.", *(f"{name}." for name in sys.stdlib_module_names)),
     *(f"flappy.{part}." for part in ("checks", "compiler", "games.state", "games.courses")),
 )
+
+
+def is_the_users(module: str) -> bool:
+    """Whether a module of this name may be a user's own, and is none of those that we stand on."""
+
+    package = module.partition(".")[0]
+    return module.startswith(USER_MODULE) or package not in _LIBRARIES
 
 
 def place(file: str, line: int) -> str:
@@ -42,11 +50,7 @@ def failed_line(error: BaseException) -> str:
 
 def defined_at(method: Any) -> str:
     code = getattr(method, "__code__", None)
-    return (
-        place(code.co_filename, code.co_firstlineno)
-        if code
-        else getattr(method, "__name__", repr(method))
-    )
+    return place(code.co_filename, code.co_firstlineno) if code else repr(method)
 
 
 @contextmanager

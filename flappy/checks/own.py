@@ -1,28 +1,26 @@
 """A user's own function or class, as a setting's value.
 
 A config holds only its *label*, such as "own:punish#5f0c21aa", so a checkpoint can name the code
-but never load it. The digest after the # tells two lambdas, or two versions, apart.
+but never load it. The fingerprint after the # tells two lambdas, or two versions, apart.
 """
 
 import functools
-import inspect
 import re
 import traceback
-import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from types import CodeType, FunctionType, MethodType
 from typing import Any
 
-from flappy.checks.errors import BadInput
-from flappy.checks.lines import USER_MODULE, defined_at, place
+from flappy.checks.errors import BadInput, notify
+from flappy.checks.fingerprints import fingerprint
+from flappy.checks.lines import defined_at, is_the_users, place
 
 _LABEL = re.compile(r"own:(.{1,100})#[0-9a-f]{8}", re.DOTALL)
-_LIBRARIES = ("flappy", "torch", "numpy", "builtins", "contextlib")
-_DEPTH = 5  # of functions and values that a digest follows
 
+# Each key is a kind, such as "fitness", and then a label or a name.
 _BY_LABEL: dict[tuple[str, str], Any] = {}
 _BY_NAME: dict[tuple[str, str], Any] = {}  # files that the user has named, which may be edited
+_FIRST_LABELS: dict[tuple[str, str], str] = {}  # for code that has changed its own values
 _STAND_INS: dict[str, Any] = {}
 
 
@@ -41,42 +39,42 @@ class Own(str):
         return plain_name(self)
 
     def required(self) -> Any:
-        if self.code is not None:
-            return self.code
-        typed = f"--config-dir DIR {self.kind}={self.name}"
-        typed = f"--model-module DIR/model/{self.name}.py" if self.kind == "model" else typed
-        raise BadInput(
-            f"the run has a {self.kind} of your own, {self.name}, and a checkpoint holds no code: "
-            f"give it again, with {typed}, or in Python with {self.kind}="
-        )
+        require([self])
+        return self.code
 
     @contextmanager
     def running(self, hint: str = "") -> Iterator[None]:
-        """Turn an exception in the user's code into one line that says where it was raised."""
-        try:
-            yield
-        except BadInput:
-            raise
-        except Exception as error:
-            said = f"{type(error).__name__}: {error}".partition("\n")[0].rstrip(": ")
-            more = hint * isinstance(error, KeyError)
-            raise self.fault(f"raised {said}{more}", _line_of(error)) from error
+        """Turn an exception in the code into one line. `hint` goes after a KeyError."""
 
-    def fault(self, what: str, where: Any = None) -> OwnCodeFailed:
-        """`where` is a file and line, or the function at fault."""
-        line = where if isinstance(where, str) and where else _defined(where or self.code)
-        return OwnCodeFailed(f"the {self.kind} {self.name}, at {line}, {what}")
+        with naming_failures(f"the {self.kind} {self.name}", self.code, hint):
+            yield
+
+    def fault(self, what: str, function: Any = None) -> OwnCodeFailed:
+        """Name the line at which the code begins, or that of one of its functions."""
+
+        line = _defined(function) or _defined(self.code)
+        return _failure(f"the {self.kind} {self.name}", line, what)
 
 
 def offer(kind: str, code: Any, file_name: str | None = None) -> str:
     """Make this code known, and return its label."""
-    inner = code.func if isinstance(code, functools.partial) else code
-    name = file_name or getattr(inner, "__name__", type(inner).__name__).strip("<>")
-    digest = zlib.crc32(ascii(_described(code, _DEPTH)).encode())
-    _BY_LABEL[kind, label := f"own:{name[:100]}#{digest:08x}"] = code
+
+    name = (file_name or _name_of(code))[:100]
+    _BY_LABEL[kind, label := _label(kind, name, code)] = code
     if file_name:
         _BY_NAME[kind, name] = code
     return label
+
+
+def find(kind: str, label: object) -> Own:
+    if not is_label(label):
+        raise ValueError(f"must be a function, or a file DIR/{kind}/NAME.py under --config-dir DIR")
+    own = Own(label)
+    own.kind, own.code = kind, _BY_LABEL.get((kind, own), _BY_NAME.get((kind, own.name)))
+    if kind in _STAND_INS:
+        own.code = _STAND_INS[kind]
+        _BY_LABEL.setdefault((kind, str(label)), own.code)
+    return own
 
 
 def is_label(value: object) -> bool:
@@ -85,22 +83,29 @@ def is_label(value: object) -> bool:
 
 def plain_name(value: Any) -> Any:
     """The name in a label. Any other value stays as it is."""
+
     return value[len("own:") : value.rindex("#")] if is_label(value) else value
 
 
-def find(kind: str, label: object) -> Own:
-    if not is_label(label):
-        raise ValueError(f"must be a function, or a file DIR/{kind}/NAME.py under --config-dir DIR")
-    own = Own(label)
-    if kind in _STAND_INS:
-        _BY_LABEL[kind, str(label)] = _STAND_INS[kind]
-    own.kind, own.code = kind, _BY_LABEL.get((kind, own), _BY_NAME.get((kind, own.name)))
-    return own
+def require(parts: Sequence[Own]) -> None:
+    """Raise BadInput, which says what to type, unless this process has the code of them all."""
+
+    if not (missing := [part for part in parts if part.code is None]):
+        return
+    typed = "--config-dir DIR " + " ".join(f"{part.kind}={part.name}" for part in missing)
+    if missing[0].kind == "model":
+        typed = f"--model-module DIR/model/{missing[0].name}.py"
+    kinds = [part.kind for part in missing]
+    raise BadInput(
+        f"the run has your own {' and '.join(kinds)}, and a checkpoint holds no code: give it "
+        f"again, with {typed}, or in Python with {'=, '.join(kinds)}="
+    )
 
 
 @contextmanager
 def standing_in(kind: str, code: Any) -> Iterator[None]:
     """Take this code for any label of the kind that is read meanwhile; with None, do nothing."""
+
     if code is not None:
         _STAND_INS[kind] = code
     try:
@@ -109,56 +114,70 @@ def standing_in(kind: str, code: Any) -> Iterator[None]:
         _STAND_INS.pop(kind, None)
 
 
-def _is_the_users(module: str) -> bool:
-    return module.startswith(USER_MODULE) or module.partition(".")[0] not in _LIBRARIES
+@contextmanager
+def training_with(parts: Sequence[Own]) -> Iterator[None]:
+    """Say if the user has changed a value that their code reads, since it got its label.
+
+    What the code changes by itself, such as an archive, makes it no other code. So it keeps its
+    label, and the next seed's run still falls in the same group.
+    """
+
+    unchanged = [part for part in parts if _label(part.kind, part.name, part.code) == part]
+    for part in parts:
+        if part not in unchanged and part.code is _BY_LABEL.get((part.kind, part)):
+            notify(f"your {part.kind}, or a value that it reads, has changed; the new one is used")
+    try:
+        yield
+    finally:
+        for part in unchanged:
+            _FIRST_LABELS[part.kind, f"own:{part.name}#{fingerprint(part.code)}"] = str(part)
+
+
+@contextmanager
+def naming_failures(who: str, code: Any = None, hint: str = "") -> Iterator[None]:
+    """Turn an exception into one line that says where in the user's code it was raised."""
+
+    try:
+        yield
+    except BadInput:
+        raise
+    except Exception as error:
+        said = f"{type(error).__name__}: {error}".partition("\n")[0].rstrip(": ")
+        said += hint * isinstance(error, KeyError)
+        raise _failure(who, _line_of(error) or _defined(code), f"raised {said}") from error
+
+
+def _failure(who: str, line: str, what: str) -> OwnCodeFailed:
+    return OwnCodeFailed(f"{who}, at {line}, {what}" if line else f"{who} {what}")
+
+
+def _label(kind: str, name: str, code: Any) -> str:
+    label = f"own:{name}#{fingerprint(code)}"
+    return _FIRST_LABELS.get((kind, label), label)
+
+
+def _name_of(code: Any) -> str:
+    if not isinstance(code, functools.partial):
+        return getattr(code, "__name__", type(code).__name__).strip("<>")
+    shown = (f"{k}={v}" for k, v in code.keywords.items() if isinstance(v, int | float | str))
+    return f"{_name_of(code.func)}({','.join(shown)})".removesuffix("()")
 
 
 def _line_of(error: BaseException) -> str:
     """The deepest line in the file that we called into."""
+
     if isinstance(error, SyntaxError) and error.filename:
         return place(error.filename, error.lineno or 0)
     frames = [
         (frame.f_code.co_filename, line)
         for frame, line in traceback.walk_tb(error.__traceback__)
-        if _is_the_users(str(frame.f_globals.get("__name__")))
+        if is_the_users(str(frame.f_globals.get("__name__")))
     ]
     return next((place(*frame) for frame in reversed(frames) if frame[0] == frames[0][0]), "")
 
 
 def _defined(code: Any) -> str:
     code = code.func if isinstance(code, functools.partial) else code
-    methods = (getattr(code, name, None) for name in ("forward", "ask", "__call__"))
-    return defined_at(next((f for f in (code, *methods) if hasattr(f, "__code__")), type(code)))
-
-
-def _described(value: Any, depth: int) -> Any:
-    """What some code does, as far as that shows in its instructions and its constant values."""
-    if value is None or isinstance(value, int | float | str | bytes):
-        return value
-    parts: list[Any] = []
-    if isinstance(value, tuple):
-        parts = list(value)
-    elif isinstance(value, CodeType):
-        parts = [value.co_code, " ".join(value.co_names), *value.co_consts]
-    elif isinstance(value, FunctionType):
-        outside = inspect.getclosurevars(value)
-        values = (value.__kwdefaults__ or {}) | dict(outside.nonlocals) | dict(outside.globals)
-        parts = [value.__code__, value.__defaults__, *(values[key] for key in sorted(values))]
-    elif isinstance(value, MethodType):
-        parts = [value.__func__, value.__self__]
-    elif isinstance(value, functools.partial):
-        parts = [value.func, *value.args, *value.keywords.items()]
-    elif isinstance(value, type):
-        if _is_the_users(value.__module__):
-            parts = [
-                v for k, v in vars(value).items() if k[0] != "_" or isinstance(v, FunctionType)
-            ]
-        parts.append(value.__name__)
-    elif callable(value):
-        members = [
-            v for k, v in getattr(value, "__dict__", {}).items() if k[0] != "_" and k != "training"
-        ]
-        parts = [type(value), *members, repr(value) if hasattr(value, "state_dict") else None]
-    elif getattr(value, "shape", None) == ():  # one of NumPy's or torch's numbers
-        return value.item()
-    return [_described(part, depth - 1) for part in parts if depth]
+    functions = (code, *(getattr(code, name, None) for name in ("forward", "ask", "__call__")))
+    theirs = (f for f in functions if hasattr(f, "__code__") and is_the_users(f.__module__ or ""))
+    return next(map(defined_at, theirs), "")

@@ -2,7 +2,8 @@
 
 import os
 from argparse import Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from unittest.mock import patch
@@ -72,7 +73,11 @@ def differing(requests: Sequence[Settings]) -> list[list[str]]:
 def launch(given: Namespace, sweep: Sweep, requests: list[Settings], root: Path) -> None:
     task = _Task(given, Path.cwd(), root, sweep.threads(len(requests)), grid=requests)
     say(f"Launching {counted(len(requests), 'job')} with {sweep.launcher}, into {root}")
-    _waiting(root, lambda: sweep.launch(task, root, differing(requests)))
+    with _waiting(root):
+        scores = sweep.launch(task, root, words := differing(requests))
+        if sweep.launcher.startswith("submitit"):  # whose jobs print into its own files
+            for own, score in zip(words, scores, strict=True):
+                say(f"{' '.join(own)}: validation score {number(score)}")
 
 
 def search(given: Namespace, sweep: Sweep) -> None:
@@ -90,13 +95,15 @@ def search(given: Namespace, sweep: Sweep) -> None:
         raise BadInput("a sweeper chooses new runs as it goes, so it takes no resume= or --cfg")
     root = root_for(jobs)
     task = _Task(given, Path.cwd(), root, sweep.threads(None), fixed=fixed)
-    _waiting(root, lambda: sweep.search(task, root, swept))
+    with _waiting(root):
+        sweep.search(task, root, swept)
 
 
-def _waiting(root: Path, work: Callable[[], None]) -> None:
+@contextmanager
+def _waiting(root: Path) -> Iterator[None]:
     try:
         with interrupts.raising():
-            work()
+            yield
     except KeyboardInterrupt:
         say(f"Interrupted. Each job that had begun can be resumed from its folder in {root}.")
         raise

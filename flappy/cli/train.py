@@ -6,7 +6,7 @@ from argparse import Namespace
 import yaml
 
 from flappy.checks.errors import BadInput
-from flappy.checks.own import Own, OwnCodeFailed
+from flappy.checks.own import OwnCodeFailed
 from flappy.checks.plain import dump
 from flappy.cli import overrides, sweeps
 from flappy.cli.shell import announcing_compilation, command
@@ -67,8 +67,7 @@ def _fit(config: Config, given: Namespace, group: RankGroup | None) -> None:
     except (KeyboardInterrupt, RankLost, OwnCodeFailed) as error:
         how = "Stopped" if isinstance(error, OwnCodeFailed) else "Interrupted"
         say(f"{how}. The generations that had finished are saved.")
-        parts = (config.fitness, getattr(config.algo, "code", None), *config.operators.values())
-        again = [f"{part.kind}={part.name}" for part in parts if isinstance(part, Own)]
+        again = [f"{part.kind}={part.name}" for part in config.own_parts]
         again = ["--config-dir", given.config_dir, *again] if again else []
         say(f"Resume:  {command('flappy', 'train', f'resume={run.folder}', *again)}")
         raise

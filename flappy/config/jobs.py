@@ -20,7 +20,7 @@ _OPEN = {
     f"game.{key}" for key in ("id", "name", "default_max_steps", "step_seconds", "observation")
 }
 _PAIRS = {"algo.crossover.elite_pair", "algo.crossover.best_pair"}
-_NO_SHAPE = ("model.init.", "model.max_")  # keys that leave a trained network as it is
+_NO_SHAPE = ("model.init.", "model.max_", "model.recurrent")  # they leave a network as it is
 _PLACES = ("engine", "device", "threads")
 
 

@@ -84,14 +84,15 @@ class Sweep:
             return None
         return max(1, cores // at_once)
 
-    def launch(self, task: Task, root: Path, jobs: list[list[str]]) -> None:
-        """Run these jobs. The first failure is raised once all have ended."""
+    def launch(self, task: Task, root: Path, jobs: list[list[str]]) -> list[float]:
+        """Run these jobs, and return their results. A failure is raised once all have ended."""
 
         with one_line_errors():
             launcher = Plugins.instance().instantiate_launcher(**self._parts(task, root))
-        for result in launcher.launch(jobs, initial_job_idx=0):
+        for result in (results := launcher.launch(jobs, initial_job_idx=0)):
             if result.status == JobStatus.FAILED:
                 raise result._return_value
+        return [result.return_value for result in results]
 
     def search(self, task: Task, root: Path, swept: list[str]) -> None:
         with one_line_errors():

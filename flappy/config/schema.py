@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from flappy.checks.errors import BadInput
+from flappy.checks.own import Own
 from flappy.checks.parsing import parse
 from flappy.checks.plain import unknown_key
 from flappy.config.sections import AnyGame, DisplaySettings, DrillSettings, ImitationSettings
@@ -52,6 +53,13 @@ class Config(DisplaySettings, ImitationSettings, DrillSettings):
             return self
         engine = "auto" if self.engine == "graphs" else self.engine
         return replace(self, engine=engine, device="auto" if self.device == "cuda" else self.device)
+
+    @property
+    def own_parts(self) -> list[Own]:
+        """The user's own code that only trains, which is all of it but a model."""
+
+        parts = (self.fitness, *self.operators.values(), getattr(self.algo, "code", None))
+        return [part for part in parts if isinstance(part, Own)]
 
     @property
     def label(self) -> str:

@@ -1,5 +1,6 @@
 """Running a user's own fitness, operators and strategy, and checking what they return."""
 
+import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -93,6 +94,7 @@ class _OwnStrategy(Strategy):
 
     def __init__(self, settings: OwnAlgorithm, search: Search) -> None:
         self._own, self._search, self._generation = settings.code, search, 0
+        self._played = torch.zeros(search.population_size, search.size)  # for replay --flock
         self._theirs: Any = self._call("start", self._own.required(), search, **settings.kwargs)
         if not (hasattr(self._theirs, "ask") and hasattr(self._theirs, "tell")):
             raise self._own.fault("must be a class with the methods `ask` and `tell`")
@@ -109,7 +111,8 @@ class _OwnStrategy(Strategy):
     def ask(self) -> Tensor:
         search, ask = self._search, self._theirs.ask
         shapes = {"[P, D]": (search.population_size, search.size)}
-        return _genomes(self._own, self._call("ask", ask), shapes, ask).to(search.device)
+        self._played = _genomes(self._own, self._call("ask", ask), shapes, ask).to(search.device)
+        return self._played
 
     def tell(self, fitness: Tensor) -> None:
         self._call("tell", self._theirs.tell, fitness.float().clone())
@@ -120,17 +123,22 @@ class _OwnStrategy(Strategy):
         if hasattr(theirs, "state_dict"):
             state = dict(self._call("save", theirs.state_dict))
         else:
-            state = {
-                k: v for k, v in vars(theirs).items() if not (v is self._search or callable(v))
-            }
+            state = {k: v for k, v in vars(theirs).items() if not self._is_given(v)}
         packed = {name: _packed(value) for name, value in state.items()}
         unsaved = [name for name, value in packed.items() if not _storable(value)]
-        return {"own": {k: v for k, v in packed.items() if k not in unsaved}, "unsaved": unsaved}
+        saved = {name: value for name, value in packed.items() if name not in unsaved}
+        return {"own": saved, "unsaved": unsaved, "played": self._played}
+
+    def _is_given(self, value: Any) -> bool:
+        """Whether the constructor sets it anyway."""
+
+        return value is self._search or inspect.isroutine(value) or inspect.isclass(value)
 
     def load_state_dict(self, state: Mapping[str, Any], generation: int) -> None:
         self._generation, own = generation, state.get("own")
         if not isinstance(own, dict):
             raise BadInput("its strategy is damaged")
+        self._played = self._search.stored(state, "played", *self._played.shape)
         if generation and (unsaved := state.get("unsaved")):
             raise BadInput(
                 f"it lacks the strategy's {', '.join(map(str, unsaved))}, since only tensors, "

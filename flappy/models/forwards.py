@@ -26,7 +26,7 @@ _REPEATED: dict[type, dict[Any, str]] = {
     Dense: {layers.BatchedDense: "6fe06a24"},
     Conv: {layers.BatchedDense: "6fe06a24", layers.BatchedConv2d: "0403038c"},
     recurrent.Recurrent: {recurrent: "0b9d2515"},
-    Graph: {cascade: "e7aa2f9a"},
+    Graph: {cascade: "679f5522"},
 }
 
 

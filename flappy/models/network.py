@@ -78,7 +78,10 @@ class Network(ABC):
         return self.size
 
     def with_weights(self, weights: Tensor) -> Tensor:
-        """Make genomes [N, D] of any numbers [N, D]."""
+        """Valid genomes [N, D] whose weights are taken from these numbers [N, D].
+
+        For layers, any numbers are a genome. A graph also needs its links, and gets the first ones.
+        """
         return weights
 
     def common_weights(self, genomes: Tensor) -> Tensor:

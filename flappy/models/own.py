@@ -17,6 +17,7 @@ from flappy.checks.errors import BadInput
 from flappy.checks.own import Own
 from flappy.checks.parsing import own_code
 from flappy.models.network import Model, Network, check_like
+from flappy.models.policies import Players, Population
 from flappy.system.seeds import seeding_globals
 
 _TRIAL = 3  # observations
@@ -64,7 +65,10 @@ class OwnNetwork(Network):
                 raise BadInput("model.kwargs is for a class or a function, and this is a module")
             if not isinstance(module, nn.Module):
                 raise own.fault(f"must make an nn.Module, not a {type(module).__name__}")
-            return copy.deepcopy(module).to("cpu", torch.float32).eval()
+            module = copy.deepcopy(module).to("cpu", torch.float32).eval()
+            if any(map(nn.parameter.is_lazy, module.parameters())):  # a call gives them their sizes
+                module(torch.zeros(1, *self.one_input), *[None] * _takes_memory(module))
+            return module
 
     @functools.cached_property
     def _shapes(self) -> dict[str, torch.Size]:
@@ -79,16 +83,29 @@ class OwnNetwork(Network):
     @torch.no_grad()
     def _memory_like(self) -> Any:
         """The memory that the module returns for a few episodes; None if it takes none."""
-        own, module, count = self.model.code, self.template, self.outputs // self.rows
+        own, module, count = (
+            self.model.code,
+            copy.deepcopy(self.template),
+            self.outputs // self.rows,
+        )
         seen = torch.linspace(-1, 1, _TRIAL * self.inputs).view(_TRIAL, *self.one_input)
-        remembers = "memory" in inspect.signature(module.forward).parameters
+        remembers = _takes_memory(module)
         with own.running():
-            result = module(seen, None) if remembers else (module(seen), None)
+            result, again = (
+                module(seen, None) if remembers else (module(seen), None) for _ in "12"
+            )
         if not (isinstance(result, tuple) and len(result) == 2):
             raise own.fault("takes a memory, so it must return (logits, memory)", module)
+        if isinstance(result[0], tuple):
+            raise own.fault(
+                "returns a tuple; for memory, name forward's 2nd argument `memory`", module
+            )
         if (shape := list(getattr(result[0], "shape", []))) != [_TRIAL, count]:
             given = f"for observations {list(seen.shape)}"
             raise own.fault(f"must return logits {[_TRIAL, count]} {given}, not {shape}", module)
+        if not torch.allclose(result[0], again[0], 0, 0, equal_nan=True):
+            instead = "draw no random numbers, and keep what it remembers in an argument `memory`"
+            raise own.fault(f"gives two results for the same observations; {instead}", module)
         if not remembers:
             return None
         leaves, form = tree_flatten(result[1])
@@ -131,6 +148,16 @@ class OwnNetwork(Network):
             if self.model.init.zero_biases and "bias" in name.rpartition(".")[2]:
                 values.zero_()
         return genomes
+
+    @torch.no_grad()
+    def check_it_can_choose(self) -> None:
+        """Refuse one logit that is always above 0, as it is after a sigmoid."""
+
+        with seeding_globals(0):
+            genomes, seen = 0.5 * torch.randn(32, self.size), torch.randn(32, 4, *self.input_shape)
+        if self.outputs == 1 and (Players(Population(self, genomes), 4)(seen) > 0).all():
+            instead = "the sign chooses the action, so leave off a last sigmoid or softmax"
+            raise self.model.code.fault(f"only gives logits above 0; {instead}", self.template)
 
     def blinded(self, genomes: Tensor) -> Tensor:
         return genomes  # which weights read an input is unknown, so `_copy` zeroes the input
@@ -198,6 +225,10 @@ class OwnNetwork(Network):
         return True
 
 
+def _takes_memory(module: nn.Module) -> bool:
+    return "memory" in inspect.signature(module.forward).parameters
+
+
 def _hiding(mask: Tensor, module: nn.Module, given: tuple) -> tuple:
     return (given[0] * mask.to(given[0]), *given[1:])
 
@@ -213,7 +244,7 @@ class _Batched(nn.Module):
     @torch.no_grad()
     def forward(self, seen: Tensor, memory: Tensor | None = None) -> Any:
         (players, episodes), network = seen.shape[:2], self._network
-        given = [seen.reshape(players, -1, *network.one_input)]
+        given = [seen.reshape(players, episodes * network.rows, *network.one_input)]
         if memory is not None:
             given.append(memory.reshape(*given[0].shape[:2], -1))
         with network.model.code.running():
@@ -222,7 +253,8 @@ class _Batched(nn.Module):
             else:
                 each = (self._one(player, given) for player in range(players))
                 results = [torch.stack(parts) for parts in zip(*each, strict=True)]
-        results = [part.float().reshape(players, episodes, -1) for part in results]
+        widths = zip(results, (network.outputs, network.memory), strict=False)
+        results = [part.float().reshape(players, episodes, width) for part, width in widths]
         return results[0] if memory is None else tuple(results)
 
     def _one(self, player: int, given: list[Tensor]) -> list[Tensor]:

@@ -16,6 +16,8 @@ from flappy.analysis.significance import LEVEL, Difference
 from flappy.system.text import counted, harmless, number, percent, say
 
 CSV_COLUMNS = ["game", "rules", "max_steps", *(field.name for field in dataclasses.fields(Row))]
+_NAME_WIDTH = 20
+_FIRST_TO_GO = ("population's mean", "weights", "generations to solve", "network", "seconds")
 _UNEQUAL = 1.1  # budgets
 
 
@@ -24,18 +26,36 @@ def show(tables: Sequence[Table], tests: TestSet, grouped: bool, file: TextIO) -
     for table in tables:
         say(caption(table, tests), file)
         cells = all_cells(table, grouped)
+        shown = _fitting(cells, console.width)
         grid = Grid(box=None, pad_edge=False, collapse_padding=file.isatty())
-        for index, heading in enumerate(cells[0]):
-            heading = heading.replace(" ", "\n") if file.isatty() else heading
-            side: Any = "right" if index > 1 else "left"
-            grid.add_column(heading, justify=side, overflow="fold", no_wrap=index > 1)
+        for index, heading in enumerate(shown):
+            heading = heading.replace(" ", "\n", 1) if file.isatty() else heading
+            side: Any = "right" if index else "left"
+            grid.add_column(heading, justify=side, overflow="fold", no_wrap=index > 0)
         for row in cells:
-            grid.add_row(*(Text(harmless(cell)) for cell in row.values()))
+            grid.add_row(*(Text(harmless(row[heading])) for heading in shown))
         console.print(grid)
+        if left_out := [heading for heading in cells[0] if heading not in shown]:
+            say(f"A wider terminal, or --csv, also shows: {', '.join(left_out)}.", file)
         for line in [*verdict(table, grouped), ""]:
             say(line, file)
     for line in key(grouped):
         say(line, file)
+
+
+def _fitting(cells: list[dict[str, str]], width: int) -> list[str]:
+    """The headings of the columns that fit whole. A long name may take several lines."""
+
+    widths = {
+        heading: 1 + max(map(len, [*heading.split(" ", 1), *(row[heading] for row in cells)]))
+        for heading in cells[0]
+    }
+    name = next(iter(widths))
+    widths[name] = min(widths[name], _NAME_WIDTH)
+    for heading in _FIRST_TO_GO:
+        if sum(widths.values()) > width:
+            widths.pop(heading, None)
+    return list(widths)
 
 
 def as_html(tables: Sequence[Table], tests: TestSet, grouped: bool) -> str:

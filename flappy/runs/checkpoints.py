@@ -86,9 +86,17 @@ def champion_in(content: Any, path: Path, check_rules: bool) -> tuple[Config, Po
         genome, behaviour = _genome(content, config), _behaviour(content)
     check_rules &= not isinstance(config.game, Environment)  # its champion opens without it
     if check_rules and behaviour and behaviour.has_changed(config, genome):
-        news = f"the rules of {config.game.name} have changed since {path} was saved"
-        notify(f"{news}; it plays by the new ones")
+        notify(f"{what_has_changed(config)} since {path} was saved; it plays by the new ones")
     return config, Population(config.network, genome[None])
+
+
+def what_has_changed(config: Config) -> str:
+    """The start of a sentence, for when the stored behaviour no longer holds."""
+
+    return (
+        "your model or " * (config.model.kind == "own")
+        + f"the rules of {config.game.name} have changed"
+    )
 
 
 def load_last(path: Path) -> Last:

@@ -5,6 +5,7 @@ The seconds have a file to themselves, so that the same seed always gives the sa
 
 import csv
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -54,8 +55,10 @@ def read(folder: Path) -> dict[str, np.ndarray]:
     columns = {n: np.array([float(row[n]) for row in rows]) for n in (rows[0] if rows else COLUMNS)}
     if not np.isfinite([columns[name] for name in ("mean", "champion_score", "live_steps")]).all():
         raise BadInput(f"{folder / FILE} holds a score that is not a number")
-    timed = _rows_up_to(folder / TIMING, None) if (folder / TIMING).exists() else ()
-    seconds = {float(row["generation"]): float(row["seconds"]) for row in timed}
+    seconds = {}
+    with suppress(BadInput, FileNotFoundError):  # the scores are worth having without them
+        for row in _rows_up_to(folder / TIMING, None):
+            seconds[float(row["generation"])] = float(row["seconds"])
     return columns | {
         "generation": columns["generation"].astype(int),
         "steps": columns["live_steps"].cumsum(),

@@ -6,6 +6,10 @@ There are ten for each tenfold of generations, so even the longest run keeps few
 import re
 from pathlib import Path
 
+from flappy.runs import checkpoints
+from flappy.runs.behaviour import Behaviour
+from flappy.runs.report import Snapshot
+
 FOLDER = "milestones"
 _LEADING_DIGITS = ("1", "12", "15", "2", "25", "3", "4", "5", "6", "8")
 _NAME = re.compile(r"generation_([1-9][0-9]{0,9})\.pt")
@@ -17,6 +21,11 @@ def is_milestone(generation: int) -> bool:
 
 def path(run: Path, generation: int) -> Path:
     return run / FOLDER / f"generation_{generation}.pt"
+
+
+def save(run: Path, snapshot: Snapshot, behaviour: Behaviour) -> None:
+    (run / FOLDER).mkdir(exist_ok=True)
+    checkpoints.save_champion(path(run, snapshot.totals.generations), snapshot, behaviour)
 
 
 def kept(run: Path) -> dict[int, Path]:

@@ -12,10 +12,12 @@ from torch import Tensor
 
 from flappy.analysis.evaluation import Evaluation, evaluate
 from flappy.checks.errors import BadInput
-from flappy.checks.own import Own
+from flappy.checks.own import require
 from flappy.config.schema import Config
 from flappy.engines import Engine
 from flappy.evolution import Search
+from flappy.evolution.base import stored_like
+from flappy.evolution.own import OwnAlgorithm
 from flappy.evolution.restarts import Restarting
 from flappy.models import Population
 from flappy.runs.report import Champion, Report, Snapshot, Statistics, Totals
@@ -31,9 +33,7 @@ class Trainer:
     """A strategy, an objective and the champion so far. `start` is a genome [D] to begin from."""
 
     def __init__(self, config: Config, start: Tensor | None = None) -> None:
-        for part in (getattr(config, key) for key in ("fitness", *config.operators)):
-            if isinstance(part, Own):
-                part.required()
+        require(config.own_parts)
         self.engine = prepare_engine(config)
         if torch.cuda.is_available():  # each device breeds from its own stream, so a run keeps one
             device: Any = self.engine.device.type
@@ -131,7 +131,8 @@ class Trainer:
         self.strategy.load_state_dict(snapshot.strategy, snapshot.totals.generations)
         self._normaliser.load_state_dict(snapshot.strategy)
         self.objective.load_state_dict(snapshot.objective)
-        if self.champion and self.config.target_score != snapshot.config.target_score:
+        aims = [(config.target_score, config.fitness) for config in (self.config, snapshot.config)]
+        if self.champion and aims[0] != aims[1]:
             self.champion = self.objective.revalidate(self.champion)
 
     def move_to(self, engine: Engine) -> None:
@@ -144,9 +145,13 @@ class Trainer:
 def stored_population(snapshot: Snapshot) -> Tensor:
     """The genomes [P, D] that the run's strategy would play next, if it did not restart."""
     config = snapshot.config
-    strategy, normaliser = _new_strategy(config, torch.device("cpu")), Normaliser(config)
-    strategy.load_state_dict(snapshot.strategy, snapshot.totals.generations)
+    normaliser, cpu = Normaliser(config), torch.device("cpu")
     normaliser.load_state_dict(snapshot.strategy)
+    if isinstance(config.algo, OwnAlgorithm):  # with no need of its code, those that it played last
+        blank = torch.empty(config.population_size, config.network.size)
+        return normaliser.in_game_units(stored_like(snapshot.strategy, "played", blank))
+    strategy = _new_strategy(config, cpu)
+    strategy.load_state_dict(snapshot.strategy, snapshot.totals.generations)
     return normaliser.in_game_units(strategy.present.ask())
 
 

@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from flappy.checks.errors import BadInput, blaming, notify
-from flappy.checks.own import is_label
+from flappy.checks.own import is_label, training_with
 from flappy.checks.plain import dump, flatten
 from flappy.config import jobs, own_parts
 from flappy.config.compose import Settings, compose, differences
@@ -17,6 +17,7 @@ from flappy.engines.distributed.group import RankGroup
 from flappy.evolution.cma import TooManyParameters
 from flappy.games.registry import load_module
 from flappy.interop.opening import open_champion
+from flappy.models.own import OwnNetwork
 from flappy.runs import checkpoints, folder, history
 from flappy.runs.checkpoints import EventsPosition
 from flappy.runs.listing import CHAMPION, LAST
@@ -51,21 +52,21 @@ def trust_for_a_rank(settings: Settings, config_dir: Folder) -> None:
 @standard_torch()
 def plan(settings: Settings, config_dir: Folder = None, number: int = 0) -> jobs.Job:
     """Work out the job that these settings ask for. `number` is its place in a sweep."""
-    kinds, own = load_named_game(settings, config_dir), user_folder(config_dir)
-    settings = own_parts.resolved(settings, own)
+    kinds, mine = load_named_game(settings, config_dir), user_folder(config_dir)
+    settings = own_parts.resolved(settings, mine)
     if run := settings.get("resume"):
         path = folder.find_last(run)
-        return jobs.resumed(stored_config(path), path, settings, own)
+        return jobs.resumed(stored_config(path), path, settings, mine)
     make: Callable[..., jobs.Job] = jobs.fresh
     if run := settings.get("init_from"):
         stored, *_ = open_champion(run, check_rules=False)
         make = functools.partial(jobs.warm_start, stored)
     try:
-        job = make(settings, own, number)
+        job = make(settings, mine, number)
     except TooManyParameters as refusal:  # game=gym can't know beforehand how large its network is
         if refusal.algorithm != "cma_fine" or any(key.startswith("algo") for key in settings):
             raise
-        job = make(settings | {"algo": "pgpe_fine"}, own, number)
+        job = make(settings | {"algo": "pgpe_fine"}, mine, number)
     if kinds and job.config.game.kind not in kinds and "game.kind" not in settings:
         name = settings["game"]
         raise BadInput(f"{name}.py would not be played: put `kind: {kinds[0]}` in {name}.yaml")
@@ -93,6 +94,8 @@ def new_trainer(config: Config) -> Trainer:
         jobs.check_same_network(stored, config, f"with init_from: the network comes from {path}")
         with blaming(path):
             start = config.network.genome(stored.network.plain(champion.genomes[0]).state_dict())
+    if isinstance(config.network, OwnNetwork) and not config.game.action_bounds:
+        config.network.check_it_can_choose()
     trainer = Trainer(config, start)
     trainer.snapshot()  # which reads any file of decisions
     return trainer
@@ -140,7 +143,7 @@ class Run:
         genome = snapshot.champion.genome if snapshot.champion else None
         if behaviour and behaviour.has_changed(snapshot.config, genome):
             raise BadInput(
-                f"the rules of {config.game.name} have changed since {path} was saved, so its "
+                f"{checkpoints.what_has_changed(config)} since {path} was saved, so its "
                 "scores no longer hold; init_from= starts a new run from its champion"
             )
         with blaming(path):
@@ -157,7 +160,8 @@ class Run:
     def fit(self, *listeners: Callback, group: RankGroup | None = None) -> Champion:
         """Train to the end, and return the champion. A run with a folder also tests it."""
         trainer, callbacks = self.trainer, list[Callback]()
-        with self._lock, standard_torch(trainer.config.threads or default_threads()):
+        threads = trainer.config.threads or default_threads()
+        with self._lock, standard_torch(threads), training_with(trainer.config.own_parts):
             if self.folder:
                 files = RunFiles(trainer, self.folder, self._events)
                 self._lock.callback(files.close)

@@ -16,7 +16,13 @@ from PIL import Image
 import flappy as api
 from flappy.analysis.wiring import wiring
 from flappy.checks.errors import Notice
+from flappy.render import rankings
 from flappy.runs import milestones
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
 
 
 def texts(figure):
@@ -98,7 +104,7 @@ def test_a_milestone_is_the_champion_as_it_was_then(flappy, train):
     assert max(milestones.kept(short)) == 8
 
 
-def test_a_study_is_plotted_against_each_axis_and_says_how_sure_it_is(flappy, train):
+def test_a_study_is_plotted_against_each_axis_and_says_how_sure_it_is(flappy, train, monkeypatch):
     for size in (4, 40):
         for seed in range(3):
             train(f"s/{size}/{seed}", f"population_size={size}", f"seed={seed}")
@@ -123,6 +129,13 @@ def test_a_study_is_plotted_against_each_axis_and_says_how_sure_it_is(flappy, tr
     assert (
         json.loads(flappy("compare", "s", "--group", "--json").out)["tables"][0]["difference"]["p"]
         >= 0.1
+    )
+    monkeypatch.setenv("COLUMNS", "80")
+    rankings.show(table.tables, table.tests, True, narrow := Terminal())
+    assert "population_size=4" in narrow.getvalue() and "also shows" in narrow.getvalue()
+    assert (
+        f"±{rankings.all_cells(table.tables[0], True)[0]['test score'].split('±')[1]}"
+        in narrow.getvalue()
     )
     flappy("compare", "s", "--label", "nobody", "x").refused("nobody")
     Path("s/4/0/timing.csv").unlink()

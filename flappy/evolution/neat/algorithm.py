@@ -73,7 +73,7 @@ class NeatStrategy(Strategy):
         self._layout, self._generation = search.network.layout, 0
         self._measures: dict[str, float] = {}
         self._graphs = self._first_population()
-        self._species = Species.none(settings.species, self._layout)
+        self._species = Species.before_the_first(settings.species, self._layout)
         self._innovations = int(self._graphs.innovation.max())  # the last number given out
 
     def _random(self) -> np.random.Generator:
@@ -104,19 +104,19 @@ class NeatStrategy(Strategy):
         firsts = np.cumsum(sizes) - sizes  # where each species begins in `order`
 
         # Shared fitness decides how many children each species has.
-        species = species.aged(values[order[firsts]])
+        species = species.with_best(values[order[firsts]])
         children = species.allot(np.bincount(labels, values - values.min()) / sizes, len(values))
         keeps_its_best = (sizes >= settings.elite_from) | (species.ranks == 0)
         keeps_its_best &= children > 0
         elites = order[firsts[keeps_its_best]]
 
         # Select parents among each species' best, and cross them.
-        own = np.repeat(np.arange(len(sizes)), children - keeps_its_best)
+        home = np.repeat(np.arange(len(sizes)), children - keeps_its_best)
         breeders = np.ceil(settings.survivor_share * sizes - 1e-9).astype(int).clip(min=1)
-        abroad = random.random(len(own)) < settings.interspecies_rate
-        other = np.where(abroad, random.permutation(own), own)
-        parents, mates = (order[firsts[s] + random.integers(breeders[s])] for s in (own, other))
-        mates = np.where(random.random(len(own)) < settings.crossover_rate, mates, parents)
+        abroad = random.random(len(home)) < settings.interspecies_rate
+        other = np.where(abroad, random.permutation(home), home)
+        parents, mates = (order[firsts[s] + random.integers(breeders[s])] for s in (home, other))
+        mates = np.where(random.random(len(home)) < settings.crossover_rate, mates, parents)
         smaller = (values[mates] == values[parents]) & (old.links[mates] < old.links[parents])
         swap = (values[mates] > values[parents]) | smaller
         fitter, weaker = np.where(swap, mates, parents), np.where(swap, parents, mates)
@@ -131,11 +131,11 @@ class NeatStrategy(Strategy):
         growth.add_nodes(offspring, settings.mutation.add_node)
 
         self._report(old, len(sizes), growth)
-        examples = old.genomes[order[firsts + random.integers(sizes)]]
-        self._graphs, self._species = new, species.next(examples, children > 0)
+        representatives = old.genomes[order[firsts + random.integers(sizes)]]
+        self._graphs, self._species = new, species.surviving(representatives, children > 0)
         self._innovations = growth.innovations
         if self._innovations + _MOST_NEW_LINKS * len(values) > MOST_INNOVATIONS:
-            self._innovations = renumbered(new, self._species.examples)
+            self._innovations = renumbered(new, self._species.representatives)
 
     def _report(self, played: Graphs, species: int, growth: Growth) -> None:
         self._measures = {
@@ -167,9 +167,9 @@ class NeatStrategy(Strategy):
     def load_state_dict(self, state: Mapping[str, Any], generation: int) -> None:
         stored = self._search.stored(state, "population", *self._graphs.genomes.shape)
         self._graphs, self._generation = self._network.graphs(stored), generation
-        self._species = self._species.loaded(state)
+        self._species = self._species.restored(state)
         newest = 0
-        for graphs in (self._graphs, self._species.examples):
+        for graphs in (self._graphs, self._species.representatives):
             self._layout.check(graphs, self._network.model.recurrent)
             newest = max(newest, int(graphs.innovation.max(initial=0)))
         count = Annotated[int, Field(ge=newest, le=MOST_INNOVATIONS)]

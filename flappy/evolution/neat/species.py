@@ -39,46 +39,36 @@ class Species:
 
     settings: Speciation
     layout: Layout
-    threshold: float  # a genome joins the first species whose example is nearer than this
-    examples: Graphs  # [S]: a member from the generation before
+    threshold: float  # a genome joins the first species whose representative is nearer than this
+    representatives: Graphs  # [S]: a member from the generation before
     records: np.ndarray  # [S]: the highest fitness that each has ever had
     idle: np.ndarray  # [S]: the generations since then
     best: np.ndarray | None = None  # [S]: the highest in this generation, once it is known
 
     @staticmethod
-    def none(settings: Speciation, layout: Layout) -> "Species":
-        examples, nothing = layout.view(layout.blank(0)), np.zeros(0)
-        return Species(settings, layout, settings.threshold, examples, nothing, nothing)
+    def before_the_first(settings: Speciation, layout: Layout) -> "Species":
+        representatives, nothing = layout.view(layout.blank(0)), np.zeros(0)
+        return Species(settings, layout, settings.threshold, representatives, nothing, nothing)
 
     def sort(self, graphs: Graphs, innovations: int) -> tuple[np.ndarray, "Species"]:
         """Find each genome's species [P]. One that fits none founds a new one."""
         labels, waiting = np.zeros(len(graphs.links), int), np.arange(len(graphs.links))
-        innovation = graphs.innovation[graphs.used].astype(np.intp)
-        weight, links = graphs.weight[graphs.used].copy(), graphs.links.copy()
-        table = np.full(innovations + 1, np.nan, np.float32)  # an example's weights, by number
-        number = 0
+        genes = (graphs.innovation[graphs.used].astype(np.intp), graphs.weight[graphs.used])
+        table, number = np.full(innovations + 1, np.nan, np.float32), 0
         while len(waiting):
             old = number < len(self.records)
-            examples, row = (self.examples, number) if old else (graphs, waiting[0])
-            own = examples.innovation[row, : int(examples.links[row])].astype(np.intp)
-            table[own] = examples.weight[row, : len(own)]
-            gaps = np.abs(table[innovation] - weight)  # NaN where the example lacks the link
-            table[own] = np.nan
-            shared = (gaps == gaps).sum(1)
-            mean_gap = np.fmax(gaps, 0).sum(1) / np.maximum(shared, 1)
-            distance = len(own) + links - 2 * shared + self.settings.weight_coefficient * mean_gap
+            chosen = (self.representatives, number) if old else (graphs, waiting[0])
+            unshared, mean_gap = _compared(*chosen, *genes, table)
+            distance = unshared + self.settings.weight_coefficient * mean_gap
             far = (distance >= self.threshold) & (number + 1 < MOST_SPECIES)
-            labels[waiting] = number
-            waiting, innovation, weight, links = (
-                a[far] for a in (waiting, innovation, weight, links)
-            )
-            number += 1
+            labels[waiting], number = number, number + 1
+            waiting, genes = waiting[far], (genes[0][far], genes[1][far])
         living, labels = np.unique(labels, return_inverse=True)
         records = np.concatenate([self.records, np.full(number, -np.inf)])[living]
         idle = np.concatenate([self.idle, np.zeros(number)])[living]
         return labels, replace(self, records=records, idle=idle)
 
-    def aged(self, best: np.ndarray) -> "Species":
+    def with_best(self, best: np.ndarray) -> "Species":
         """Take each species' highest fitness [S] in this generation."""
         idle = np.where(best > self.records, 0, self.idle + 1)
         return replace(self, records=np.maximum(self.records, best), idle=idle, best=best)
@@ -102,28 +92,50 @@ class Species:
         ends = np.round(totals / totals[-1] * (children - 1)).astype(int)
         return np.diff(ends, prepend=0) + (ranks == 0)
 
-    def next(self, examples: np.ndarray, breeds: np.ndarray) -> "Species":
-        """The species [S] that have bred, each with a new example, for the next generation."""
+    def surviving(self, representatives: np.ndarray, breeds: np.ndarray) -> "Species":
+        """Those [S] that have bred, each with a new representative, for the next generation."""
         surplus = np.sign(len(breeds) - (self.settings.most or len(breeds)))
         # It never falls below the first, or every new node would found a species, and spread.
         limits = (self.settings.threshold, _THRESHOLDS[1])
         threshold = float(np.clip(self.threshold * _THRESHOLD_STEP**surplus, *limits))
-        kept = self.layout.view(examples[breeds]), self.records[breeds], self.idle[breeds]
+        kept = self.layout.view(representatives[breeds]), self.records[breeds], self.idle[breeds]
         return Species(self.settings, self.layout, threshold, *kept)
 
     def state(self) -> dict[str, Any]:
-        arrays = {"examples": self.examples.genomes, "records": self.records, "idle": self.idle}
+        arrays = {
+            "representatives": self.representatives.genomes,
+            "records": self.records,
+            "idle": self.idle,
+        }
         tensors = {f"species_{name}": torch.from_numpy(values) for name, values in arrays.items()}
         return tensors | {"species": len(self.records), "threshold": self.threshold}
 
-    def loaded(self, state: Mapping[str, Any]) -> "Species":
+    def restored(self, state: Mapping[str, Any]) -> "Species":
         count = parse(Annotated[int, Field(ge=0, le=MOST_SPECIES)], state.get("species"), "species")
-        likes = {"examples": self.layout.blank(count), "records": np.zeros(count)}
-        examples, records, idle = (
+        likes = {"representatives": self.layout.blank(count), "records": np.zeros(count)}
+        representatives, records, idle = (
             stored_like(state, f"species_{name}", torch.from_numpy(like)).numpy()
             for name, like in (likes | {"idle": np.zeros(count)}).items()
         )
         threshold = parse(Threshold, state.get("threshold"), "threshold")
         return Species(
-            self.settings, self.layout, threshold, self.layout.view(examples), records, idle
+            self.settings, self.layout, threshold, self.layout.view(representatives), records, idle
         )
+
+
+def _compared(
+    graphs: Graphs, row: int, innovation: np.ndarray, weight: np.ndarray, table: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Set one graph against the links [N, L] of others.
+
+    Returns the count of unshared links [N], and the mean difference of the shared ones' weights.
+    `table` has NaN for each innovation number, and is left so.
+    """
+
+    numbers = graphs.innovation[row, : int(graphs.links[row])].astype(np.intp)
+    table[numbers] = graphs.weight[row, : len(numbers)]
+    gaps = np.abs(table[innovation] - weight)  # NaN where the one graph lacks the link
+    table[numbers] = np.nan
+    shared = (gaps == gaps).sum(1)
+    unshared = len(numbers) + (innovation > 0).sum(1) - 2 * shared
+    return unshared, np.fmax(gaps, 0).sum(1) / np.maximum(shared, 1)

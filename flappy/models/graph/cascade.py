@@ -144,8 +144,8 @@ class BatchedCascade(nn.Module):
 
     def forward(self, seen: Tensor, memory: Tensor | None = None) -> object:
         network, (players, episodes) = self._network, seen.shape[:2]
-        x = seen.reshape(players, -1, network.inputs)  # each row has a memory of its own
+        x = seen.reshape(players, episodes * network.rows, network.inputs)  # a memory for each row
         before = None if memory is None else memory.reshape(*x.shape[:2], -1)
         logits, after = run(self._weights, network.model.activation, x, before)
-        logits = logits.reshape(players, episodes, -1)
+        logits = logits.reshape(players, episodes, network.outputs)
         return logits if after is None else (logits, after.reshape(players, episodes, -1))

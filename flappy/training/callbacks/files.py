@@ -63,8 +63,7 @@ class RunFiles(Callback):
             if report.new_champion or (before and champion and before.record != champion.record):
                 checkpoints.save_champion(self._folder / CHAMPION, report.snapshot, behaviour)
             if milestones.is_milestone(report.generation):
-                folder.make((path := milestones.path(self._folder, report.generation)).parent)
-                checkpoints.save_champion(path, report.snapshot, behaviour)
+                milestones.save(self._folder, report.snapshot, behaviour)
             self._history.add(report.generation, report.statistics, report.snapshot.totals.seconds)
             self._dashboard.add(report)
             self._snapshot, self._behaviour = report.snapshot, behaviour

@@ -5,7 +5,7 @@ from contextlib import closing
 from flappy.checks.errors import notify
 from flappy.checks.own import OwnCodeFailed
 from flappy.games import wording
-from flappy.runs import checkpoints, folder
+from flappy.runs import checkpoints, folder, milestones
 from flappy.runs.behaviour import Probe
 from flappy.runs.history import History
 from flappy.runs.listing import CHAMPION, LAST
@@ -17,18 +17,23 @@ from flappy.training.callbacks import Callback
 class Rescue(Callback):
     def __init__(self) -> None:
         self._snapshot: Snapshot | None = None
+        self._milestones: dict[int, Snapshot] = {}
         self._rows: list[tuple[int, Statistics, float]] = []
 
     def on_generation(self, report: Report) -> None:
         self._rows.append((report.generation, report.statistics, report.snapshot.totals.seconds))
         self._snapshot = report.snapshot
+        if milestones.is_milestone(report.generation):
+            self._milestones[report.generation] = report.snapshot._replace(
+                strategy={}, objective={}
+            )
 
     def on_error(self, error: BaseException) -> None:
         if not (self._snapshot and isinstance(error, KeyboardInterrupt | OwnCodeFailed)):
             return
         snapshot, config = self._snapshot, self._snapshot.config
         with interrupts.ignored():
-            behaviour = Probe(config).behaviour(snapshot.champion)
+            behaviour = (probe := Probe(config)).behaviour(snapshot.champion)
             place = folder.new_folder(config.label)
             with closing(History(place, 0, wording.has_survival(config.game))) as history:
                 for row in self._rows:
@@ -38,4 +43,6 @@ class Rescue(Callback):
             )
             checkpoints.save_champion(place / CHAMPION, snapshot, behaviour)
             folder.write_config(place, config)
+            for then in self._milestones.values():
+                milestones.save(place, then, probe.behaviour(then.champion))
         notify(f"the run so far is saved; flappy.resume({str(place)!r}) goes on with it")

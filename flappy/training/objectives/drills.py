@@ -13,6 +13,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from flappy.checks.own import Own
 from flappy.checks.parsing import Checked, parse
 from flappy.config.sections import DrillSettings
 from flappy.engines.base import chunks
@@ -56,7 +57,11 @@ class DrilledPlay(Play):
                 failed[rows] += (~outcome.survived).sum(1)
                 live_steps += int(outcome.steps.sum())
         seconds = scored.rollout_seconds + time.perf_counter() - began
-        fitness = scored.fitness * (1 - failed / max(1, len(self._drills)) * scored.fitness.sign())
+        fitness, share = scored.fitness, failed / max(1, len(self._drills))
+        if not isinstance(config.fitness, Own):
+            fitness = fitness * (1 - share * fitness.sign())
+        elif self._drills and (finite := fitness.isfinite()).any():  # its zero may be anywhere
+            fitness = fitness - share * (fitness - fitness[finite].min()).where(finite, 0)
         return scored._replace(fitness=fitness, live_steps=live_steps, rollout_seconds=seconds)
 
     def choose_champion(

@@ -93,7 +93,9 @@ class Play:
             return champion
         row = int(ranking(scored.fitness)[0])
         fitness = float(scored.fitness[row])
-        if self._fitness_to_beat is None:
+        if self._fitness_to_beat is None:  # the champion's own, if it is still in the population
+            copies = (scored.genomes.cpu() == champion.genome).all(1).nonzero()
+            fitness = float(scored.fitness[int(copies[0])]) if len(copies) else fitness
             self._fitness_to_beat = fitness if math.isfinite(fitness) else None
         elif (
             generation % _TIES_EVERY == 0
