@@ -75,32 +75,30 @@ def xor_generations(seed: int, target: float, most: int) -> int | None:
 
 
 class Bird(NamedTuple):
-    """The rules of game=flappy, in whole units."""
+    """The rules of game=flappy_pixel, in whole units."""
 
     start_y: int
     gravity: int
     flap_speed: int
-    ceiling: int
-    floor: int
+    gap: int
     height: int
 
 
-# For each step: the three inputs that the pipes give, and the range of y that is safe after it.
-Course = list[tuple[float, float, float, float, float]]
+# For each step: the gap's middle, the three inputs that only the pipes decide, and the range of y
+# in which a bird is alive after it.
+Course = list[tuple[float, float, float, float, float, float]]
 
 
 def fly(bird: Bird, course: Course, decide: Callable[[Sequence[float]], Sequence[float]]) -> int:
     """The steps that it lasts. The pipes are the same for every bird, so they come worked out."""
 
-    y, gravity, flap_speed, ceiling, floor, height = bird
-    speed, steps, fastest = 0, 0, -2.5 * flap_speed
-    for distance, top, bottom, highest, lowest in course:
-        flaps = decide((y / height, min(speed / fastest, 1), distance, top, bottom))[0] > 0.5
-        speed = flap_speed if flaps else speed + gravity
+    y, gravity, flap_speed, gap, height = bird
+    speed = steps = 0
+    for middle, distance, drop, in_pipe, highest, lowest in course:
+        seen = ((y - middle) / gap, speed / -flap_speed, distance, drop, y / height, in_pipe)
+        speed = flap_speed if decide(seen)[0] > 0.5 else speed + gravity
         y, steps = y + speed, steps + 1
-        if y < ceiling:
-            y, speed = ceiling, 0
-        if y > floor or not highest <= y <= lowest:
+        if not highest <= y <= lowest:
             break
     return steps
 
@@ -124,5 +122,5 @@ def train_birds(bird: Bird, courses: list[list[Course]], population: int, pool: 
         totals.append(sum(map(sum, results)))
 
     random.seed(0)
-    neat.Population(_config(population, 5, 1e99)).run(evaluate, len(courses))
+    neat.Population(_config(population, 6, 1e99)).run(evaluate, len(courses))
     return sum(totals)

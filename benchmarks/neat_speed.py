@@ -4,6 +4,7 @@ Run: python -m benchmarks.neat_speed [xor] [birds]
 """
 
 import argparse
+import itertools
 import math
 import multiprocessing
 import statistics
@@ -20,6 +21,9 @@ from flappy.games.bird.pipes import NO_PIPE, dangerous, pipes_at
 from flappy.models import Population
 
 _MOST_GENERATIONS = 1000
+_STEPS = 2000
+_JOB = ["algo=neat", "game=flappy_pixel", f"max_steps={_STEPS}", "training_steps=null"]
+_JOB += ["target_score=null", "drills.kept=0", "hard_share=0", "validation_episodes=64"]
 _RACES = [(150, 8, 30), (5000, 8, 10), (150, 1, 30), (5000, 1, 10)]  # birds, courses, generations
 
 
@@ -47,23 +51,18 @@ def xor(seeds: int) -> None:
     print(f"Our champions have {statistics.mean(nodes):.2f} hidden nodes on average.")
 
 
-def _worked_out(game: Any, courses: Courses, steps: int) -> list[peer.Course]:
-    u, listed = game.units, []
-    for tops in game.gap_top(
-        courses, torch.arange(len(courses))[:, None], torch.arange(steps)
-    ).tolist():
+def _worked_out(game: Any, courses: Courses) -> list[peer.Course]:
+    u, listed, numbers = game.units, [], torch.arange(len(courses))[:, None]
+    places = [pipes_at(u, step) for step in range(_STEPS + 1)]
+    for tops in game.gap_top(courses, numbers, torch.arange(_STEPS)).tolist():
         course: peer.Course = []
-        for time_ in range(steps):
-            now, after = pipes_at(u, time_), pipes_at(u, time_ + 1)
-            top, safe = tops[now.score], (-math.inf, math.inf)
+        for now, after in itertools.pairwise(places):
+            top, safe = tops[now.score], (u.ceiling, u.floor)
             if (pipe := dangerous(u, after)) != NO_PIPE:
-                safe = (
-                    tops[after.score + pipe] + u.safe_min,
-                    tops[after.score + pipe] + u.safe_max,
-                )
-            course.append(
-                ((now.x - u.bird_x) / u.width, top / u.height, (top + u.gap) / u.height, *safe)
-            )
+                near = tops[after.score + pipe]
+                safe = (near + u.safe_min, near + u.safe_max)
+            distance, drop = (now.x - u.bird_x) / u.spacing, (tops[now.score + 1] - top) / u.gap
+            course.append((top + u.safe_middle, distance, drop, now.x <= u.danger_max, *safe))
         listed.append(course)
     return listed
 
@@ -73,17 +72,16 @@ def _bird(game: Any) -> peer.Bird:
 
 
 def _check_the_peers_game() -> None:
-    settings, courses = config("model.hidden=[]"), Courses.test(50)
-    player = Population(settings.network, torch.tensor([[9.0, 0.5, 0, -3, -6, 0.1]]))
-    ours = make_engine(settings.game, player).play(player, courses, 1000).steps[0].tolist()
+    settings, courses = config("game=flappy_pixel", "model.hidden=[]"), Courses.test(50)
+    player = Population(settings.network, torch.tensor([[9.0, 0.5, 0.1, -1.3, 0.2, 0.1, -2.6]]))
+    ours = make_engine(settings.game, player).play(player, courses, _STEPS).steps[0].tolist()
     *weights, bias = player.genomes[0].tolist()
 
     def decide(seen: Any) -> list[float]:
         return [0.5 + bias + sum(w * x for w, x in zip(weights, seen, strict=True))]
 
-    theirs = [
-        peer.fly(_bird(settings.game), c, decide) for c in _worked_out(settings.game, courses, 1000)
-    ]
+    bird = _bird(settings.game)
+    theirs = [peer.fly(bird, course, decide) for course in _worked_out(settings.game, courses)]
     if sum(a != b for a, b in zip(ours, theirs, strict=True)) > 1 or len(set(ours)) < 5:
         raise SystemExit(f"The peer plays another game: {ours} and {theirs}")
 
@@ -92,33 +90,22 @@ def birds(pool: Any) -> None:
     """Each trains from scratch, with no stop, and the clock runs through the breeding too."""
 
     _check_the_peers_game()
-    job = [
-        "algo=neat",
-        "target_score=null",
-        "drills.kept=0",
-        "hard_share=0",
-        "validation_episodes=64",
-    ]
-    trained(config(*job, "generations=2"))  # compiles
-    print("| birds | courses | generations | flappy, M steps/s | neat-python | ratio |")
+    game = trained(config(*_JOB, "generations=2"))[0].config.game  # which compiles
+    print("| birds | courses | generations | M steps/s, steps a game | neat-python | ratio |")
     for population, episodes, generations in _RACES:
         sizes = (
-            f"population_size={population}",
-            f"episodes={episodes}",
-            f"generations={generations}",
+            f"population_size={population} episodes={episodes} generations={generations}".split()
         )
-        totals = [trained(config(*job, *sizes, f"seed={seed}"))[0].totals for seed in range(5)]
-        ours = statistics.median(total.live_steps / total.seconds for total in totals)
-        game = config(*job).game
-        courses = [
-            _worked_out(game, Courses.training(episodes, 0, g + 1), 1000)
-            for g in range(generations)
-        ]
-        began = time.perf_counter()
+        totals = [trained(config(*_JOB, *sizes, f"seed={seed}"))[0].totals for seed in range(5)]
+        median = sorted(totals, key=lambda total: total.live_steps / total.seconds)[2]
+        drawn = (Courses.training(episodes, 0, number + 1) for number in range(generations))
+        courses, began = [_worked_out(game, each) for each in drawn], time.perf_counter()
         steps = peer.train_birds(_bird(game), courses, population, pool)
-        theirs = steps / (time.perf_counter() - began)
-        figures = f"{ours / 1e6:.3g} | {theirs / 1e6:.3g} | {ours / theirs:.0f}×"
-        print(f"| {population:,} | {episodes} | {generations} | {figures} |", flush=True)
+        results = [(median.live_steps, median.seconds), (steps, time.perf_counter() - began)]
+        games, (ours, theirs) = population * episodes * generations, (n / s for n, s in results)
+        figures = " | ".join(f"{n / s / 1e6:.3g}, {n / games:.0f}" for n, s in results)
+        row = f"| {population:,} | {episodes} | {generations} | {figures} | {ours / theirs:.0f}× |"
+        print(row, flush=True)
 
 
 def main() -> None:

@@ -106,7 +106,8 @@ class FusedEngine:
         """Ranges of episodes. An episode's result doesn't depend on its tile."""
         episodes = individuals * courses
         size = -(-episodes // (self._workers.count * _TILES_PER_THREAD))
-        size = min(max(size, rollout.lanes), _TILE_EPISODES)
+        busy = min(rollout.lanes, max(-(-episodes // self._workers.count), _SIMD_EPISODES))
+        size = min(max(size, busy), _TILE_EPISODES)
         size = min(size, _TILE_INDIVIDUALS * courses, _WORK_PER_CALL // (4 * rollout.step_cost))
         size = max(1, size)
         return [range(first, min(first + size, episodes)) for first in range(0, episodes, size)]

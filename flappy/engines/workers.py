@@ -2,8 +2,10 @@
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -14,11 +16,34 @@ class Workers:
         self.count, self._process = count, 0
 
     def each(self, work: Callable[[T, threading.Event], None], parts: Iterable[T]) -> None:
-        """Call `work(part, abandoned)` for every part. It should return soon after Ctrl-C."""
+        """Call `work(part, abandoned)` for every part. It should return soon after Ctrl-C.
+
+        The calling thread is one of the workers, since waking another takes as long as a small
+        part does. If parts fail, the error of the earliest is raised, on any number of threads.
+        """
+
         if self._process != os.getpid():  # threads don't survive a fork
             self._pool, self._process = ThreadPoolExecutor(self.count, "rollout"), os.getpid()
-        abandoned = threading.Event()
+        waiting, abandoned = deque(enumerate(parts)), threading.Event()
+        errors: dict[int, Exception] = {}
+
+        def take_parts() -> None:
+            with suppress(IndexError):  # none is left
+                while not (errors or abandoned.is_set()):
+                    number, part = waiting.popleft()
+                    try:
+                        work(part, abandoned)
+                    except Exception as error:
+                        errors[number] = error
+
         try:
-            list(self._pool.map(lambda part: work(part, abandoned), parts))
+            helpers = [
+                self._pool.submit(take_parts) for _ in range(min(self.count, len(waiting)) - 1)
+            ]
+            take_parts()
+            for helper in helpers:
+                helper.result()
         finally:
             abandoned.set()
+        if errors:
+            raise errors[min(errors)]

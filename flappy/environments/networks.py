@@ -84,10 +84,10 @@ class GraphInNumpy(NamedTuple):
 
     def __call__(self, genome: np.ndarray) -> Forward:
         (inputs, hidden, outputs), activate = self.widths, ACTIVATIONS[self.activation]
-        nodes, (gain, shift) = hidden + outputs, genome[-2 * outputs :].reshape(2, -1).copy()
+        nodes, (gain, shift) = hidden + outputs, genome[-2 * outputs - 1 : -1].reshape(2, -1).copy()
         ((weight, bias),) = _layers(genome, [(inputs, nodes)])
         between = genome[nodes * (inputs + 1) :][: nodes**2].reshape(nodes, nodes)
-        kept = np.flatnonzero(between.any(0) | (np.arange(nodes) >= hidden))
+        kept = np.r_[: int(genome[-1]), hidden:nodes]
         weight, bias, between = weight[kept], bias[kept], between[np.ix_(kept, kept)]
         hidden, memory = len(kept) - outputs, np.zeros(len(kept), np.float32)
         ahead = np.tril(between, -1) * (np.arange(len(kept)) < hidden)

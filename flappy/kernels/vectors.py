@@ -5,12 +5,12 @@ layers and units can go inside, so one compiled kernel serves every shape. Each 
 is the same wherever it sits, which keeps results independent of batching.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import torch
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -26,7 +26,8 @@ _INDEX = ir.IntType(32)
 
 def aligned_zeros(*shape: int) -> np.ndarray:
     """float32 zeros that start on a cache line, which numpy doesn't promise."""
-    return torch.zeros(shape, dtype=torch.float32, device="cpu").numpy()
+    room = np.zeros((count := math.prod(shape)) + WIDTH, np.float32)
+    return room[-room.ctypes.data % 64 // 4 :][:count].reshape(shape)
 
 
 class _VectorType(types.Type):
@@ -108,6 +109,20 @@ def _binary(instruction: Callable[..., Any], python_operator: Any = None) -> Any
 def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a * b + c, in one instruction where the CPU has one."""
     return _VECTOR(a, b, c), _emitter(_llvm_function("fmuladd"))
+
+
+@intrinsic
+def largest(_: Any, vector: Any) -> Any:
+    """The highest of its lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind, name = (
+            ir.FunctionType(ir.FloatType(), [_LLVM_VECTOR]),
+            f"llvm.vector.reduce.fmax.v{WIDTH}f32",
+        )
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+
+    return types.float32(vector), emit
 
 
 # These drop a NaN. LLVM's "minimum" and "maximum" keep it, but LLVM 15 can't compile them for x86.

@@ -11,7 +11,7 @@ import numpy as np
 from flappy.checks.errors import Unsupported
 from flappy.kernels import inlined
 from flappy.kernels.digests import digest
-from flappy.kernels.vectors import WIDTH, Vector, aligned_zeros, load, multiply_add, store
+from flappy.kernels.vectors import WIDTH, Vector, aligned_zeros, largest, load, multiply_add, store
 from flappy.models import kernel, layers, recurrent
 from flappy.models.dense import Conv, Dense, DenseNetwork
 from flappy.models.graph import cascade
@@ -26,7 +26,7 @@ _REPEATED: dict[type, dict[Any, str]] = {
     Dense: {layers.BatchedDense: "6fe06a24"},
     Conv: {layers.BatchedDense: "6fe06a24", layers.BatchedConv2d: "0403038c"},
     recurrent.Recurrent: {recurrent: "0b9d2515"},
-    Graph: {cascade: "679f5522"},
+    Graph: {cascade: "4ec9adff"},
 }
 
 
@@ -64,6 +64,7 @@ def in_lanes(network: Network, genomes: np.ndarray, lanes: int) -> Lanes:
         aligned_zeros(lanes // WIDTH, network.size, WIDTH),
         aligned_zeros(sum(widths), lanes),
         aligned_zeros(network.memory // network.rows, lanes),
+        np.zeros(lanes // WIDTH, np.int64),
     )
 
 
@@ -73,35 +74,58 @@ def is_dense(network: Network) -> bool:
 
 @inlined
 def graph(net: Lanes, count: int) -> None:
-    """A cascade. Each node's turn comes in all the lanes, so that one's result is never awaited."""
-    (groups, size, _), used = net.weights.shape, -(-count // WIDTH)
+    """A cascade. A group of lanes leaves out the nodes that are padding in all of them.
+
+    Each node has its turn in every group before the next does, so that no result is waited for.
+    """
+
+    (groups, size, _), used, recalls = net.weights.shape, -(-count // WIDTH), len(net.memory) > 0
     inputs, hidden, outputs = net.widths[0], net.widths[1], net.widths[2]
-    nodes, values, recalls = hidden + outputs, net.values, len(net.memory) > 0
     for group in range(used):
-        kernel.linear(net, group * size, group, inputs, nodes)
-    for node in range(nodes):
+        net.real_nodes[group] = largest(load(net.weights, (group + 1) * size - 1))
+    for node in range(hidden):
         for group in range(used):
-            between = group * size + nodes * (inputs + 1 + node)
-            total = load(values, (inputs + node) * groups + group)
-            for source in range(min(node, hidden), len(net.memory)):
-                last = load(net.memory, source * groups + group)
-                total = multiply_add(load(net.weights, between + source), last, total)
-            for source in range(min(node, hidden)):
-                value = load(values, (inputs + source) * groups + group)
-                total = multiply_add(load(net.weights, between + source), value, total)
-            if node < hidden:
-                total = activate(net.activation, net.tanh_fit, total)
-            store(values, (inputs + node) * groups + group, total)
-    for node in range(0 if recalls else hidden, nodes):
+            if node < net.real_nodes[group]:
+                store(net.values, (inputs + node) * groups + group, _total(net, group, node, node))
         for group in range(used):
-            value = load(values, (inputs + node) * groups + group)
-            if node >= hidden:
-                gain = (group + 1) * size - 2 * outputs + node - hidden
+            if node < net.real_nodes[group]:
+                place = (inputs + node) * groups + group
+                total = load(net.values, place)
+                store(net.values, place, activate(net.activation, net.tanh_fit, total))
+    for node in range(hidden, hidden + outputs):
+        for group in range(used):
+            total = _total(net, group, node, net.real_nodes[group])
+            store(net.values, (inputs + node) * groups + group, total)
+    for node in range(0 if recalls else hidden, hidden + outputs):
+        for group in range(used):
+            place = (inputs + node) * groups + group
+            value = load(net.values, place)
+            if node < net.real_nodes[group]:
+                store(net.memory, node * groups + group, value)
+            elif node >= hidden:
+                gain = (group + 1) * size - 1 - 2 * outputs + node - hidden
                 logit = value * load(net.weights, gain) + load(net.weights, gain + outputs)
-                store(values, (inputs + node) * groups + group, logit)
-            if recalls:
-                kept = value if node < hidden else activate(net.activation, net.tanh_fit, value)
-                store(net.memory, node * groups + group, kept)
+                store(net.values, place, logit)
+                if recalls:
+                    kept = activate(net.activation, net.tanh_fit, value)
+                    store(net.memory, node * groups + group, kept)
+
+
+@inlined
+def _total(net: Lanes, group: int, node: int, earlier: int) -> Vector:
+    """A cascade's sum for one node: of the inputs, the memory, and so many earlier nodes."""
+
+    (groups, size, _), inputs, hidden = net.weights.shape, net.widths[0], net.widths[1]
+    nodes = hidden + net.widths[2]
+    total = _sum((net.weights, group * size, nodes, net.values, group, inputs, groups), node)
+    between = group * size + nodes * (inputs + 1 + node)
+    for source in range(min(node, hidden), len(net.memory)):
+        last = load(net.memory, source * groups + group)
+        total = multiply_add(load(net.weights, between + source), last, total)
+    for source in range(earlier):
+        value = load(net.values, (inputs + source) * groups + group)
+        total = multiply_add(load(net.weights, between + source), value, total)
+    return total
 
 
 @inlined

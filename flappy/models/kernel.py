@@ -79,6 +79,7 @@ class Lanes(NamedTuple):
     weights: np.ndarray  # [lanes / WIDTH, D, WIDTH]: the genome of each lane's individual
     values: np.ndarray  # [sum of widths, lanes]: the input's rows first, the logits last
     memory: np.ndarray  # [M, lanes]: what each lane remembers
+    real_nodes: np.ndarray  # [lanes / WIDTH]: for a cascade, the most in each group of lanes
 
 
 def fitting_lanes(network: Network, most: int) -> int:

@@ -18,7 +18,7 @@ from flappy.evolution.base import stored_like
 from flappy.models.graph.genes import Graphs, Layout
 
 MOST_SPECIES = 256  # each costs a pass over the population; the last takes all who are left
-_THRESHOLD_STEP = 1.1
+_ADAPTATION = 0.2  # with twice too many species, the threshold rises by 2 ** this
 _THRESHOLDS = (0.01, 100_000)
 
 Threshold = Annotated[float, Field(ge=_THRESHOLDS[0], le=_THRESHOLDS[1])]
@@ -94,10 +94,10 @@ class Species:
 
     def surviving(self, representatives: np.ndarray, breeds: np.ndarray) -> "Species":
         """Those [S] that have bred, each with a new representative, for the next generation."""
-        surplus = np.sign(len(breeds) - (self.settings.most or len(breeds)))
+        crowding = len(breeds) / (self.settings.most or len(breeds))
         # It never falls below the first, or every new node would found a species, and spread.
         limits = (self.settings.threshold, _THRESHOLDS[1])
-        threshold = float(np.clip(self.threshold * _THRESHOLD_STEP**surplus, *limits))
+        threshold = float(np.clip(self.threshold * crowding**_ADAPTATION, *limits))
         kept = self.layout.view(representatives[breeds]), self.records[breeds], self.idle[breeds]
         return Species(self.settings, self.layout, threshold, *kept)
 

@@ -35,6 +35,13 @@ def _gap_top(u: Units, courses: CourseArrays, course: int, pipe: int) -> int:
     return u.gap_top_min + u.gap_top_step * draw_one(courses, course, max(pipe, 0), u.gap_choices)
 
 
+@kernel
+def _draw_window(u: Units, courses: CourseArrays, first_pipe: int, tops: np.ndarray) -> None:
+    for course in range(len(tops)):
+        for row in range(tops.shape[1]):
+            tops[course, row] = _gap_top(u, courses, course, first_pipe + row)
+
+
 @inlined
 def _load_bird(flock: Flock, lane: int, birds: Birds, episode: int) -> None:
     flock.episode[lane], flock.cause[lane] = episode, ALIVE
@@ -133,7 +140,7 @@ def _compiled_loop(brain: type[Brain]) -> Callable[..., None]:
 
 
 class BirdRollout:
-    lanes = 64
+    lanes = 320  # since most die early, and leave the lanes to the few
 
     def __init__(self, rules: BirdRules, brain: Brain, individuals: int, courses: Courses) -> None:
         self._rules, self._brain, self._courses = rules, brain, courses
@@ -161,6 +168,8 @@ class BirdRollout:
         birds = {
             k: torch.from_numpy(v.reshape(shape).copy()) for k, v in self.birds._asdict().items()
         }
-        gap_tops = self._rules.window_gap_tops(self._courses, score_after(self._rules.units, time))
-        gap_tops = gap_tops.expand(len(birds["y"]), -1, -1)
+        u, window = self._rules.units, self._rules.window
+        tops = np.empty((len(self._courses), len(window)), np.int32)
+        _draw_window(u, self._courses.arrays(), score_after(u, time) + window.start, tops)
+        gap_tops = torch.from_numpy(tops).expand(len(birds["y"]), -1, -1)
         return BirdState(time=time, courses=self._courses, gap_tops=gap_tops, **birds)

@@ -65,7 +65,7 @@ def room_for(nodes: int) -> int:
 
 @dataclass(frozen=True)
 class Cascade(Layered):
-    """A genome is the fields of `Weights`, in order."""
+    """A genome is the fields of `Weights`, and last how many hidden nodes are not just padding."""
 
     hidden: int = 0
 
@@ -79,7 +79,7 @@ class Cascade(Layered):
 
     @property
     def size(self) -> int:
-        return self.nodes * (self.inputs + 1 + self.nodes) + 2 * (self.nodes - self.hidden)
+        return self.nodes * (self.inputs + 1 + self.nodes) + 2 * (self.nodes - self.hidden) + 1
 
     @property
     def memory(self) -> int:
@@ -94,7 +94,7 @@ class Cascade(Layered):
 
     def weights(self, genomes: Tensor) -> Weights:
         first, outputs = self.layers[0], self.nodes - self.hidden
-        between, *scale = genomes[:, first.biases.stop :].split(
+        between, *scale = genomes[:, first.biases.stop : -1].split(
             [self.nodes**2, outputs, outputs], 1
         )
         return Weights(*first.views(genomes), between.unflatten(1, (self.nodes, -1)), *scale)
@@ -133,7 +133,8 @@ class Cascade(Layered):
             shifts = (from_inputs * graphs.input_shift[:, None]).sum(2)
             genomes[:, nodes * inputs : nodes * (inputs + 1)] += shifts
             from_inputs *= graphs.input_gain[:, None]
-        genomes[:, -2 * outputs :] = np.hstack([graphs.output_gain, graphs.output_shift])
+        last = np.column_stack([graphs.output_gain, graphs.output_shift, graphs.nodes])
+        genomes[:, -last.shape[1] :] = last
         return genomes
 
 

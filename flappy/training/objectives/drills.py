@@ -40,7 +40,8 @@ class DrilledPlay(Play):
 
     def _courses(self, generation: int, steps: int) -> Courses:
         courses, game = super()._courses(generation, steps), offered(self._config.game, HardCourses)
-        return game.hardened(courses, int(len(courses) * self._config.hard_share), steps)
+        hard = int(len(courses) * self._config.hard_share)
+        return game.hardened(courses, hard, steps) if hard else courses
 
     def score(self, genomes: Tensor, generation: int, favourite: int | None = None) -> Scored:
         """Score as usual, but failing a share of the drills costs that share of the fitness."""
