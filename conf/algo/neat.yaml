@@ -8,19 +8,19 @@ algo:
     threshold: 4.0           # the distance within which a genome joins a species;
     most: 8                  # it rises while there are more species than this. null: it stays
     weight_coefficient: 0.4  # what a difference in weights counts, where an unshared link is 1
-    stagnation: 15           # generations without a new record, after which a species dies out,
+    stagnation: 30           # generations without a new record, after which a species dies out,
     protected: 2             # unless it is among so many best
-  survivor_share: 0.2       # the best of each species, who may breed
+  survivor_share: 0.1       # the best of each species, who may breed
   elite_from: 6             # a species of this size keeps its best member unchanged
   crossover_rate: 0.75      # the share of children with two parents
   interspecies_rate: 0.001  # the chance that the second parent is drawn from any species
   stay_disabled: 0.75       # the chance that a link is disabled, if it is in either parent
   mutation:
     add_node: 0.03     # each child's chance of a new node,
-    add_link: 0.3      # of a new link,
+    add_link: 0.8      # of a new link,
     child_rate: 0.8    # and of other weights. If so,
-    gene_rate: 0.5     # this share of its weights changes;
-    replace_rate: 0.1  # this share of those is drawn anew, and the rest get noise,
+    gene_rate: 0.25    # this share of its weights changes;
+    replace_rate: 0.02 # this share of those is drawn anew, and the rest get noise,
     sigma_min: 0.1     # whose size each child draws from this range
     sigma_max: 3.0
     max_weight: 30

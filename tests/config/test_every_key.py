@@ -25,6 +25,7 @@ JOBS = {
     "control": PLAY | {"game": "pendulum", "algo": "pgpe", "max_steps": 8, "engine": "tensor"},
     "neat": PLAY
     | {"algo": "neat", "max_steps": 40, "algo.mutation.add_node": 0.3, "engine": "tensor"}
+    | {"algo.mutation.add_link": 0.3, "algo.survivor_share": 0.3}
     | {"algo.species.most": 2, "algo.species.stagnation": 1, "algo.species.protected": 1},
     "recurrent": PLAY | {"model": "recurrent", "max_steps": 40, "engine": "tensor"},
     "proof": PLAY

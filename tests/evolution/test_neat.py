@@ -117,7 +117,7 @@ def test_a_genome_joins_the_first_species_that_is_near_enough():
 def test_shared_fitness_allots_the_children_and_stagnation_ends_a_species():
     settings = config("algo=neat")
     species = Species.before_the_first(settings.algo.species, settings.network.layout)
-    species = replace(species, records=np.full(4, 9.0), idle=np.array([0, 14, 14, 13]))
+    species = replace(species, records=np.full(4, 9.0), idle=np.array([0, 29, 29, 28]))
     children = species.with_best(np.array([1.0, 5, 2, 3])).allot(np.array([1.0, 6, 2, 3]), 101)
     assert children.tolist() == [10, 61, 0, 30]  # the second is protected, as the best
 

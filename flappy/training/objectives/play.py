@@ -23,7 +23,7 @@ from flappy.training.objectives.base import Findings, Scored
 from flappy.training.validation import Validation
 
 REMEMBERED = 256  # checksums of those already tried, since an elite would get the same result
-_TIES_EVERY = 4  # generations
+_TIES_EVERY = 8  # generations
 _TRAINING_TO_VALIDATION = 8  # episodes, to aim for
 
 
