@@ -27,21 +27,18 @@ def seeding_globals(seed: int) -> Iterator[None]:
     A user's own code runs in this, so that its run repeats, and resumes, exactly.
     """
     generators = [torch.default_generator, *torch.cuda.default_generators]
-    torchs, numpys, pythons = (
-        [g.get_state() for g in generators],
-        np.random.get_state(),
-        random.getstate(),
-    )
+    torchs, pythons = [each.get_state() for each in generators], random.getstate()
+    numpys = np.random.get_bit_generator()  # swapping it is far quicker than copying its state
     for each in generators:
         each.manual_seed(seed)
-    np.random.seed(seed % 2**32)
+    np.random.set_bit_generator(np.random.SFC64(seed))
     random.seed(seed)
     try:
         yield
     finally:
         for each, state in zip(generators, torchs, strict=True):
             each.set_state(state)
-        np.random.set_state(numpys)
+        np.random.set_bit_generator(numpys)
         random.setstate(pythons)
 
 

@@ -89,7 +89,8 @@ class Play:
     def _fitter_equal(self, scored: Scored, champion: Champion, generation: int) -> Champion:
         """A user's own fitness may tell flawless players apart, and then the fitter is champion."""
 
-        if not isinstance(self._config.fitness, Own):
+        due = self._fitness_to_beat is None or generation % _TIES_EVERY == 0
+        if not (isinstance(self._config.fitness, Own) and due):
             return champion
         row = int(ranking(scored.fitness)[0])
         fitness = float(scored.fitness[row])
@@ -97,10 +98,8 @@ class Play:
             copies = (scored.genomes.cpu() == champion.genome).all(1).nonzero()
             fitness = float(scored.fitness[int(copies[0])]) if len(copies) else fitness
             self._fitness_to_beat = fitness if math.isfinite(fitness) else None
-        elif (
-            generation % _TIES_EVERY == 0
-            and self._fitness_to_beat < fitness < math.inf
-            and (equal := self._validation.flawless(scored.genomes[row].cpu().clone()))
+        elif self._fitness_to_beat < fitness < math.inf and (
+            equal := self._validation.flawless(scored.genomes[row].cpu().clone())
         ):
             self._fitness_to_beat = fitness
             return equal
