@@ -56,7 +56,7 @@ def read(folder: Path) -> dict[str, np.ndarray]:
     if not np.isfinite([columns[name] for name in ("mean", "champion_score", "live_steps")]).all():
         raise BadInput(f"{folder / FILE} holds a score that is not a number")
     seconds = {}
-    with suppress(BadInput, FileNotFoundError):  # the scores are worth having without them
+    with suppress(BadInput, OSError):  # the scores are worth having without them
         for row in _rows_up_to(folder / TIMING, None):
             seconds[float(row["generation"])] = float(row["seconds"])
     return columns | {

@@ -143,6 +143,8 @@ def test_each_key_acts_or_is_refused_by_name(flappy, job):
             continue  # test_senses.py has the other games
         if job in ("outside", "trex") and key.startswith(("algo.", "model.")):
             continue  # as in the first job
+        if job == "outside" and key.startswith(("val", "watch_")):
+            continue  # as in the first job
         if job == "conv" and key.startswith("game.") and "frame" not in key:
             continue  # as in the first job
         if job == "control" and not key.startswith(("game.", "algo.", "normalise")):

@@ -21,6 +21,7 @@ RECENT = 100  # steps, about
 OFF_THE_TRACK, LONG_POLE, SHORT_POLE = 1, 2, 3
 _POSITIONS, _SPEEDS = ("x", "long_angle", "short_angle"), ("speed", "long_spin", "short_spin")
 _UNITS = (TRACK, FALLEN, FALLEN, 2.0, 2.0, 4.0)  # of what a network sees
+_LARGEST_SEEN = 100.0  # only a far greater force than the default reaches it
 
 HalfLength = Annotated[float, Field(ge=0.01, le=10)]
 
@@ -61,7 +62,8 @@ class DoublePole(Game[Carts]):
 
     def observe(self, state: Carts) -> Tensor:
         seen = state.motion.unbind(-1)[: len(self.observation_names)]
-        return torch.stack([x * (1 / unit) for x, unit in zip(seen, _UNITS, strict=False)], -1)
+        scaled = [x * (1 / unit) for x, unit in zip(seen, _UNITS, strict=False)]
+        return torch.stack(scaled, -1).clamp(-_LARGEST_SEEN, _LARGEST_SEEN)
 
     def step(self, state: Carts, action: Tensor) -> Carts:
         motion, force, h = state.motion, self.force * action[..., 0], float(self.step_seconds) / 2
@@ -99,6 +101,10 @@ class DoublePole(Game[Carts]):
 
     def solved_when(self, max_steps: int) -> Goal | None:
         return Goal(survive=True)
+
+    def observation_bounds(self) -> tuple[Tensor, Tensor]:
+        high = torch.full(self.observation_shape, _LARGEST_SEEN)
+        return -high, high
 
     def describe(self, state: Carts) -> dict[str, float]:
         return dict(zip(_POSITIONS + _SPEEDS, state.motion[0, 0].tolist(), strict=True))
