@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 import numpy as np
 import torch
+from numpy.random import mtrand
 
 
 def derive(seed: int, purpose: str, generation: int = 0) -> int:
@@ -28,17 +29,17 @@ def seeding_globals(seed: int) -> Iterator[None]:
     """
     generators = [torch.default_generator, *torch.cuda.default_generators]
     torchs, pythons = [each.get_state() for each in generators], random.getstate()
-    numpys = np.random.get_bit_generator()  # swapping it is far quicker than copying its state
+    numpys = mtrand.get_bit_generator()  # swapping it is far quicker than copying its state
     for each in generators:
         each.manual_seed(seed)
-    np.random.set_bit_generator(np.random.SFC64(seed))
+    mtrand.set_bit_generator(np.random.SFC64(seed))
     random.seed(seed)
     try:
         yield
     finally:
         for each, state in zip(generators, torchs, strict=True):
             each.set_state(state)
-        np.random.set_bit_generator(numpys)
+        mtrand.set_bit_generator(numpys)
         random.setstate(pythons)
 
 

@@ -57,8 +57,8 @@ class Species:
         table, number = np.full(innovations + 1, np.nan, np.float32), 0
         while len(waiting):
             old = number < len(self.records)
-            chosen = (self.representatives, number) if old else (graphs, waiting[0])
-            unshared, mean_gap = _compared(*chosen, *genes, table)
+            holder, row = (self.representatives, number) if old else (graphs, waiting[0])
+            unshared, mean_gap = _compared(holder, row, *genes, table)
             distance = unshared + self.settings.weight_coefficient * mean_gap
             far = (distance >= self.threshold) & (number + 1 < MOST_SPECIES)
             labels[waiting], number = number, number + 1
