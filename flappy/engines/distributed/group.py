@@ -66,6 +66,10 @@ class RankGroup:
         """End the job on every rank."""
         self.wish = LEAVING
         self.wait_for_the_end()
+        if self.state == LEAVING:
+            # Joins gloo's threads. One that frees a beat while Python exits aborts the process.
+            dist.destroy_process_group(self._beats)
+            del self._beats
 
     def wait_for_the_end(self, seconds: float | None = None) -> None:
         self._heartbeat.join(seconds)
