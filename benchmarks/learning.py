@@ -25,7 +25,9 @@ def _test(training: Trainer, champion: Population) -> dict[str, float]:
         module = settings.network.plain(champion.genomes[0])
         module = game.with_reader(module) if isinstance(game, Environment) else module
         return {"return in Gymnasium": mean_return(module, settings)}
-    outcome = training.test().outcome
+    test = training.test()
+    assert test
+    outcome = test.outcome
     figures = {"test score": outcome.score, "test survival": outcome.survived}
     if (won := outcome.cause == WON).any():
         figures["steps to win"] = outcome.steps[won]

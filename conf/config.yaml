@@ -13,7 +13,7 @@ senses:
   hide: []  # inputs that the network sees as 0, by name
   noise: 0  # the deviation of Gaussian noise that is added to each input
 
-fitness: auto    # one of ours, or your own; auto: progress, or score if that is a float
+fitness: auto    # one of ours, or your own; auto: the game's usual one; score_then_steps for yours
 normalise: auto  # learn the observations' scale; auto: for float scores and continuous actions
 
 population_size: 256
@@ -24,6 +24,8 @@ enough_steps: null          # play fewer courses, if fewer give an individual th
 hard_share: 0.75            # for birds: the share of those that have many extreme gaps
 validation_episodes: 16384  # courses that a champion must pass to end the run
 test_episodes: 1000         # courses for the final result
+validation_steps: auto      # play more courses than those, while their steps come to well under this;
+test_steps: auto            # auto: 50,000 and 100,000 if the number of courses is auto, else null
 max_steps: auto             # an episode's limit; auto is the game's own
 training_steps: null        # a shorter limit for the training courses alone
 
@@ -37,8 +39,8 @@ drills:        # for birds: short courses that killed the fittest, which everyon
   tries: 1024  # courses a generation in which to look for them
 
 target_score: auto  # stop at this mean validation score; auto: at the game's goal; null: never
-max_seconds: null   # stop after the generation that passes this much training time,
-max_live_steps: null  # or this many steps in training
+max_seconds: null   # stop soon after this much training time,
+max_live_steps: null  # or after the generation that passes this many steps in training
 
 until_proved: false       # in place of target_score, train until a proof of immortality holds
 proof_states: 1000000000  # past this many, a proof is undecided

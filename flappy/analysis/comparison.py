@@ -137,11 +137,7 @@ def _row(name: str, runs: list[StoredRun], outcomes: list[Outcome], game: Game) 
 def _contrast(played: list[tuple[Row, list[StoredRun], list[Outcome]]]) -> Contrast | None:
     if len(played) != 2:
         return None
-    # A seed that was run twice gave the same run, and is no further evidence.
-    a, b = (
-        {run.settings["seed"]: (run, o) for run, o in zip(runs, outcomes, strict=True)}.values()
-        for _, runs, outcomes in played
-    )
+    a, b = (list(zip(runs, outcomes, strict=True)) for _, runs, outcomes in played)
     scores = ([float(outcome.score.double().mean()) for _, outcome in side] for side in (a, b))
     steps = None
     if all(run.solved and run.history["steps"].any() for run, _ in (*a, *b)):

@@ -12,8 +12,11 @@ from flappy.engines import Engine
 from flappy.games import ALIVE, Courses, Game, Outcome, mistakes, wording
 from flappy.games.interfaces import Forensic, Measure, offered
 from flappy.models import Policy
+from flappy.system import deadline
 
+MOST_ADDED_COURSES = 20_000  # for episodes that are short
 _STEPS_A_PART, _FEWEST_IN_A_PART = 2**28, 512
+_MOST_JUDGED, _FIRST_IN_A_HURRY, _GROWTH = 4096, 16, 8
 
 Progress = Callable[[str], None]  # is told what is going on
 
@@ -87,17 +90,57 @@ def evaluate(
     max_steps: int,
     seed: int = 0,
     progress: Progress = lambda activity: None,
+    steps: int | None = None,
 ) -> Evaluation:
-    """Play one individual on test courses `seed` to `seed` + `episodes` − 1."""
-    courses = Courses.test(episodes, seed)
-    outcome = play_in_parts(
-        engine,
-        policy,
-        courses,
-        max_steps,
-        lambda n: progress(f"testing: {n:,} of {episodes:,} courses"),
-    )
-    return Evaluation(engine.game, courses, outcome.map(Tensor.cpu))
+    """Play one individual on test courses `seed` to `seed` + `episodes` − 1.
+
+    The engine is judged first. While its episodes are too short to come near `steps` in all, it
+    plays further courses.
+    """
+    progress("checking the engine")
+    engine.judge(policy, judged_courses(episodes, seed), max_steps)
+    return play_the_test(engine, policy, episodes, max_steps, seed, progress, steps)
+
+
+def judged_courses(episodes: int, seed: int = 0) -> Courses:
+    return Courses.test(min(episodes, _MOST_JUDGED), seed)
+
+
+def play_the_test(
+    engine: Engine,
+    policy: Policy,
+    episodes: int,
+    max_steps: int,
+    seed: int,
+    progress: Progress,
+    steps: int | None,
+) -> Evaluation:
+    """`evaluate`, once the engine has been judged. At a deadline, it keeps the finished courses."""
+    # On the tensor engine, a few courses take nearly as long as many.
+    hurried = deadline.end() < math.inf and engine.name != "tensor"
+    parts, done = list[Outcome](), 0
+
+    def played(more: int) -> None:
+        progress(f"testing: {done + more:,} of {episodes:,} courses")
+
+    while done < episodes:
+        count = min(episodes, max(_FIRST_IN_A_HURRY, _GROWTH * done)) if hurried else episodes
+        courses = Courses.test(count - done, seed + done)
+        try:
+            parts.append(play_in_parts(engine, policy, courses, max_steps, played))
+        except deadline.OutOfTime:
+            if not parts:
+                raise
+            break
+        done, total = count, sum(int(part.steps.sum()) for part in parts)
+        if steps and done == episodes and is_short(total, steps):
+            episodes = min(_GROWTH * done, done * steps // max(1, total), MOST_ADDED_COURSES)
+    return Evaluation(engine.game, Courses.test(done, seed), _joined(parts).map(Tensor.cpu))
+
+
+def is_short(steps: int, wanted: int | None) -> bool:
+    """Whether so many steps are few enough for more courses to be played."""
+    return wanted is not None and 2 * steps < wanted
 
 
 def play_in_parts(
@@ -109,5 +152,9 @@ def play_in_parts(
         played(first)
         parts.append(engine.play(policy, courses[first : first + size], max_steps))
         mistakes.check_scores(engine.game, parts[-1])
+    return _joined(parts)
+
+
+def _joined(parts: list[Outcome]) -> Outcome:
     columns = zip(*(part.tensors() for part in parts), strict=True)
     return parts[0].with_tensors([torch.cat(values, dim=1) for values in columns])

@@ -166,24 +166,25 @@ def _groups(same_rules: list[StoredRun]) -> list[Group]:
     if all(plain.count(recipe) == 1 for recipe in plain):  # then the digests needn't be shown
         recipes = plain
     for runs, recipe in zip(groups, recipes, strict=True):
-        _check_repeats(runs)
         common = os.path.commonpath([os.path.abspath(run.name) for run in runs])
         words = " ".join(_telling_words(recipe, recipes))
-        named.append(Group(words or Path(common).name or common, runs))
+        named.append(Group(words or Path(common).name or common, _one_for_each_seed(runs)))
     return named
 
 
-def _check_repeats(runs: list[StoredRun]) -> None:
-    """The same settings and seed give the same start, unless something else has differed."""
+def _one_for_each_seed(runs: list[StoredRun]) -> list[StoredRun]:
+    """A seed that was run twice, or copied, gave the same run, and is no further evidence.
 
-    firsts: dict[str, StoredRun] = {}
-    for run in (run for run in runs if len(run.history["generation"])):
-        first = firsts.setdefault(f"{run.settings.get('seed')} {run.history['generation'][0]}", run)
-        a, b = (one.history["mean_fitness"][0] for one in (first, run))
-        if not np.isclose(a, b, equal_nan=True):
-            notify(
-                f"{first.name} and {run.name} are one group with one seed, but began differently"
-            )
+    Of those, the one that got furthest stands for it.
+    """
+
+    kept = []
+    for same in _grouped(runs, lambda run: run.settings.get("seed")):
+        kept.append(max(same, key=lambda run: (bool(run.config), len(run.history["generation"]))))
+        if len(same) > 1:
+            names = " and ".join(run.name for run in same)
+            notify(f"{names} have the same settings and seed, so only {kept[-1].name} counts")
+    return kept
 
 
 def _telling_words(recipe: dict[str, Any], recipes: list[dict[str, Any]]) -> list[str]:

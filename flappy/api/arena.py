@@ -38,6 +38,7 @@ class Arena:
     def fitness(self, genomes: Any) -> Tensor:
         """Play an array of genomes [P, D] on fresh courses. Returns [P]; higher is better."""
         self._generation += 1
+        self._engine.refresh()
         genomes = self._tensor(genomes, "P, ").to(self._engine.device)
         return self._objective.score(genomes, self._generation).fitness.cpu()
 

@@ -8,7 +8,8 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from flappy.analysis import evaluation, past_champions
-from flappy.checks.errors import BadInput
+from flappy.checks.errors import BadInput, notify
+from flappy.checks.lines import is_the_users
 from flappy.checks.own import standing_in
 from flappy.checks.parsing import parse
 from flappy.checks.plain import dump
@@ -62,19 +63,32 @@ def evaluate(
         Episodes, config.test_episodes if episodes is None else dump(episodes), "episodes"
     )
     seed = parse(TestSeed, dump(seed), "seed")
+    steps = config.test_steps if episodes is None else None
     engine = make_engine(config.game, player, config.engine, config.device, config.threads, count)
-    result = evaluation.evaluate(engine, player, count, config.max_steps, seed)
+    result = evaluation.evaluate(engine, player, count, config.max_steps, seed, steps=steps)
     return result.summary() | (result.forensics() if forensics else {})
 
 
 @standard_torch()
 def export(
-    champion: Place | nn.Module | None = None, config: Config | None = None, *, output: Place
-) -> None:
-    """Write a champion as the ONNX file `output`. It is a run, or a module with its `config`."""
+    champion: Place | nn.Module | None = None,
+    config: Config | Place | None = None,
+    output: Place | None = None,
+) -> str:
+    """Write a champion as an ONNX file: `export(run, output)` or `export(module, config, output)`.
 
+    Returns the rule by which its logits choose an action, in words.
+    """
+
+    if not isinstance(config, Config | None) and output is None:
+        config, output = None, config
+    if not (isinstance(config, Config | None) and isinstance(output, Place)):
+        raise BadInput("export needs `output`, the .onnx file to write")
     config, genome, _ = champion_of(champion, config)
     onnx.write(config, genome, folder.expand(os.fspath(output)))
+    if is_the_users(config.game.act.__module__):
+        notify(onnx.rule(config.game))
+    return onnx.rule(config.game)
 
 
 def champion_of(

@@ -126,6 +126,7 @@ def replay(
     engine = make_engine(
         config.game, player, "tensor" if config.engine == "tensor" else "auto", "cpu"
     )
+    engine.judge(player, course, config.max_steps)
     games = [Replay(engine, player, course, config.max_steps, f"seed {seed}")]
     if not milestones:
         content = gif.film(games[0], seconds, 1, gif.MARK)

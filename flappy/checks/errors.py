@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-DONE, FOUND_A_DEATH, BAD_INPUT, UNDECIDED = 0, 1, 2, 3  # exit statuses
+DONE, FOUND_A_DEATH, BAD_INPUT, UNDECIDED, CRASHED = range(5)  # exit statuses
 
 
 class BadInput(Exception):
@@ -14,6 +14,10 @@ class BadInput(Exception):
 
 class Unsupported(BadInput):
     """Something optional that this game doesn't offer, or not for these rules or this model."""
+
+
+class BrokenContract(BadInput):
+    """A user's code can't repeat, or mixes episodes, so that no engine could give true figures."""
 
 
 class Notice(UserWarning):

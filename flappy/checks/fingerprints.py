@@ -1,4 +1,7 @@
-"""A checksum of what a user's code does: its instructions, and the values that it can reach."""
+"""A name for a user's function: a checksum of its instructions, and of the values that it reads.
+
+It tells two lambdas apart in a comparison. No score and no kernel is trusted because of it.
+"""
 
 import dis
 import functools

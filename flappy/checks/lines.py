@@ -16,7 +16,8 @@ USER_MODULE = "flappy.game_module_"  # begins the module name of each user's fil
 _LIBRARIES = {"flappy", "torch", "numpy", "scipy", *sys.stdlib_module_names} - {"__main__"}
 _NOT_THE_GAME = (
     *("torch.", "numpy.", *(f"{name}." for name in sys.stdlib_module_names)),
-    *(f"flappy.{part}." for part in ("checks", "compiler", "games.state", "games.courses")),
+    *(f"flappy.{part}." for part in ("checks", "compiler", "engines")),
+    *(f"flappy.games.{part}." for part in ("state", "courses", "contract")),
 )
 
 
@@ -33,10 +34,16 @@ def place(file: str, line: int) -> str:
     return f"{os.path.relpath(file) if nearby else file}:{line}"
 
 
+def file_of(frame: FrameType) -> str:
+    """Code that was pickled for a worker has lost its file's name, but its module still has it."""
+    file = frame.f_code.co_filename
+    return str(frame.f_globals.get("__file__", file)) if file.startswith("<") else file
+
+
 def _innermost(frames: Iterable[tuple[FrameType, int]]) -> str:
     for frame, line in frames:
         if not f"{frame.f_globals.get('__name__')}.".startswith(_NOT_THE_GAME):
-            return place(frame.f_code.co_filename, line)
+            return place(file_of(frame), line)
     return "the game"
 
 

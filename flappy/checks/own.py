@@ -38,6 +38,12 @@ class Own(str):
     def name(self) -> str:
         return plain_name(self)
 
+    @property
+    def keeps_unsaved_values(self) -> bool:
+        """Whether it has no `state_dict`, and has other values now than when it got its label."""
+        unchanged = self.endswith(fingerprint(self.code))
+        return not (self.code is None or unchanged or hasattr(self.code, "state_dict"))
+
     def required(self) -> Any:
         require([self])
         return self.code

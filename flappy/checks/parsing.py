@@ -8,6 +8,7 @@ import functools
 import re
 import reprlib
 from collections.abc import Mapping
+from contextlib import suppress
 from fractions import Fraction
 from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
@@ -101,6 +102,9 @@ def _number(value: Any, kinds: set) -> Any:
         return value
     if isinstance(value, str) and _RATIO.fullmatch(value):
         return Fraction(value)
+    if isinstance(value, str) and Fraction in kinds:  # a number in quotes, as any float may be
+        with suppress(ValueError):
+            value = float(value)
     finite = type(value) in (int, float) and abs(value) < 1e300  # false for NaN too
     if Fraction in kinds and finite:
         return Fraction(str(value))

@@ -3,17 +3,21 @@
 import gc
 import importlib
 import os
+import re
 import sys
+import traceback
 import warnings
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NoReturn
 
-from flappy.checks.errors import BAD_INPUT, DONE, BadInput, Notice
+from flappy.checks.errors import BAD_INPUT, CRASHED, DONE, BadInput, Notice
 from flappy.cli import arguments
 from flappy.system import interrupts
 from flappy.system.text import say
+
+_NO_MEMORY = re.compile("can't allocate memory|out of memory|bad_alloc")  # as torch words it
 
 
 def main(words: Sequence[str] | None = None) -> NoReturn:
@@ -21,7 +25,11 @@ def main(words: Sequence[str] | None = None) -> NoReturn:
     with interrupts.exiting():
         for stream in (sys.stdout, sys.stderr):
             stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-        status = run(sys.argv[1:] if words is None else words)
+        try:
+            status = run(sys.argv[1:] if words is None else words)
+        except Exception:  # Python's own status for that would mean that a proof found a death
+            traceback.print_exc()
+            status = CRASHED
         if status == interrupts.INTERRUPTED:
             os._exit(status)  # all is saved and printed; don't wait for busy threads
     gc.freeze()  # and so would collecting at the exit
@@ -39,6 +47,10 @@ def run(words: Sequence[str]) -> int:
         message = str(error)
     except OSError as error:
         message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    except (MemoryError, RuntimeError) as error:
+        if not isinstance(error, MemoryError) and not _NO_MEMORY.search(str(error)):
+            raise
+        message = "out of memory; lower population_size or episodes"
     say(f"error: {message}", sys.stderr)
     return BAD_INPUT
 

@@ -29,17 +29,18 @@ def main(given: Namespace) -> None:
     if decisions_file is not None:
         decisions.columns(player.config.game)
         episodes, seed = episodes or _DECISIONS_GAMES, _DECISIONS_SEED if seed is None else seed
+    steps = None if episodes else player.config.test_steps
     config, episodes, seed = player.config, episodes or player.config.test_episodes, seed or 0
     engine = player.engine(as_json, episodes)
+    with showing_progress() as progress:
+        result = evaluation.evaluate(
+            engine, player.policy, episodes, config.max_steps, seed, progress, steps
+        )
     if not as_json:
         say(
             f"{player.path or f'The {given.pilot} pilot'} on {config.game.name}: "
-            f"{counted(episodes, 'test course')} from seed {seed}, "
+            f"{counted(len(result.courses), 'test course')} from seed {seed}, "
             f"{engine.name} engine on {engine.device.type}"
-        )
-    with showing_progress() as progress:
-        result = evaluation.evaluate(
-            engine, player.policy, episodes, config.max_steps, seed, progress
         )
     if decisions_file is not None:
         rows = _write_decisions(folder.expand(decisions_file), engine, player.policy, result)

@@ -24,6 +24,7 @@ def _to_onnx(given: Namespace) -> None:
     say(f"Wrote {given.output} (from {path})")
     for name, shape in shapes.items():
         say(f"  {name}: float32 [{', '.join(map(str, shape))}]")
+    say(f"To play: {onnx.rule(config.game)}.")
 
 
 def _to_neurosnake(given: Namespace) -> None:

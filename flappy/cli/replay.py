@@ -112,9 +112,9 @@ def _played(player: Player, given: Namespace) -> Iterator[Replay]:
         engine = cpu_engine(engine, player.policy)
     games = given.games or (None if given.window else 1)  # a window has a key for the next
     for seed in itertools.islice(itertools.count(given.seed or 0), games):
-        yield Replay(
-            engine, player.policy, Courses.test(1, seed), steps, f"seed {seed}", given.last
-        )
+        course = Courses.test(1, seed)
+        engine.judge(player.policy[:1], course, steps)
+        yield Replay(engine, player.policy, course, steps, f"seed {seed}", given.last)
 
 
 def _flock(player: Player) -> Player:

@@ -18,6 +18,7 @@ from flappy.config.schema import Config
 from flappy.config.source import RUN_DIR, SWEEP_DIR, SWEEP_SUBDIR
 from flappy.environments.pool import closing_workers
 from flappy.runs import folder
+from flappy.runs.listing import LAST
 from flappy.system import interrupts
 from flappy.system.text import counted, number, say
 from flappy.training.callbacks import progress_words
@@ -34,13 +35,13 @@ def check(jobs: Sequence[Job]) -> None:
         raise BadInput(f"{RUN_DIR} is for a single run; --multirun takes {SWEEP_DIR}")
 
 
-def root_for(jobs: Sequence[Job]) -> Path:
-    """The sweep's folder, after checking that every job can run."""
+def root_for(jobs: Sequence[Job], sweep: Sweep) -> Path:
+    """The sweep's folder, after checking that every job can run, if it is to run here."""
 
     if jobs[0].config.resume:
         return Path(jobs[0].config.resume).parents[1]
     with announcing_compilation():
-        for job in jobs:
+        for job in jobs if sweep.runs_here else ():
             new_trainer(job.config)
     if len({_subdir(job, number) for number, job in enumerate(jobs)}) < len(jobs):
         raise BadInput(f"{SWEEP_SUBDIR} gives two jobs the same folder")
@@ -93,7 +94,7 @@ def search(given: Namespace, sweep: Sweep) -> None:
     check(jobs := [plan(first, given.config_dir)])
     if jobs[0].config.resume or given.cfg:
         raise BadInput("a sweeper chooses new runs as it goes, so it takes no resume= or --cfg")
-    root = root_for(jobs)
+    root = root_for(jobs, sweep)
     task = _Task(given, Path.cwd(), root, sweep.threads(None), fixed=fixed)
     with _waiting(root):
         sweep.search(task, root, swept)
@@ -133,10 +134,14 @@ class _Task:
             settings = (
                 self.grid[job_number] if self.grid else overrides.read([*self.fixed, *words])[0]
             )
-            job = plan(settings, self.given.config_dir, job_number)
-            run = Run(placed(job, job_number, self.root))
+            config = placed(
+                plan(settings, self.given.config_dir, job_number), job_number, self.root
+            )
+            if config.run_dir and (last := Path(config.run_dir, LAST)).exists():  # it was requeued
+                config = replace(config, resume=str(last))
+            run = Run(config)
             with interrupts.raising():
                 score = run.fit().record.score
-        ending = progress_words.ending(run.trainer.stop_reason() or "", run.trainer.totals)
+        ending = progress_words.ending(run.trainer)
         say(f"{run.folder} ({' '.join(words)}): {ending} Validation score {number(score)}.")
         return score

@@ -48,7 +48,7 @@ def _train(given: Namespace, sweep: Sweep, group: RankGroup | None) -> None:
         return print(yaml.safe_dump_all(map(dump, configs), sort_keys=False), end="")
     if not sweep.multirun:
         return _fit(configs[0], given, group)
-    root = sweeps.root_for(jobs)
+    root = sweeps.root_for(jobs, sweep)
     if sweep.config:
         return sweeps.launch(given, sweep, requests, root)
     for number, (job, words) in enumerate(zip(jobs, sweeps.differing(requests), strict=True)):

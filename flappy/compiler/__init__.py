@@ -5,7 +5,7 @@
 3. step_tracer.py joins `observe`, the network, `act` and `step` into one such program.
 4. cpu/ turns that into machine code with LLVM, and gpu/ into Triton. Each runs many episodes side
    by side.
-5. compiled_game.py compares the result with the tensor code before an engine may use it.
+5. compiled_game.py keeps the result, and traces again when the rules have changed.
 
-docs/compiler.md says what compiles.
+engines/judge.py holds the kernel to the tensor code. docs/compiler.md says what compiles.
 """

@@ -1,122 +1,125 @@
-"""A game's compiled steps: traced when first needed, compared with the game, and kept current."""
+"""A game's compiled steps: traced when first needed, and again whenever its rules have changed."""
 
 import functools
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import torch
+from torch import Tensor
 
+from flappy.checks.divergence import line_that_draws
 from flappy.checks.errors import Unsupported
-from flappy.checks.lines import defined_at
-from flappy.compiler import comparison
 from flappy.compiler.episodes import Episodes
 from flappy.compiler.step import Step
 from flappy.compiler.step_tracer import trace_step
-from flappy.compiler.surroundings import Surroundings, noting_files
 from flappy.compiler.tracing.refusals import refusal
-from flappy.games import Courses, Game, Outcome
+from flappy.games import Courses, Game
 from flappy.games.base import MAX_STEPS
+from flappy.games.contract import draws_at
 from flappy.games.originals import is_original
 from flappy.models import Pilot, Policy, Population
-from flappy.models.settings import ACTIVATIONS
+from flappy.models.own import OwnNetwork
 from flappy.system.torch_state import standard_torch
 
 R = TypeVar("R", bound=Episodes)
+Start = Callable[[Policy, Courses], R]
 
-FIRST_COMPARED, _MOST_COMPARED = 2000, 100_000  # steps of one game
-_WORK_COMPARED = 10**8  # multiply-adds in one compared game, so that Ctrl-C is heard
 _SHORT = 2**20  # steps; within so many, arithmetic on the time mostly fits in 32 bits
 _MOST_KEPT = 64
 
 
-@dataclass
-class _Compared:
-    step: Step
-    longest: int  # the steps of the longest game that was compared
+class _Traced(NamedTuple):
+    step: Step  # its logs keep the game and the model alive, so that no other gets their ids
+    form: list[Any]
 
 
-_ORIGINALS: dict[Hashable, _Compared] = {}  # nothing changes our own games, so their engines share
+_KEPT: dict[Hashable, _Traced] = {}  # shared by all engines
 
 
 class CompiledGame(Generic[R]):
-    def __init__(self, game: Game, rollout: type[R], device: torch.device) -> None:
-        self._game, self._rollout, self._device = game, rollout, device
-        self._own: dict[Hashable, _Compared] = {}
-        self._surroundings: Surroundings | None = None
+    """`try_out` gets each new kernel before it is used, and may raise Unsupported."""
 
-    def starter(self, policy: Policy, max_steps: int) -> Callable[[Policy, Courses], R]:
+    def __init__(
+        self,
+        game: Game,
+        rollout: type[R],
+        device: torch.device,
+        try_out: Callable[[Start[R], Policy], None],
+    ) -> None:
+        self._game, self._rollout, self._device, self._try_out = game, rollout, device, try_out
+        self._steps: dict[Hashable, Step] = {}  # as they were last played
+        self._current: set[Hashable] = set()
+        self.revision = 0  # how often the rules have changed
+
+    def refresh(self) -> None:
+        """Look for changed rules before the next play."""
+        self._current.clear()
+
+    def starter(self, policy: Policy, max_steps: int) -> Start[R]:
         """Make a function that starts episodes for policies like this one.
 
         Raises Unsupported, with the line that is in the way, if the game doesn't compile.
         """
         if isinstance(policy, Pilot):
             raise Unsupported("pilots run only in their game's own kernel, on the CPU")
-        key, original = self._key(policy, max_steps), is_original(self._game)
-        if self._surroundings and Surroundings(self._game).difference(self._surroundings):
-            self._own.clear()
-        kept = _ORIGINALS if original else self._own
-        if key not in kept:
-            if len(kept) >= _MOST_KEPT:
-                kept.clear()
-            with standard_torch(threads=1), _own_failures_refused():
-                step = self._traced(policy, max_steps, original)
-                steps = min(FIRST_COMPARED, max(8, _WORK_COMPARED // (4 * step.cost)))
-                longest = comparison.compare_random_players(
-                    self._start(step), policy, self._game, steps
-                )
-            kept[key] = _Compared(step, longest)
-            self._surroundings = None if original else Surroundings(self._game)
-        return self._start(kept[key].step)
+        if (key := self._key(policy, max_steps)) not in self._current:
+            step = self._present_step(key, policy, max_steps)
+            self.revision += self._steps.get(key, step).digest != step.digest
+            self._steps[key] = step
+            self._current.add(key)
+        return self._start(self._steps[key])
 
-    def compare_longest(
-        self, policy: Policy, courses: Courses, max_steps: int, outcome: Outcome
-    ) -> None:
-        """Compare a game that went much further than any so far, as it may have met new rules."""
-        if not (compared := self._own and self._own.get(self._key(policy, max_steps))):
-            return
-        longest, episode = map(int, outcome.steps.flatten().max(0))
-        longest = min(longest, _MOST_COMPARED, _WORK_COMPARED // compared.step.cost)
-        if longest >= 4 * compared.longest:
-            p, e = divmod(episode, len(courses))
-            player, compared.longest = policy[p : p + 1], longest
-            with standard_torch(threads=1):
-                episodes = self._start(compared.step)(player, courses[e : e + 1])
-                comparison.compare(episodes, player, [longest])
+    def _present_step(self, key: Hashable, policy: Policy, max_steps: int) -> Step:
+        kept, form = _KEPT.get(key), _form(self._game)
+        if kept and kept.form == form and not kept.step.first_change():
+            return kept.step
+        if len(_KEPT) >= _MOST_KEPT:
+            _KEPT.clear()
+        with standard_torch(threads=1), _own_failures_refused():
+            step = self._traced(policy, max_steps)
+            self._try_out(self._start(step), policy)
+        _KEPT[key] = _Traced(step, form)
+        return step
 
-    def _start(self, step: Step) -> Callable[[Policy, Courses], R]:
+    def _start(self, step: Step) -> Start[R]:
         return functools.partial(self._rollout, self._game, step, self._device)
 
     def _key(self, policy: Policy, max_steps: int) -> Hashable:
         network = policy.network if isinstance(policy, Population) else None
-        activation = network and ACTIVATIONS.get(getattr(network.model, "activation", ""))
-        module = getattr(getattr(network and network.model, "code", None), "code", None)  # a user's
-        game = (type(self._game), repr(self._game), self._rollout, self._device)
-        return game, network, activation, module, self._horizon(max_steps)
+        game = (type(self._game), repr(self._game)) if is_original(self._game) else id(self._game)
+        model = id(network) if isinstance(network, OwnNetwork) else network
+        return game, model, self._rollout, self._device, self._horizon(max_steps)
 
     def _horizon(self, max_steps: int) -> int:
         return _SHORT if max(max_steps, self._game.default_max_steps) <= _SHORT else MAX_STEPS
 
-    def _traced(self, policy: Policy, max_steps: int, original: bool) -> Step:
-        """The first trace may fill caches. The next must leave everything as it finds it."""
-        game, changed = self._game, ""
+    def _traced(self, policy: Policy, max_steps: int) -> Step:
+        """The first trace may fill caches. The next must do what any later run of the code does."""
+        steps: list[Step] = []
+
+        def trace() -> None:
+            horizon, look_ups = self._horizon(max_steps), self._rollout.uses_look_ups
+            steps.append(trace_step(self._game, policy, horizon, look_ups))
+
         for _ in range(2):
-            before = Surroundings(game)
-            with noting_files() as readers:
-                step = trace_step(
-                    game, policy, self._horizon(max_steps), self._rollout.uses_look_ups
-                )
-            changed = "" if original else Surroundings(game).difference(before)
-            if original or not (changed or readers):
-                return step
-        if readers:
-            raise refusal(
-                "opens a file at every step", "read it beforehand, into a global", readers[0]
-            )
-        line = before.line_that_uses(changed) or defined_at(game.step)
-        instead = "keep it in the state, and draw random numbers with `courses.draw`"
-        raise refusal(f"changes `{changed}`, which is outside the state", instead, line)
+            if line := line_that_draws(trace):
+                raise draws_at(line)
+            if not (line := steps[-1].first_change()):
+                return steps[-1]
+        instead = "keep what changes in the state, and draw random numbers with `courses.draw`"
+        raise refusal("does something else each time that it runs", instead, line)
+
+
+def _form(game: Game) -> list[Any]:
+    """What a trace takes from the game besides its calls to torch."""
+    first = vars(game.reset(Courses.test(1), 1))
+    fields = [
+        (name, value.dtype, value.shape) if isinstance(value, Tensor) else (name, repr(value))
+        for name, value in first.items()
+        if name != "courses"
+    ]
+    return [*fields, len(game.actions), len(game.causes)]
 
 
 @contextmanager

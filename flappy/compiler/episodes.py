@@ -51,7 +51,7 @@ class Episodes(ABC):
         self, game: Game, step: Step, device: torch.device, policy: Policy, courses: Courses
     ) -> None:
         self.game, self._step, self._courses = game, step, courses.to(device)
-        self.step_cost = step.cost
+        self.step_cost, self.integers = step.cost, step.integers
         courses = courses.to(torch.device("cpu"))
         self._first = game.reset(courses, 1)
         if self._first.steps.any():
@@ -97,22 +97,11 @@ class Episodes(ABC):
     def advance(self, start: int, stop: int, record: bool = False) -> Tensor:
         """Play the living from step `start` to `stop`. It can record the actions [T, P, E, ...]."""
 
-    def faulty(self) -> Tensor:
-        """Which episodes [P, E] have ended at a mistake of the game's."""
-        return (
-            torch.zeros_like(self.fields["cause"]).bool()
-            if self._faults is None
-            else self._faults > 0
-        )
-
-    def unchecked_state(self, time: int) -> State:
-        fields: dict[str, Any] = {name: _copies(values, 1) for name, values in self.fields.items()}
-        return dataclasses.replace(self._first, time=time, courses=self._courses, **fields)
-
     def state(self, time: int) -> State:
         """A copy of their state, or BadInput if the game has made a mistake in one of them."""
-        state = self.unchecked_state(time)
-        if self._faults is None or not (faulty := self.faulty()).any():
+        fields: dict[str, Any] = {name: _copies(values, 1) for name, values in self.fields.items()}
+        state = dataclasses.replace(self._first, time=time, courses=self._courses, **fields)
+        if self._faults is None or not (faulty := self._faults > 0).any():
             return state
         step, first = state.steps[faulty].min(0)
         fault = self._step.faults[int(self._faults[faulty][first]) - 1]

@@ -5,18 +5,17 @@ a program, so its large layers become loops.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch.overrides import TorchFunctionMode
 
 from flappy.checks.errors import Unsupported
 from flappy.compiler.scalar import lookup
 from flappy.compiler.scalar.arithmetic import multiply_add
-from flappy.compiler.scalar.program import F32, MAX_OPERATIONS, Value
-from flappy.compiler.tracing.modes import tracing, unseen
-from flappy.compiler.tracing.trace import Trace, Values
+from flappy.compiler.scalar.program import F32, MAX_OPERATIONS, Program, Value
+from flappy.compiler.tracing.modes import traced_call
+from flappy.compiler.tracing.trace import Trace, Values, unseen
 from flappy.models import Network
 from flappy.models.dense import DenseNetwork
 from flappy.models.forwards import check_layers
@@ -65,47 +64,39 @@ def decision(trace: Trace, network: Network, seen: Values) -> list[Value]:
 
     genomes, observation = column(GENES, network.size), trace.tensor(seen, torch.float32)
     memory = [column(MEMORY, network.memory)[None]] if network.memory else []
-    module = network.batched(genomes)
-    with tracing(trace), _Sums(trace):
-        result = module(observation, *memory)
+    trace.stand_ins[weighted_sum] = _weighted_sum
+    result = traced_call(trace, lambda: network.batched(genomes), observation, *memory)
     return [value for part in (result if memory else [result]) for value in trace.read(part).flat]
 
 
-class _Sums(TorchFunctionMode):
-    """Writes `weighted_sum` as multiply-adds; or as a loop, if it is a large layer."""
+@unseen()
+def _weighted_sum(trace: Trace, *tensors: torch.Tensor) -> torch.Tensor:
+    """Write `weighted_sum` as multiply-adds; or as a loop, if it is a large layer."""
+    start, weight, x = (trace.read(tensor)[0] for tensor in tensors)
+    starts = np.broadcast_to(start, (len(x), len(weight)))
+    sums = [_row(trace.program, first, weight, row) for first, row in zip(starts, x, strict=True)]
+    return trace.tensor(np.array([sums]), torch.float32)
 
-    def __init__(self, trace: Trace) -> None:
-        self._trace = trace
 
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func is not weighted_sum:
-            return func(*args, **kwargs or {})
-        with unseen():
-            start, weight, x = (self._trace.read(tensor)[0] for tensor in args)
-            starts = np.broadcast_to(start, (len(x), len(weight)))
-            sums = [self._row(first, weight, row) for first, row in zip(starts, x, strict=True)]
-            return self._trace.tensor(np.array([sums]), torch.float32)
-
-    def _row(self, start: Values, weight: Values, x: Values) -> list[Value]:
-        program, (units, taps) = self._trace.program, weight.shape
-        places = [v.detail if v.op == "input" else (None, 0) for v in (*weight.flat, *start)]
-        first = places[0][1]
-        if weight.size > MOST_TRACED and places == [(GENES, first + i) for i in range(len(places))]:
-            total = program.input((TOTAL, 0), F32)
-            loop = Loop(first, units, (0,), tuple(range(taps)), 1, units, total, in_order=True)
-            outputs = program.make("layer", F32, (lookup.array(list(x)),), loop)
-            return [lookup.element(outputs, program.integer(i)) for i in range(units)]
-        totals = list(start)
-        for column, value in zip(weight.T, x, strict=True):
-            totals = [multiply_add(w, value, t) for w, t in zip(column, totals, strict=True)]
-        return totals
+def _row(program: Program, start: Values, weight: Values, x: Values) -> list[Value]:
+    units, taps = weight.shape
+    places = [v.detail if v.op == "input" else (None, 0) for v in (*weight.flat, *start)]
+    first = places[0][1]
+    if weight.size > MOST_TRACED and places == [(GENES, first + i) for i in range(len(places))]:
+        total = program.input((TOTAL, 0), F32)
+        loop = Loop(first, units, (0,), tuple(range(taps)), 1, units, total, in_order=True)
+        outputs = program.make("layer", F32, (lookup.array(list(x)),), loop)
+        return [lookup.element(outputs, program.integer(i)) for i in range(units)]
+    totals = list(start)
+    for column, value in zip(weight.T, x, strict=True):
+        totals = [multiply_add(w, value, t) for w, t in zip(column, totals, strict=True)]
+    return totals
 
 
 def _loops(trace: Trace, network: DenseNetwork) -> list[Loop]:
     total = trace.program.input((TOTAL, 0), F32)
     before = trace.tensor(np.array([[[total]]]), torch.float32)
-    with tracing(trace):
-        after = ACTIVATIONS[network.model.activation]()(before)
+    after = traced_call(trace, lambda: ACTIVATIONS[network.model.activation](), before)
     loops, shape = [], network.input_shape
     for layer in network.layers:
         if layer.is_conv:

@@ -13,8 +13,7 @@ from flappy.compiler.scalar.program import (
     I32,
     Value,
 )
-from flappy.compiler.tracing.modes import unseen
-from flappy.compiler.tracing.trace import Trace, each
+from flappy.compiler.tracing.trace import Trace, each, unseen
 from flappy.games import Courses
 
 
@@ -28,11 +27,16 @@ def row_entry(table: str, dtype: str, column: Value, otherwise: int) -> Value:
 def row_reader(trace: Trace, table: str, dtype: str, otherwise: int) -> Callable[[Tensor], Tensor]:
     """`row_entry` for traced tensors."""
 
+    @torch.overrides.wrap_torch_function(lambda columns: (columns,))
     def entry(columns: Tensor) -> Tensor:
-        with unseen():
-            values = each(lambda at: row_entry(table, dtype, at, otherwise), trace.read(columns))
-            return trace.tensor(values, torch.float32 if dtype == F32 else torch.int64)
+        raise NotImplementedError("it is only ever traced")
 
+    @unseen()
+    def stand_in(trace: Trace, columns: Tensor) -> Tensor:
+        values = each(lambda at: row_entry(table, dtype, at, otherwise), trace.read(columns))
+        return trace.tensor(values, torch.float32 if dtype == F32 else torch.int64)
+
+    trace.stand_ins[entry] = stand_in
     return entry
 
 

@@ -15,6 +15,7 @@ from flappy.compiler.scalar.program import (
     listing,
     needed_by,
 )
+from flappy.compiler.tracing.call_log import CallLog
 from flappy.games import Game
 from flappy.games.interfaces import LookUp
 
@@ -42,6 +43,16 @@ class Step:
     actions: tuple[Value, ...]  # int32: an index, or the bits of each continuous action
     faults: list[str]  # the FAULT column gets 1 + an index into these
     look_up: LookUp | None
+    logs: list[CallLog]  # what the Python code did while it was traced
+
+    def first_change(self) -> str | None:
+        """Run the Python code again. Returns a line that does something else now, or None."""
+        return next(filter(None, (log.first_change() for log in self.logs)), None)
+
+    @functools.cached_property
+    def integers(self) -> set[int]:
+        """Those that the Python code gave to torch."""
+        return {number for log in self.logs for number in log.integers}
 
     @property
     def results(self) -> list[Value]:

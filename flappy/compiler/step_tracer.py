@@ -40,8 +40,8 @@ from flappy.compiler.step import (
     Step,
     listed_dtype,
 )
-from flappy.compiler.tracing.modes import tracing
-from flappy.compiler.tracing.numbers import Number
+from flappy.compiler.tracing.modes import traced_call
+from flappy.compiler.tracing.numbers import Number, as_in_python, on_numbers
 from flappy.compiler.tracing.paths import Results, every_path
 from flappy.compiler.tracing.refusals import refusal, too_large
 from flappy.compiler.tracing.trace import Trace, Values, dtype_name
@@ -125,6 +125,7 @@ class _StepTracer:
             tuple(a.unary("bits", x, I32) if x.is_float else a.cast(x, I32) for x in action.flat),
             [words for words, *_ in self._faults],
             self._look_up,
+            self._program.logs,
         )
         if step.operations > MAX_OPERATIONS:
             raise TooLarge
@@ -145,7 +146,7 @@ class _StepTracer:
             self._columns.append(Column(f"{TERMS} row", I32, 2, "individual"))
             return self._acted(self._looked_up(self._look_up))
 
-        seen = self._called(game.observe, game.observation_shape, torch.float32)
+        seen = self._called(lambda: game.observe, game.observation_shape, torch.float32)
         doubtful = [value for value in dict.fromkeys(seen.flat) if not value.is_finite]
         if doubtful:  # 0 times infinity is NaN
             zero = a.mul(doubtful[0], 0)
@@ -155,7 +156,7 @@ class _StepTracer:
         network = policy.network
         if network.noise:
             noisy = functools.partial(sensed, network)
-            seen = self._called(noisy, game.observation_shape, torch.float32, seen)
+            seen = self._called(lambda: noisy, game.observation_shape, torch.float32, seen)
         self._columns.append(Column(networks.MEMORY, F32, network.memory))
         self._columns.append(Column(networks.GENES, F32, network.size, "individual"))
         found = every_path(
@@ -167,37 +168,33 @@ class _StepTracer:
 
     def _acted(self, logits: Values) -> Values:
         game = self._game
-        return self._called(game.act, action_shape(game), action_dtype(game), logits)
+        return self._called(lambda: game.act, action_shape(game), action_dtype(game), logits)
 
     def _looked_up(self, look_up: LookUp) -> Values:
         def run(trace: Trace) -> Results:
             state, term = self._state(trace), row_reader(trace, TERMS, F32, 0)
-            with tracing(trace):
-                logits = look_up.logits(state, term)
+            logits = traced_call(trace, lambda: lambda state: look_up.logits(state, term), state)
             return dict(enumerate(trace.read(logits).flat))
 
         return np.array([[list(every_path(self._program, run).values())]])
 
     def _called(
-        self, method: Callable[..., Tensor], shape: tuple, dtype: torch.dtype, *logits: Values
+        self, find: Callable[[], Callable], shape: tuple, dtype: torch.dtype, *logits: Values
     ) -> Values:
-        """`method(state, *logits)`, which gives an observation or an action [1, 1, *shape]."""
+        """`find()(state, *logits)`, which gives an observation or an action [1, 1, *shape]."""
 
         def run(trace: Trace) -> Results:
             given = [self._state(trace), *(trace.tensor(x, torch.float32) for x in logits)]
-            with tracing(trace):
-                result = method(*given)
-            return dict(enumerate(trace.read(result, dtype).flat))
+            return dict(enumerate(trace.read(traced_call(trace, find, *given), dtype).flat))
 
         values = list(every_path(self._program, run).values())
         if len(values) != math.prod(shape):
-            raise Unsupported(f"{defined_at(method)} must return {['P', 'E', *shape]}")
+            raise Unsupported(f"{defined_at(find())} must return {['P', 'E', *shape]}")
         return np.array(values).reshape(1, 1, *shape)
 
     def _stepped(self, trace: Trace, action: Values) -> Results:
         before, taken = self._state(trace), trace.tensor(action, action_dtype(self._game))
-        with tracing(trace):
-            after = self._game.step(before, taken)
+        after = traced_call(trace, lambda: self._game.step, before, taken)
         results: Results = {}
         for field in dataclasses.fields(before)[2:]:  # after `time` and `courses`
             old, new = getattr(before, field.name), getattr(after, field.name)
@@ -222,6 +219,7 @@ class _StepTracer:
             name: trace.tensor(values, getattr(self._first, name).dtype)
             for name, values in self._fields.items()
         }
+        trace.stand_ins[on_numbers] = as_in_python
         fields["time"] = Number.of(trace.tensor(np.array(self._time), torch.int64))
         fields["courses"] = OneCourse(
             seeds, torch.full((1, 1), UNSCRIPTED), row_reader(trace, SCRIPT, I32, UNSCRIPTED)

@@ -9,7 +9,7 @@ from flappy.checks.errors import BadInput
 from flappy.checks.own import is_label, plain_name
 from flappy.checks.plain import changed, dump, flatten
 from flappy.config.compose import Composed, Settings, compose, differences
-from flappy.config.schema import RESUMABLE, Config, observation_keys
+from flappy.config.schema import AUTOMATIC, RESUMABLE, Config, observation_keys
 from flappy.config.source import GROUPS, RUN_DIR, SWEEP_DIR, SWEEP_SUBDIR, chooses_a_game, options
 from flappy.environments.recipes import ALLOWED, texts
 from flappy.games.environment import Environment, completed
@@ -113,6 +113,11 @@ def resumed(stored: Config, run: Path, settings: Settings, config_dir: Path | No
         raise _unchangeable(min(keys), run)
     for group in (group for group in ("algo", "model") if f"{group}.code" in wanted.keys() - old):
         raise _unchangeable(group, old.get(f"{group}.name", old[f"{group}.kind"]))
+    # What `auto` meant when the run began still stands.
+    automatic = (*AUTOMATIC, "validation_steps", "test_steps")
+    wanted = {k: v for k, v in wanted.items() if not (k in automatic and v == "auto")}
+    if "game.id" in wanted and str(old.get("game.id")).startswith(f"{wanted['game.id']}-v"):
+        wanted["game.id"] = old["game.id"]  # and so does the version that it had
     trust(wanted)
     config = Config.parse(changed(dump(stored.portable()), wanted))
     check_resumable(stored, config)
@@ -173,7 +178,7 @@ def _with_settings(data: Settings, settings: Settings) -> Settings:
 def _job(composed: Composed, config_dir: Path | None, typed: Set[str] = frozenset()) -> Job:
     data, changes, folders, sweep = composed
     if GAMES.get(str(data["game"].get("kind"))) is Environment:
-        data = data | {"game": completed(data["game"])}
+        data = data | {"game": completed(data["game"], data.get("max_steps"))}
         changes = {k: v for k, v in changes.items() if (k, v) != ("game.name", "auto")}
     rates = {key: flatten(data).get(key) for key in _PAIRS}
     if "crossover" in changes and set(rates.values()) == {0} and not _PAIRS & typed:

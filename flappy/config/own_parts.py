@@ -2,11 +2,9 @@
 
 import inspect
 import os
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 from flappy.checks import own
 from flappy.checks.errors import BadInput
@@ -50,8 +48,7 @@ def load(kind: str, file: str | os.PathLike) -> str:
     path = Path(os.path.abspath(os.path.expanduser(file)))
     if path.suffix != ".py" or not path.is_file():
         raise BadInput(f"{file}: no such .py file")
-    beside_it = patch.object(sys, "path", [*sys.path, str(path.parent)])  # for its own imports
-    with own.naming_failures(f"the {kind} {path.stem}"), beside_it:
+    with own.naming_failures(f"the {kind} {path.stem}"):
         module = run_file(path)
     defined = {
         name: value

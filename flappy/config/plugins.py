@@ -71,6 +71,13 @@ class Sweep:
             self.config and not self.config.hydra.sweeper._target_.endswith(".BasicSweeper")
         )
 
+    @property
+    def runs_here(self) -> bool:
+        """Whether the jobs run on this machine, and not on a cluster's nodes."""
+
+        ours = (".BasicLauncher", ".JoblibLauncher", ".LocalLauncher")
+        return not self.config or self.config.hydra.launcher._target_.endswith(ours)
+
     def threads(self, jobs: int | None) -> int | None:
         """Each job's share of this machine's cores; None if the jobs run elsewhere."""
 

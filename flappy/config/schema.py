@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from flappy.checks.errors import BadInput
+from flappy.checks.lines import is_the_users
 from flappy.checks.own import Own
 from flappy.checks.parsing import parse
 from flappy.checks.plain import unknown_key
@@ -20,7 +21,8 @@ RESUMABLE = (
     *("until_proved", "proof_states", "game.timeout"),
     *("device", "engine", "threads", *DisplaySettings.__annotations__),
 )
-_AUTOMATIC = ("max_steps", "fitness", "normalise", "validation_episodes", "test_episodes")
+AUTOMATIC = ("max_steps", "fitness", "normalise", "validation_episodes", "test_episodes")
+_STEPS = {"validation": 50_000, "test": 100_000}  # that an automatic number of courses aims for
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +37,10 @@ class Config(DisplaySettings, ImitationSettings, DrillSettings):
             for key in data.keys() & {"resume", "run_dir"}:
                 raise unknown_key(key, [])
             data = {**data, "game": _without_needless_frame(data.get("game"))}
-            if keys := [key for key in _AUTOMATIC if data.get(key) == "auto"]:
+            for use, steps in _STEPS.items():
+                if data.get(f"{use}_steps") == "auto":
+                    data[f"{use}_steps"] = steps if data.get(f"{use}_episodes") == "auto" else None
+            if keys := [key for key in AUTOMATIC if data.get(key) == "auto"]:
                 values = _automatic(parse(AnyGame, data["game"]), data.get("max_steps"))
                 model = data.get("model")  # the scale can't be folded into a user's own
                 values["normalise"] &= not (isinstance(model, Mapping) and "code" in model)
@@ -75,13 +80,14 @@ def _automatic(game: Game, max_steps: Any) -> dict[str, Any]:
     """What `auto` means for each key that can take it."""
     limit = max_steps if isinstance(max_steps, int) and max_steps > 0 else game.default_max_steps
     returns = wording.scores_returns(game)
+    ours = "score" if returns else "progress"  # our whole-number scores grow with the steps
     return {
         "max_steps": game.default_max_steps,
-        "fitness": "score" if returns else "progress",
+        "fitness": "score_then_steps" if is_the_users(game.outcome.__module__) else ours,
         "normalise": returns or bool(game.action_bounds),
         # By steps and not by seconds, so that a run repeats on any machine.
-        "validation_episodes": min(max(50_000 // limit, 4), 200),
-        "test_episodes": min(max(100_000 // limit, 10), 1000),
+        "validation_episodes": min(max(_STEPS["validation"] // limit, 4), 200),
+        "test_episodes": min(max(_STEPS["test"] // limit, 10), 1000),
     }
 
 

@@ -69,6 +69,7 @@ class RunSettings(Checked):
     generations: Generations
     restart_every: Generations | None
     test_episodes: Episodes
+    test_steps: StepLimit | None = None
     max_steps: StepLimit
     target_score: Annotated[float, Field(ge=-1e18, le=1e18)] | Literal["auto"] | None
     max_seconds: Annotated[float, Field(ge=0.001, le=1_000_000_000)] | None
@@ -130,6 +131,7 @@ class PlaySettings(RunSettings):
     episodes: Episodes
     training_steps: StepLimit | None
     validation_episodes: Episodes
+    validation_steps: StepLimit | None = None
     validation: Rounds = Rounds()
     normalise: bool = False
     enough_steps: StepLimit | None = None

@@ -6,7 +6,7 @@ import torch
 
 from flappy.checks.errors import BadInput, Unsupported
 from flappy.engines.automatic import AutomaticEngine
-from flappy.engines.base import Engine, Segment
+from flappy.engines.base import Engine, Segment, plays_users_code
 from flappy.engines.fused import FusedEngine
 from flappy.engines.fused_gpu import FusedGpuEngine
 from flappy.engines.graphs import GraphEngine
@@ -34,8 +34,9 @@ def make_engine(
     """Choose and compile an engine for policies like this one, and so many episodes at once.
 
     `device=auto` follows a fixed rule, so that a seed always gives the same run: the CPU if its
-    fused engine fits or the job is small, and otherwise the GPU. Unless it is `quiet`, it says why
-    `engine=auto` has had to take the tensor engine.
+    fused engine fits, if the job is small, or if it has a user's code, which may have been written
+    for the CPU; and otherwise the GPU. Unless it is `quiet`, it says why `engine=auto` has had to
+    take the tensor engine.
     """
     on_gpu = device == "cuda" or engine == "graphs"
     if on_gpu and not torch.cuda.is_available():
@@ -61,8 +62,8 @@ def make_engine(
     chosen = _ready(game, policy, engine, "cuda" if on_gpu else "cpu", threads, quiet)
     floats = episodes * policy.network.working_floats if isinstance(policy, Population) else 0
     open_choice = device == "auto" and chosen.name == "tensor" and torch.cuda.is_available()
-    if open_choice and floats >= FLOATS_FOR_A_GPU:
-        with suppress(RuntimeError):  # a game that was written for the CPU
+    if open_choice and floats >= FLOATS_FOR_A_GPU and not plays_users_code(game, policy):
+        with suppress(RuntimeError):  # the GPU may be full, or broken
             return _ready(game, policy, "tensor", "cuda", threads, quiet)
     return chosen
 

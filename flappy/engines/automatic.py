@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from torch import Tensor
 
-from flappy.checks.errors import BadInput, Unsupported, notify
+from flappy.checks.errors import BadInput, BrokenContract, Unsupported, notify
 from flappy.engines.base import TRACE_STEPS, Engine, Segment
 from flappy.games import Courses, Outcome
 from flappy.models import Policy, Population
@@ -18,6 +18,17 @@ class AutomaticEngine:
         """Unless it is `quiet`, it says why when it changes to the tensor engine."""
         self._engine, self._tensor, self._quiet = fused, tensor, quiet
         self.game, self.device, self.name = fused.game, fused.device, fused.name
+        self._fused = fused
+
+    @property
+    def revision(self) -> int:
+        return self._fused.revision + (self._engine is self._tensor)
+
+    def refresh(self) -> None:
+        self._engine.refresh()
+
+    def judge(self, policy: Policy, courses: Courses, max_steps: int, effort: float = 1) -> None:
+        self._attempt(lambda engine: engine.judge(policy, courses, max_steps, effort))
 
     def play(self, policy: Policy, courses: Courses, max_steps: int) -> Outcome:
         return self._attempt(lambda engine: engine.play(policy, courses, max_steps))
@@ -30,7 +41,17 @@ class AutomaticEngine:
         every: int = TRACE_STEPS,
         first: int = 0,
     ) -> Iterator[Segment]:
-        return self._attempt(lambda engine: engine.trace(policy, courses, max_steps, every, first))
+        """If the kernel gives up on the way, the tensor engine goes on from that step."""
+        traces: dict[str, Iterator[Segment]] = {}
+
+        def next_segment(engine: Engine) -> Segment | None:
+            if engine.name not in traces:
+                traces[engine.name] = engine.trace(policy, courses, max_steps, every, first)
+            return next(traces[engine.name], None)
+
+        while segment := self._attempt(next_segment):
+            first = segment.end.time
+            yield segment
 
     def count_positive(self, population: Population, rows: Tensor) -> Tensor:
         return self._engine.count_positive(population, rows)
@@ -39,11 +60,13 @@ class AutomaticEngine:
         try:
             return work(self._engine)
         except BadInput as error:
-            if self._engine is self._tensor:
+            if self._engine is self._tensor or isinstance(error, BrokenContract):
                 raise
             reason = error
         try:
             result = work(self._tensor)
+        except BrokenContract:
+            raise
         except BadInput as error:  # the game's own mistake, whose step only a kernel knows
             raise (error if isinstance(reason, Unsupported) else reason) from None
         self._engine, self.name = self._tensor, self._tensor.name

@@ -2,14 +2,18 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any, NamedTuple, Protocol
 
 import torch
 from torch import Tensor
 
-from flappy.games import ALIVE, Courses, Game, Outcome, State
+from flappy.checks.lines import is_the_users
+from flappy.games import ALIVE, Courses, Game, Outcome
+from flappy.games.originals import changes
 from flappy.models import Policy, Population
+from flappy.models.own import OwnNetwork
+from flappy.system import deadline
 
 TRACE_STEPS = 1024
 _CPU = torch.device("cpu")
@@ -23,12 +27,35 @@ class Segment(NamedTuple):
     end: Any
 
 
+class Playback(NamedTuple):
+    """Episodes that are played a few steps at a time."""
+
+    start: Any  # the game's State
+    # `record(start, stop)` plays some of those steps, and gives their actions and the new state.
+    record: Callable[[int, int], tuple[Tensor, Any]]
+    memory: Callable[[], Tensor]  # the networks', [P, E, M]
+    integers: Collection[int] = ()  # in a kernel's rules; a rare rule may act at such a step
+
+
 class Engine(Protocol):
     name: str
     device: torch.device
 
     @property
     def game(self) -> Game: ...
+
+    @property
+    def revision(self) -> int:
+        """It grows when the engine begins to play differently, so that older scores may be void."""
+
+    def refresh(self) -> None:
+        """From now on, play by the rules as they are now. Call it after a user's code has run."""
+
+    def judge(self, policy: Policy, courses: Courses, max_steps: int, effort: float = 1) -> None:
+        """Hold these episodes to the code as it is written, before their figures are reported.
+
+        An engine that fails goes on in a slower way that is right, or raises BadInput.
+        """
 
     def play(self, policy: Policy, courses: Courses, max_steps: int) -> Outcome:
         """Play every individual on every course, until it dies or has taken `max_steps` steps."""
@@ -47,16 +74,19 @@ class Engine(Protocol):
         """Play the same games, and from step `first` yield at most `every` steps at a time."""
 
 
-def segments(
-    state: State,
-    record: Callable[[int, int], tuple[Tensor, State]],
-    max_steps: int,
-    every: int,
-    first: int,
-) -> Iterator[Segment]:
-    """An engine's trace. `record(start, stop)` plays some of those steps, giving their actions."""
-    state = state.to(_CPU)
+def plays_users_code(game: Game, policy: Policy) -> bool:
+    """Whether any of the game or the model is a user's own, or ours that they have changed."""
+    methods = (game.reset, game.observe, game.act, game.step, game.outcome)
+    theirs = any(is_the_users(getattr(part, "__module__", "")) for part in (type(game), *methods))
+    own_model = isinstance(policy, Population) and isinstance(policy.network, OwnNetwork)
+    return theirs or own_model or bool(changes(game))
+
+
+def segments(playback: Playback, max_steps: int, every: int, first: int) -> Iterator[Segment]:
+    """An engine's trace."""
+    state, record = playback.start.to(_CPU), playback.record
     while state.time < max_steps and (state.cause == ALIVE).any():
+        deadline.check()
         start, skipping = state, state.time < first
         stop = min(start.time + TRACE_STEPS, first) if skipping else start.time + every
         actions, state = record(start.time, min(stop, max_steps))

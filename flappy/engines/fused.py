@@ -13,9 +13,10 @@ import torch
 from torch import Tensor
 
 from flappy.checks.errors import Unsupported
-from flappy.compiler.compiled_game import CompiledGame
+from flappy.compiler.compiled_game import CompiledGame, Start
 from flappy.compiler.cpu.rollout import CpuRollout
-from flappy.engines.base import TRACE_STEPS, Segment, in_chunks, segments, working_bytes
+from flappy.engines.base import TRACE_STEPS, Playback, Segment, in_chunks, segments, working_bytes
+from flappy.engines.judge import judge, try_out
 from flappy.engines.tensor import TensorEngine
 from flappy.engines.workers import Workers
 from flappy.games import ALIVE, Courses, Game, Outcome, State
@@ -39,9 +40,16 @@ class FusedEngine:
     device = torch.device("cpu")
 
     def __init__(self, game: Game, threads: int) -> None:
-        self.game, self._compiled = game, CompiledGame(game, CpuRollout, self.device)
+        self.game, self._compiled = game, CompiledGame(game, CpuRollout, self.device, self._try_out)
         self._chunk = CHUNK_BYTES * threads // working_bytes(game)
         self._workers = Workers(threads)
+
+    @property
+    def revision(self) -> int:
+        return self._compiled.revision
+
+    def refresh(self) -> None:
+        self._compiled.refresh()
 
     def play(self, policy: Policy, courses: Courses, max_steps: int) -> Outcome:
         def play_chunk(policy: Policy, courses: Courses) -> Outcome:
@@ -50,10 +58,7 @@ class FusedEngine:
             self._workers.each(functools.partial(_play, rollout, max_steps), tiles)
             return self.game.outcome(rollout.state(max_steps))
 
-        policy = expressed(policy)
-        outcome = in_chunks(play_chunk, policy, courses, self._chunk)
-        self._compiled.compare_longest(policy, courses, max_steps, outcome)
-        return outcome
+        return in_chunks(play_chunk, expressed(policy), courses, self._chunk)
 
     def trace(
         self,
@@ -63,17 +68,31 @@ class FusedEngine:
         every: int = TRACE_STEPS,
         first: int = 0,
     ) -> Iterator[Segment]:
-        rollout = self._rollout(expressed(policy), courses, max_steps)
-        advance = rollout.player(range(len(policy) * len(courses)))
+        return segments(self._begin(policy, courses, max_steps), max_steps, every, first)
+
+    def judge(self, policy: Policy, courses: Courses, max_steps: int, effort: float = 1) -> None:
+        begin = functools.partial(self._begin, max_steps=max_steps)
+        as_written = TensorEngine(self.game, self.device, 1).begin
+        judge(self.game, begin, as_written, policy, courses, max_steps, effort)
+
+    def _try_out(self, start: Start[CpuRollout], policy: Policy) -> None:
+        try_out(self.game, lambda *job: self._playback(start(*job)), policy)
+
+    def _begin(self, policy: Policy, courses: Courses, max_steps: int) -> Playback:
+        return self._playback(self._rollout(expressed(policy), courses, max_steps))
+
+    def _playback(self, rollout: Rollout) -> Playback:
+        advance, first = rollout.player(range(len(rollout.cause))), rollout.state(0)
 
         def record(start: int, stop: int) -> tuple[Tensor, State]:
             live = np.flatnonzero(rollout.cause == ALIVE)
             steps = min(stop - start, _affordable(rollout, len(live)))
-            actions = blank_record(self.game, steps, len(policy), len(courses))
+            actions = blank_record(self.game, steps, *first.cause.shape)
             advance(live, start, start + steps, actions.view(torch.int32).flatten(1).numpy())
             return actions, rollout.state(int(rollout.steps.max()))
 
-        return segments(rollout.state(0), record, max_steps, every, first)
+        memory = getattr(rollout, "memory", torch.zeros(*first.cause.shape, 0))
+        return Playback(first, record, lambda: memory, getattr(rollout, "integers", ()))
 
     def count_positive(self, population: Population, rows: Tensor) -> Tensor:
         with suppress(Unsupported):

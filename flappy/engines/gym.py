@@ -6,12 +6,15 @@ Each episode is played alone, from its own reset seed, so no other can change it
 import functools
 import itertools
 import math
+import sys
 import uuid
+import warnings
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, redirect_stdout, suppress
 from dataclasses import replace
 from typing import Any
 
+import gymnasium
 import numpy as np
 import torch
 from torch import Tensor
@@ -20,16 +23,18 @@ from flappy.checks.errors import BadInput, Unsupported, notify
 from flappy.checks.parsing import parse
 from flappy.engines.base import TRACE_STEPS, Segment
 from flappy.environments import episodes, networks, pool, recipes
-from flappy.games import Courses, Outcome
+from flappy.games import ALIVE, Courses, Outcome
 from flappy.games.actions import blank_record
 from flappy.games.environment import Environment, Episodes, Spaces
 from flappy.models import Actions, Network, Players, Policy, Population, expressed
 from flappy.models.forwards import check_supported, is_dense
 from flappy.models.graph.cascade import Cascade
 from flappy.models.recurrent import RecurrentNetwork
+from flappy.system.deadline import OutOfTime
 
 _SHARES = 2  # a worker takes at most one in so many of its part of the episodes that are left
 _MOST_GENES = 2**22  # in one message
+_MOST_JUDGED = 10_000  # steps
 
 
 class GymEngine:
@@ -38,13 +43,52 @@ class GymEngine:
 
     def __init__(self, game: Environment, threads: int, quiet: bool) -> None:
         self.game, self._workers, self._recipe = game, threads, game.recipe()
-        facts, self._fresh = pool.run(self._recipe, [("describe",), ("remembers",)], threads)
+        self._quiet, self._fresh, self.revision, self._best = quiet, False, 0, -math.inf
+        facts, remembers = pool.run(self._recipe, [("describe",), ("remembers",)], threads)
         if parse(Spaces, facts["spaces"], "game.spaces") != game.spaces:
             raise BadInput(f"{game.name} has other spaces now than when its network was made")
-        if self._fresh and not quiet:
+        self._may_cut_short = not facts["step_limit"] and not quiet
+        if remembers:
+            self._use_new_environments()
+
+    def _use_new_environments(self) -> None:
+        self._fresh, self.revision = True, self.revision + 1
+        if not self._quiet:
             notify(
-                f"{game.name} remembers its earlier episodes, so each episode gets a new one. If "
-                "it has a wrapper that learns, such as NormalizeObservation, leave that off"
+                f"{self.game.name} remembers its earlier episodes, so each episode gets a new one. "
+                "If it has a wrapper that learns, such as NormalizeObservation, leave that off"
+            )
+
+    def refresh(self) -> None:
+        recipe, outdated = self.game.recipe(), pool.replace_outdated_workers()
+        if outdated or recipe != self._recipe:
+            self._recipe, self.revision, self._best = recipe, self.revision + 1, -math.inf
+
+    def judge(self, policy: Policy, courses: Courses, max_steps: int, effort: float = 1) -> None:
+        """Repeat a worker's episode in this process, whose modules the user may have changed."""
+        spec, _ = recipes.bare_spec(self.game.id, self.game.kwargs)
+        module, *_ = str(spec.entry_point).partition(":")
+        if isinstance(spec.entry_point, str) and module not in sys.modules:
+            return
+        job, players = self._job(policy, min(max_steps, _MOST_JUDGED))
+        seed = courses[:1].reset_seeds()[0]
+        try:
+            (theirs,) = pool.run(self._recipe, [("trace", job, players[0], seed, range(0))])
+            with redirect_stdout(sys.stderr), warnings.catch_warnings(action="ignore"):
+                end, seen = _repeated_here(spec, self._recipe, seed, theirs.actions)
+        except (OutOfTime, Unsupported):
+            return
+        ours, workers = (
+            np.append(seen, end[:2]),
+            np.append(theirs.observations, theirs.moments[0][:2]),
+        )
+        if np.allclose(ours, workers, 1e-4, 1e-9):
+            return
+        if self._confirmed(job, players[0], seed, theirs.moments[0]):
+            raise BadInput(
+                f"{self.game.name} plays otherwise here than in a worker, which imports each "
+                "module afresh and so misses a change to one; keep what you change in your script "
+                "or notebook, with the environment's class"
             )
 
     def play(self, policy: Policy, courses: Courses, max_steps: int) -> Outcome:
@@ -63,9 +107,40 @@ class GymEngine:
                 yield "play", job, players[top : bottom + 1], listed
                 first += size
 
-        ends = itertools.chain(*pool.run(self._recipe, calls(), self._workers))
-        facts = _facts(list(ends), len(policy))
+        ends = list(itertools.chain(*pool.run(self._recipe, calls(), self._workers)))
+        for number in self._doubtful(ends, len(policy)):
+            row, column = divmod(number, len(seeds))
+            if not self._confirmed(job, players[row], seeds[column], ends[number]):
+                return self.play(policy, courses, max_steps)
+        facts = _facts(ends, len(policy))
+        at_the_limit = max_steps == self.game.default_max_steps and (facts["cause"] == ALIVE).any()
+        if self._may_cut_short and at_the_limit:
+            self._may_cut_short = False
+            notify(
+                f"an episode of {self.game.name} did not end by itself, and was cut off after "
+                f"{max_steps:,} steps; max_steps sets that limit"
+            )
         return Outcome(facts["score"], facts["steps"], facts["cause"], {"bonus": facts["bonus"]})
+
+    def _doubtful(self, ends: list[episodes.Moment], individuals: int) -> set[int]:
+        """The episodes to play again: a new best, and the last of a validation or a test.
+
+        Only good play may bring out what `reset` forgets, or a draw from a global generator.
+        """
+        best = max(range(len(ends)), key=lambda number: ends[number].score)
+        doubtful = {best} if ends[best].score > self._best else set()
+        self._best = max(self._best, ends[best].score)
+        return doubtful | ({len(ends) - 1} if individuals == 1 < len(ends) else set())
+
+    def _confirmed(
+        self, job: episodes.Job, player: np.ndarray, seed: int, end: episodes.Moment
+    ) -> bool:
+        """Whether a new environment gives the same end. If not, each episode gets one."""
+        (same,) = pool.run(self._recipe, [("confirm", job, player, seed, end)])
+        if not same:
+            self._best = -math.inf
+            self._use_new_environments()
+        return same
 
     def trace(
         self,
@@ -117,6 +192,14 @@ class GymEngine:
             return pool.run(self._recipe, [call])[0]
         except BadInput as error:
             raise Unsupported(f"it can't be drawn: {error}") from None
+
+
+def _repeated_here(spec: Any, *episode: Any) -> tuple[episodes.Moment, np.ndarray]:
+    try:
+        with closing(gymnasium.make(spec)) as env:
+            return episodes.repeat_in(env, *episode)
+    except Exception as error:  # it may need what a worker has, such as a stand-in for a display
+        raise Unsupported(str(error)) from None
 
 
 def for_a_worker(network: Network) -> Any:

@@ -11,13 +11,23 @@ from torch import Tensor
 
 from flappy.checks.errors import Unsupported
 from flappy.checks.lines import naming_bad_indices
-from flappy.engines.base import TRACE_STEPS, Segment, chunks, segments, working_bytes
+from flappy.engines.base import (
+    TRACE_STEPS,
+    Playback,
+    Segment,
+    chunks,
+    plays_users_code,
+    segments,
+    working_bytes,
+)
+from flappy.engines.judge import judge
 from flappy.engines.watchdog import Watchdog
-from flappy.engines.workers import Workers
+from flappy.engines.workers import Abandoned, Workers
 from flappy.games import ALIVE, Courses, Game, Outcome, State
 from flappy.games.actions import action_dtype, action_shape, decide
 from flappy.games.senses import sensed
 from flappy.models import Actions, Players, Policy, Population, expressed
+from flappy.system import deadline
 from flappy.system.torch_state import standard_torch
 
 CHUNK_FLOATS = {"cpu": 2**25, "cuda": 2**28}  # a chunk's working memory; fixed, so runs repeat
@@ -34,11 +44,14 @@ class Decider(NamedTuple):
 
 
 class TensorEngine:
-    name = "tensor"
+    name, revision = "tensor", 0
 
     def __init__(self, game: Game, device: torch.device, threads: int) -> None:
         self.game, self.device = game, device
         self._workers, self._episode_bytes = Workers(threads), working_bytes(game)
+
+    def refresh(self) -> None:
+        """It runs the code itself, so it has nothing to renew."""
 
     def play(self, policy: Policy, courses: Courses, max_steps: int) -> Outcome:
         policy, courses = expressed(policy), courses.to(self.device)
@@ -53,7 +66,8 @@ class TensorEngine:
         else:
             with standard_torch(self._workers.count):
                 for chunk in parts:
-                    play_chunk(chunk, threading.Event())
+                    play_chunk(chunk, Abandoned())
+                    deadline.check()
         return result
 
     def trace(
@@ -64,10 +78,17 @@ class TensorEngine:
         every: int = TRACE_STEPS,
         first: int = 0,
     ) -> Iterator[Segment]:
+        return segments(self.begin(policy, courses), max_steps, every, first)
+
+    def judge(self, policy: Policy, courses: Courses, max_steps: int, effort: float = 1) -> None:
+        if plays_users_code(self.game, policy):
+            judge(self.game, self.begin, None, policy, courses, max_steps, effort)
+
+    def begin(self, policy: Policy, courses: Courses) -> Playback:
         state = self.game.reset(courses.to(self.device), len(policy))
         watchdog = Watchdog(self.game)
         everyone = torch.arange(len(policy), device=self.device)
-        choose = self._decider(policy, everyone, len(courses), watchdog).choose
+        choose, memory = self._decider(policy, everyone, len(courses), watchdog)
 
         @naming_bad_indices()
         def record(start: int, stop: int) -> tuple[Tensor, State]:
@@ -79,7 +100,7 @@ class TensorEngine:
             watchdog.check(state)
             return torch.stack(actions), state
 
-        return segments(state, record, max_steps, every, first)
+        return Playback(state, record, lambda: memory)
 
     @standard_torch()
     def count_positive(self, population: Population, rows: Tensor) -> Tensor:

@@ -2,13 +2,27 @@
 
 import os
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import TypeVar
 
+from flappy.system import deadline
+
 T = TypeVar("T")
+
+
+class Abandoned(threading.Event):
+    """Set by hand, or by the deadline of the thread that made it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._end = deadline.end()
+
+    def is_set(self) -> bool:
+        return super().is_set() or time.monotonic() > self._end
 
 
 class Workers:
@@ -24,7 +38,7 @@ class Workers:
 
         if self._process != os.getpid():  # threads don't survive a fork
             self._pool, self._process = ThreadPoolExecutor(self.count, "rollout"), os.getpid()
-        waiting, abandoned = deque(enumerate(parts)), threading.Event()
+        waiting, abandoned = deque(enumerate(parts)), Abandoned()
         errors: dict[int, Exception] = {}
 
         def take_parts() -> None:
@@ -47,3 +61,4 @@ class Workers:
             abandoned.set()
         if errors:
             raise errors[min(errors)]
+        deadline.check()

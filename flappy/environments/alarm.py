@@ -23,7 +23,7 @@ class Alarm:
             self._set(before)
 
     def postpone(self) -> None:
-        if time.monotonic() > self._next:
+        if self._seconds and time.monotonic() > self._next:
             self._set(self._seconds)
 
     def _set(self, seconds: float) -> None:

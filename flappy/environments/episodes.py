@@ -6,18 +6,21 @@ import pickle
 import zlib
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import gymnasium
 import numpy as np
 from gymnasium.envs.registration import load_env_creator
 
-from flappy.checks.errors import BadInput, Unsupported
+from flappy.checks.divergence import line_that_differs, line_that_draws
+from flappy.checks.errors import BadInput, BrokenContract, Unsupported
 from flappy.environments import spaces
 from flappy.environments.alarm import STARTING_SECONDS, alarm
 from flappy.environments.recipes import Recipe
 
 RUNNING, TERMINATED, TRUNCATED = range(3)
 _TRIAL_SEEDS, _TRIAL_STEPS = (0, 1, 2), 200
+_LENGTH_TRIALS = 16  # episodes
 _MOST_FILMED = 16  # episodes at once
 
 Decide = Callable[[np.ndarray, int], Any]  # an action, from the observation and the steps so far
@@ -56,21 +59,65 @@ def describe(recipe: Recipe) -> dict[str, Any]:
     return {"spaces": described, "fps": env.metadata.get("render_fps"), "step_limit": limit}
 
 
+def natural_length(recipe: Recipe, limit: int) -> tuple[int, bool]:
+    """The steps of the longest episode that ended by itself, and whether all did within `limit`.
+
+    The players are random linear networks, as a first generation has. They play until one's
+    episode doesn't end, or until they have taken so many steps in all.
+    """
+    env, random, lengths = _make(recipe), np.random.default_rng(0), [0]
+    shape = (_outputs(env), len(spaces.reader(env.observation_space)(env.reset(seed=0)[0])) + 1)
+    choose, cause = spaces.chooser(env.action_space), TERMINATED
+    while cause != RUNNING and len(lengths) <= _LENGTH_TRIALS and sum(lengths) < limit:
+        weights = random.standard_normal(shape, np.float32)
+
+        def decide(seen: np.ndarray, _: int, weights: np.ndarray = weights) -> Any:
+            return choose(weights[:, 1:] @ seen + weights[:, 0])
+
+        _, steps, cause, _ = _episode(recipe, env, decide, len(lengths), limit, None)
+        lengths.append(steps if cause != RUNNING else 0)
+    env.close()
+    return max(lengths), cause != RUNNING
+
+
 def remembers(recipe: Recipe) -> bool:
     """Whether an episode depends on those before it. BadInput if its seed can't fix it at all."""
     _check_interface(recipe)
-    new, again = ([_trial(recipe, _make(recipe), seed) for seed in _TRIAL_SEEDS] for _ in range(2))
-    if new != again:
-        raise BadInput(
-            f"{recipe.id} ignores its seed: the same seed and actions gave two different episodes. "
-            "It must call `super().reset(seed=seed)`, and draw only from `self.np_random`"
-        )
-    return 2 * new != [_trial(recipe, _kept(recipe), seed, False) for seed in 2 * _TRIAL_SEEDS]
+    new = [_repeated(recipe, functools.partial(_trial, recipe, seed)) for seed in _TRIAL_SEEDS]
+    return 2 * new != [_trial(recipe, seed, fresh=False) for seed in 2 * _TRIAL_SEEDS]
 
 
 def play(recipe: Recipe, job: Job, players: np.ndarray, episodes: list) -> list[Moment]:
     """Play each (row of `players`, seed) to its end."""
     return [_play(recipe, job, players[row], seed) for row, seed in episodes]
+
+
+def confirm(recipe: Recipe, job: Job, player: np.ndarray, seed: int, end: Moment) -> bool:
+    """Whether a new environment gives this episode that end. BadInput if it can't repeat at all."""
+    again = functools.partial(_play, recipe, job._replace(fresh=True), player, seed)
+    if (found := again()) != end and (job.fresh or again() != found):
+        raise _unrepeatable(recipe, again)
+    return found == end
+
+
+def _repeated(recipe: Recipe, episode: Callable[[], Any]) -> Any:
+    if (first := episode()) != episode():
+        raise _unrepeatable(recipe, episode)
+    return first
+
+
+def _unrepeatable(recipe: Recipe, episode: Callable[[], Any]) -> BrokenContract:
+    def checksum(value: Any) -> np.ndarray | None:
+        if not isinstance(value, int | float | np.number | np.ndarray):
+            return None
+        return np.array(zlib.crc32(np.asarray(value).tobytes()))
+
+    line = line_that_differs((episode, checksum), (episode, checksum)) or line_that_draws(episode)
+    return BrokenContract(
+        f"{recipe.id} ignores its seed{f' at {line}' if line else ''}: the same seed and actions "
+        "gave two different episodes. It must call `super().reset(seed=seed)`, draw only from "
+        "`self.np_random`, and keep nothing in its class or in a global"
+    )
 
 
 def trace(recipe: Recipe, job: Job, player: np.ndarray, seed: int, kept: range) -> Trace:
@@ -112,6 +159,18 @@ def render(recipe: Recipe, film: Hashable, seed: int, actions: np.ndarray) -> np
     return picture[..., :3].astype(np.uint8)
 
 
+def repeat_in(
+    env: Any, recipe: Recipe, seed: int, actions: np.ndarray
+) -> tuple[Moment, np.ndarray]:
+    """The end, and the last observation, of these actions in the caller's environment."""
+    last: list[np.ndarray] = []
+
+    def note(moment: Moment, seen: np.ndarray, action: Any) -> None:
+        last[:] = [seen]
+
+    return _episode(recipe, env, lambda _, step: actions[step], seed, len(actions), note), last[0]
+
+
 def _play(
     recipe: Recipe, job: Job, player: np.ndarray, seed: int, note: Callable | None = None
 ) -> Moment:
@@ -135,6 +194,7 @@ def _episode(
 ) -> Moment:
     """`note(moment, observation, action)` is called before each step, and with None at the end."""
     read, write = spaces.reader(env.observation_space), spaces.writer(env.action_space)
+    _allow(env, max_steps)
     seen, score, bonus, steps, cause = read(env.reset(seed=seed)[0]), 0.0, 0.0, 0, RUNNING
     while cause == RUNNING and steps < max_steps:
         if not math.isfinite(seen.dot(seen)) and not np.isfinite(seen).all():  # the first is quick
@@ -154,6 +214,18 @@ def _episode(
     if note:
         note(end, seen, None)
     return end
+
+
+_OWN_LIMITS: WeakKeyDictionary[Any, int] = WeakKeyDictionary()
+
+
+def _allow(env: Any, max_steps: int) -> None:
+    """Move any TimeLimit among its wrappers to `max_steps`, if that is later than its own limit."""
+    while isinstance(env, gymnasium.Wrapper):
+        if isinstance(env, gymnasium.wrappers.TimeLimit):
+            own = _OWN_LIMITS.setdefault(env, env._max_episode_steps)
+            env._max_episode_steps = max(own, max_steps)
+        env = env.env
 
 
 def _not_finite(recipe: Recipe, what: str, steps: int, seed: int) -> BadInput:
@@ -184,11 +256,10 @@ def _check_interface(recipe: Recipe) -> None:
     env.close()
 
 
-def _trial(recipe: Recipe, env: Any, seed: int, close: bool = True) -> list[tuple]:
+def _trial(recipe: Recipe, seed: int, fresh: bool = True) -> list[tuple]:
     """What a short episode of random actions shows at each step."""
-    marks, random = [], np.random.default_rng(seed)
-    logits = spaces.describe(env.observation_space, env.action_space)["actions"]
-    choose = spaces.chooser(env.action_space)
+    env, marks, random = _make(recipe) if fresh else _kept(recipe), [], np.random.default_rng(seed)
+    logits, choose = _outputs(env), spaces.chooser(env.action_space)
     _episode(
         recipe,
         env,
@@ -197,9 +268,13 @@ def _trial(recipe: Recipe, env: Any, seed: int, close: bool = True) -> list[tupl
         _TRIAL_STEPS,
         lambda moment, seen, action: marks.append((moment, zlib.crc32(seen.tobytes()))),
     )
-    if close:
+    if fresh:
         env.close()
     return marks
+
+
+def _outputs(env: Any) -> int:
+    return spaces.describe(env.observation_space, env.action_space)["actions"]
 
 
 @functools.lru_cache(maxsize=4)
@@ -215,8 +290,7 @@ def _make(recipe: Recipe, **kwargs: Any) -> Any:
     alarm.postpone()
     env = gymnasium.make(_spec(recipe), **kwargs)
     alarm.postpone()
-    # A user's function may have added a step limit, whose place `max_steps` takes.
-    return env.env if isinstance(env, gymnasium.wrappers.TimeLimit) else env
+    return env
 
 
 _kept = functools.lru_cache(maxsize=4)(_make)

@@ -14,8 +14,8 @@ from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any
 
 from flappy.checks.errors import BadInput
-from flappy.checks.lines import USER_MODULE
 from flappy.environments.recipes import Recipe, pack
+from flappy.system import deadline
 
 _QUIET = {"PYGAME_HIDE_SUPPORT_PROMPT": "1", "SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -24,18 +24,15 @@ _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM
 class Worker:
     def __init__(self) -> None:
         self.connection, theirs = Pipe()
-        own = [
-            module for name, module in sys.modules.copy().items() if name.startswith(USER_MODULE)
-        ]
-        path = [*sys.path, *(os.path.dirname(str(module.__file__)) for module in own)]
-        places = {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, path))}
+        self.environ = dict(os.environ)
+        places = {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "flappy.environments.worker", str(theirs.fileno())],
                 stdin=subprocess.PIPE,  # it ends when this closes, however we have ended
                 stdout=2,  # what an environment prints must not get into --json
                 pass_fds=[theirs.fileno()],
-                env=_QUIET | dict(os.environ) | _ONE_THREAD | places,
+                env=_QUIET | self.environ | _ONE_THREAD | places,
                 start_new_session=True,  # Ctrl-C is for the main process
             )
 
@@ -94,7 +91,9 @@ def run(recipe: Recipe, calls: Iterable[tuple], workers: int = 1) -> list[Any]:
 
     def collect() -> None:
         ready: Any
-        while not (answered := wait(list(busy), timeout=1)):
+        deadline.check()
+        while not (answered := wait(list(busy), timeout=0.25)):
+            deadline.check()
             for worker, _ in busy.values():  # whose own children may hold its connection open
                 worker.check_alive(recipe)
         for ready in answered:
@@ -121,6 +120,16 @@ def run(recipe: Recipe, calls: Iterable[tuple], workers: int = 1) -> list[Any]:
     with _lock:
         _idle.extend(free)
     return [results[number] for number in range(len(results))]
+
+
+def replace_outdated_workers() -> bool:
+    """End those that were started with other environment variables. Were there any?"""
+    with _lock:
+        outdated = [worker for worker in _idle if worker.environ != os.environ]
+        for worker in outdated:
+            _idle.remove(worker)
+            worker.kill()
+    return bool(outdated)
 
 
 @contextmanager

@@ -27,7 +27,7 @@ _SOURCES: dict[str, Any] = {}  # those objects, by id
 class Recipe(NamedTuple):
     id: str
     spec: bytes  # Gymnasium's EnvSpec, pickled
-    step_limit: int | None  # its own, which the spec no longer has
+    step_limit: int | None  # its own, which the spec may have lost
     timeout: float  # seconds, for any one call to the environment
 
 
@@ -41,7 +41,17 @@ def texts(value: Any) -> Iterator[str]:
 
 
 def recipe(id: str, kwargs: Mapping[str, Any], timeout: float) -> Recipe:
-    """Look the id up among the registered environments, or raise BadInput."""
+    """Pack the environment as it is now, with the values that its code reads."""
+    spec, step_limit = bare_spec(id, kwargs)
+    try:
+        packed = pack(dataclasses.replace(spec, entry_point=_found(spec.entry_point)))
+    except Exception as error:  # pickling runs the user's own code
+        raise BadInput(f"{spec.id} can't be sent to a worker process: {error}") from None
+    return Recipe(spec.id, packed, step_limit, timeout)
+
+
+def bare_spec(id: str, kwargs: Mapping[str, Any]) -> tuple[Any, int | None]:
+    """Look the id up as `gymnasium.make` does, or raise BadInput. Returns its step limit too."""
     gymnasium, (module, _, name) = _gymnasium(), id.rpartition(":")
     for key, value in kwargs.items():
         for text in set(texts(value)) - ALLOWED:
@@ -52,7 +62,9 @@ def recipe(id: str, kwargs: Mapping[str, Any], timeout: float) -> Recipe:
     if name.startswith(OWN) and name not in gymnasium.registry:
         raise BadInput(f"{name} was passed as an object, so only Python can play it, with game=...")
     try:
-        spec = gymnasium.spec(name)
+        namespace, stem, version = (ids := gymnasium.envs.registration).parse_env_id(name)
+        version = ids.find_highest_version(namespace, stem) if version is None else version
+        spec = gymnasium.spec(ids.get_env_id(namespace, stem, version))
     except gymnasium.error.Error as error:
         fix = f"--game-module {module}" if module else "--game-module, with its module or .py file"
         near = isinstance(error, gymnasium.error.VersionNotFound | gymnasium.error.DeprecatedEnv)
@@ -62,19 +74,16 @@ def recipe(id: str, kwargs: Mapping[str, Any], timeout: float) -> Recipe:
             else f" To register it, add {fix}"
         )
         raise BadInput(f"game.id={id}: {error}{advice}") from None
-    try:
-        # Gymnasium's wrappers for checks and for the step limit would only take time.
-        bare = dataclasses.replace(
-            spec,
-            entry_point=_found(spec.entry_point),
-            kwargs={**spec.kwargs, **kwargs, **_no_window(spec.kwargs)},
-            max_episode_steps=None,
-            order_enforce=False,
-            disable_env_checker=True,
-        )
-        return Recipe(name, pack(bare), spec.max_episode_steps, timeout)
-    except Exception as error:  # pickling runs the user's own code
-        raise BadInput(f"{name} can't be sent to a worker process: {error}") from None
+    # Gymnasium's wrappers for checks and for the step limit would only take time. Any further
+    # wrapper may need that limit, as TimeAwareObservation does.
+    bare = dataclasses.replace(
+        spec,
+        kwargs={**spec.kwargs, **kwargs, **_no_window(spec.kwargs)},
+        max_episode_steps=spec.max_episode_steps if spec.additional_wrappers else None,
+        order_enforce=False,
+        disable_env_checker=True,
+    )
+    return bare, spec.max_episode_steps
 
 
 def pack(value: Any) -> bytes:

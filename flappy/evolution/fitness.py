@@ -6,13 +6,23 @@ over the episodes, and higher is better.
 
 from collections.abc import Callable
 
+import torch
 from torch import Tensor
 
-from flappy.games import Outcome
+from flappy.games import WON, Outcome
 
 
 def score(outcome: Outcome) -> Tensor:
     return outcome.score
+
+
+def score_then_steps(outcome: Outcome) -> Tensor:
+    """The score. Of equal scores, a longer life ranks higher, and so does a quicker win."""
+    steps = outcome.steps.double()
+    pace = torch.where(outcome.cause == WON, -steps, steps) / (steps + 1000)  # between -1 and 1
+    # Mean scores that are whole numbers differ by at least 1 / E, which pace can't make up.
+    weight = 1e-12 if outcome.score.is_floating_point() else 1 / (2 * steps.shape[1])
+    return outcome.score + weight * pace
 
 
 def steps(outcome: Outcome) -> Tensor:
@@ -61,6 +71,7 @@ def steady(outcome: Outcome) -> Tensor:
 FITNESS: dict[str, Callable[[Outcome], Tensor]] = {
     "progress": progress,
     "score": score,
+    "score_then_steps": score_then_steps,
     "steps": steps,
     "distance": distance,
     "neurosnake": neurosnake,

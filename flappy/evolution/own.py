@@ -2,36 +2,65 @@
 
 import inspect
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Annotated, Any
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import torch
 from torch import Generator, Tensor
-from torch.utils._pytree import tree_map_only
 
-from flappy.checks.errors import BadInput
-from flappy.checks.own import Own
+from flappy.checks.own import Own, OwnCodeFailed
 from flappy.checks.parsing import own_code
+from flappy.evolution import own_state
 from flappy.evolution.base import Algorithm, Search, Strategy
 from flappy.evolution.sampling import pick
+from flappy.evolution.selection import ranking
 from flappy.games import Outcome
 from flappy.system import seeds
 
-_STORABLE = (Tensor, bool, int, float, str, type(None))
+# What a user's fitness goes by: the others in the population too, or earlier calls; or the
+# individual's own episodes alone, and then perhaps with the score as a cost.
+FitnessKind = Literal["population", "individual", "cost"]
 
 
-def fitness(own: Own, outcome: Outcome, seed: int) -> Tensor:
-    """A value for each episode [P, E], or for each individual [P, 1]."""
+def fitness(own: Own, outcome: Outcome, seed: int, training: bool = False) -> Tensor:
+    """A value for each episode [P, E], or for each individual [P, 1].
+
+    Only a call for `training` adds to what the function keeps.
+    """
     hint = f" (the game's counters are: {', '.join(outcome.counters) or 'none'})"
     with seeds.seeding_globals(seed), own.running(hint):
-        result = own.required()(outcome.map(torch.clone))
+        code = own.required() if training else own_state.understudy(own.required())
+        result = code(outcome.map(torch.clone))
     shape = outcome.score.shape
     values = _tensor(own, result, {"[P, E]": shape, "[P]": shape[:1]}).to(outcome.score.device)
-    values = values.double().view(len(values), -1)
-    if values.isnan().any(1).all():
-        raise own.fault("returned NaN for every individual")
-    return values
+    return values.double().view(len(values), -1)
+
+
+def fitness_kind(own: Own, outcome: Outcome, values: Tensor, seed: int) -> FitnessKind | None:
+    """Find out what the fitness goes by, from the `values` that it gave for this outcome.
+
+    It is tried on the best and on the worst individual, with copies of it in the others' places.
+    None if they are equally fit, which shows nothing.
+    """
+    order = ranking(means := values.mean(1))
+    best, worst = int(order[0]), int(order[means[order].isnan().logical_not().sum() - 1])
+    if not means[best] > means[worst]:
+        return None
+
+    def among_copies(row: int, more_score: int = 0) -> Tensor:
+        copies = outcome.map(lambda facts: facts[row].expand_as(facts))
+        return fitness(own, replace(copies, score=copies.score + more_score), seed)[row]
+
+    try:
+        if not all(torch.allclose(among_copies(r), values[r], 1e-6, 0) for r in (best, worst)):
+            return "population"
+        # Validation has other numbers of individuals and of courses.
+        if fitness(own, outcome.map(lambda facts: facts[best].repeat(1, 2)), seed).isnan().any():
+            return "population"
+        return "cost" if among_copies(best, 1).mean() < means[best] else "individual"
+    except OwnCodeFailed:
+        return "population"
 
 
 def selection(own: Own, fitness: Tensor, count: int, generator: Generator) -> Tensor:
@@ -121,13 +150,10 @@ class _OwnStrategy(Strategy):
     def state_dict(self) -> dict[str, Any]:
         theirs = self._theirs
         if hasattr(theirs, "state_dict"):
-            state = dict(self._call("save", theirs.state_dict))
+            state = self._call("save", theirs.state_dict)
         else:
             state = {k: v for k, v in vars(theirs).items() if not self._is_given(v)}
-        packed = {name: _packed(value) for name, value in state.items()}
-        unsaved = [name for name, value in packed.items() if not _storable(value)]
-        saved = {name: value for name, value in packed.items() if name not in unsaved}
-        return {"own": saved, "unsaved": unsaved, "played": self._played}
+        return own_state.saved(state) | {"played": self._played}
 
     def _is_given(self, value: Any) -> bool:
         """Whether the constructor sets it anyway."""
@@ -135,44 +161,11 @@ class _OwnStrategy(Strategy):
         return value is self._search or inspect.isroutine(value) or inspect.isclass(value)
 
     def load_state_dict(self, state: Mapping[str, Any], generation: int) -> None:
-        self._generation, own = generation, state.get("own")
-        if not isinstance(own, dict):
-            raise BadInput("its strategy is damaged")
+        self._generation = generation
         self._played = self._search.stored(state, "played", *self._played.shape)
-        if generation and (unsaved := state.get("unsaved")):
-            raise BadInput(
-                f"it lacks the strategy's {', '.join(map(str, unsaved))}, since only tensors, "
-                "arrays and plain values are saved; give it `state_dict` and `load_state_dict`"
-            )
-        values = {name: _unpacked(value, self._search.device) for name, value in own.items()}
+        state = state if generation else {**state, "unsaved": []}  # the constructor has made them
+        values = own_state.restored(state, "strategy", self._search.device)
         if hasattr(self._theirs, "load_state_dict"):
             self._call("load", self._theirs.load_state_dict, values)
         else:
             vars(self._theirs).update(values)
-
-
-def _packed(value: Any) -> Any:
-    """A copy that `weights_only` can load, with NumPy's arrays marked as such."""
-
-    def pack(leaf: Any) -> Any:
-        if isinstance(leaf, Tensor):
-            return leaf.detach().cpu().clone()
-        return {"numpy": torch.tensor(leaf)} if leaf.dtype.kind in "biuf" else leaf
-
-    return tree_map_only((Tensor, np.ndarray, np.generic), pack, value)
-
-
-def _storable(value: Any) -> bool:
-    if type(value) is dict:
-        return all(map(_storable, (*value, *value.values())))
-    return all(map(_storable, value)) if type(value) in (list, tuple) else type(value) in _STORABLE
-
-
-def _unpacked(value: Any, device: torch.device) -> Any:
-    if isinstance(value, dict):
-        if list(value) == ["numpy"]:
-            return value["numpy"].numpy().copy()[()]
-        return {key: _unpacked(part, device) for key, part in value.items()}
-    if isinstance(value, list | tuple):
-        return type(value)(_unpacked(part, device) for part in value)
-    return value.to(device, copy=True) if isinstance(value, Tensor) else value

@@ -5,17 +5,23 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from flappy.checks.divergence import line_that_draws
+from flappy.checks.errors import BrokenContract
+from flappy.checks.lines import defined_at
 from flappy.games import ALIVE, WON, Courses, Game, State
 from flappy.games.actions import action_dtype, action_shape, decide
+from flappy.games.contract import MUST_NOT_MIX, MUST_REPEAT, Values, check_contract, draws_at, named
 from flappy.system.torch_state import standard_torch
 
 _PLAYERS, _COURSES = 6, 5
-_BATCH = "an episode must not depend on the others in its batch, or on torch's random numbers"
 
 
 @standard_torch()
-def check_game(game: Game, steps: int = 300) -> None:
-    """Play `game` at random for up to `steps`, and raise AssertionError at a broken rule."""
+def check_game(game: Game, steps: int = 300, thorough: bool = True) -> None:
+    """Play `game` at random for up to `steps`, and raise AssertionError at a broken rule.
+
+    Unless it is `thorough`, only a few of the steps are tried again, and alone.
+    """
     for key in ("causes", "actions"):
         names = getattr(game, key, None)
         _require(
@@ -23,16 +29,7 @@ def check_game(game: Game, steps: int = 300) -> None:
         )
     _check_bounds(game)
     generator, courses = torch.Generator().manual_seed(0), Courses.test(_COURSES)
-    state, twin = game.reset(courses, _PLAYERS), game.reset(courses, _PLAYERS)
-    _require(bool((state.cause == ALIVE).all()), "reset must leave everyone alive")
-    _require(not state.steps.any() and state.time == 0, "reset must start `steps` and `time` at 0")
-    _check_shapes(game, state)
-    first = state.select(torch.arange(_COURSES).expand(_PLAYERS, -1))
-    _same(state, first, "reset must start every individual alike on one course")
-    # One episode played alone, and some that an engine has repacked.
-    alone = game.reset(courses[-1:], 1)
-    order = torch.randperm(_PLAYERS * _COURSES, generator=generator)
-    last, packed = torch.tensor([[-1]]), order[:8].view(4, 2)
+    state = _checked_reset(game, courses)
     # Players range from calm to frantic, so that some last.
     bias = torch.linspace(-2, 1, _PLAYERS)[:, None, None] * (game.logits == 1)
 
@@ -40,24 +37,50 @@ def check_game(game: Game, steps: int = 300) -> None:
         logits = torch.randn(_PLAYERS, _COURSES, game.logits, generator=generator) + bias
         action = decide(game, state, logits)
         _check_action(game, action)
-        _same(
-            state,
-            twin,
-            "a game must repeat exactly: draw all random numbers with `courses.draw`",
-        )
-
-        before = state.map(torch.clone)
-        seen, after = game.observe(state), _step(game, state, action)
-        _same(state, before, "observe and step must not change the state that they are given")
+        before, after = state.map(torch.clone), _step(game, state, action)
         _check_shapes(game, after)
+        game.observe(state)
+        _same(state, before, "observe and step must not change the state that they are given")
         _check_step(game, state, after, time)
-        _close(seen, game.observe(twin), "observe must give the same values for the same state")
-
-        _check_repacked(game, state, action, seen, after, packed)
-        _same(replace(state.select(last), course=alone.course), alone, _BATCH)
+        if thorough or time.bit_count() < 2:
+            _check_contract(game, state, logits)
         if not (after.cause == ALIVE).any():
             break
-        state, twin, alone = after, game.step(twin, action), game.step(alone, action[-1:, -1:])
+        state = after
+
+
+def _checked_reset(game: Game, courses: Courses) -> State:
+    def reset() -> State:
+        return game.reset(courses, _PLAYERS)
+
+    if line := line_that_draws(reset):
+        raise AssertionError(draws_at(line))
+    state, line = reset(), defined_at(game.reset)
+    _require(bool((state.cause == ALIVE).all()), "reset must leave everyone alive")
+    _require(not state.steps.any() and state.time == 0, "reset must start `steps` and `time` at 0")
+    _check_shapes(game, state)
+    _same(state, reset(), f"{line}: {MUST_REPEAT}")
+    first = state.select(torch.arange(_COURSES).expand(_PLAYERS, -1))
+    _same(state, first, "reset must start every individual alike on one course")
+    alone = game.reset(courses[-1:], 1)
+    last = replace(state.select(torch.tensor([[-1]])), course=alone.course)
+    _same(last, alone, f"{line}: {MUST_NOT_MIX}")
+    return state
+
+
+def _check_contract(game: Game, state: State, logits: Tensor) -> None:
+    def rule(given: Values) -> Values:
+        now = state.with_tensors(given)
+        action = decide(game, now, given["the logits"])
+        return {"observe": game.observe(now), "act": action, **named(game.step(now, action))}
+
+    given, line = state.tensors() | {"the logits": logits}, defined_at(game.step)
+    try:
+        check_contract(
+            rule, given, state.time + 1, line, (7 * state.time - 1) % logits[..., 0].numel()
+        )
+    except BrokenContract as breach:
+        raise AssertionError(breach) from None
 
 
 def _check_bounds(game: Game) -> None:
@@ -90,24 +113,6 @@ def _step(game: Game, state: State, action: Tensor) -> State:
         raise AssertionError(
             f"`step` gets int64 actions, and `action.bool()` makes a mask of them ({error})"
         ) from error
-
-
-def _check_repacked(
-    game: Game, state: State, action: Tensor, seen: Tensor, after: State, episodes: Tensor
-) -> None:
-    some = state.select(episodes)
-    try:
-        seen_there, after_there = (
-            game.observe(some),
-            game.step(some, action.flatten(0, 1)[episodes]),
-        )
-    except (RuntimeError, IndexError) as error:
-        raise AssertionError(
-            "P and E change as an engine drops the dead, so take them from the state's tensors, "
-            "and each episode's course from `state.course`"
-        ) from error
-    _close(seen.flatten(0, 1)[episodes], seen_there, f"{_BATCH}: observe does")
-    _same(after.select(episodes), after_there, _BATCH)
 
 
 def _check_shapes(game: Game, state: State) -> None:

@@ -117,8 +117,11 @@ class Courses:
     def arrays(self) -> CourseArrays:
         return CourseArrays(self.seeds.numpy(), self.script.contiguous().numpy())
 
-    def draw(self, course: Tensor, counter: Tensor, choices: Whole, low: Whole = 0) -> Tensor:
+    def draw(self, course: Whole, counter: Whole, choices: Whole, low: Whole = 0) -> Tensor:
         """Draw number `counter` of course number `course`, from `low` up. All four broadcast."""
+        course, counter = (
+            torch.as_tensor(given, device=self.seeds.device) for given in (course, counter)
+        )
         drawn = random_draw(self.seeds[course], counter.long(), choices)
         if self.script.shape[1]:
             scripted = self.scripted_draw(course, counter)

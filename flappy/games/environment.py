@@ -23,6 +23,7 @@ from flappy.games.scenes import Photo
 from flappy.models.observations import MOST_VALUES, Part, Picture, ReadObservations
 
 _STEP_LIMIT, _FRAME_RATE = 1000, 30  # for an environment that states none
+_LONGEST_AWAITED = 100_000  # steps, if its episodes end by themselves
 _OURS = {"render_mode": "GIFs choose it", "max_episode_steps": "max_steps takes its place"}
 
 Id = Annotated[str, Field(min_length=1, max_length=200)]
@@ -135,7 +136,7 @@ class Environment(Game[Episodes]):
         return Scene(columns, rows, [Box(0, 0, columns, rows, "#000000", Photo(pixels))])
 
 
-def completed(section: Mapping[str, Any]) -> dict[str, Any]:
+def completed(section: Mapping[str, Any], max_steps: Any) -> dict[str, Any]:
     """The config's `game` section, with what the environment itself says in place of `auto`."""
     if section.get("id") is None:
         raise BadInput("game=gym needs game.id, such as game.id=CartPole-v1")
@@ -144,14 +145,19 @@ def completed(section: Mapping[str, Any]) -> dict[str, Any]:
         parse(hints[key], section.get(key), f"game.{key}") for key in ("id", "kwargs", "timeout")
     )
     (facts,) = pool.run(recipe := _recipe(id, kwargs, timeout), [("describe",)])
+    step_limit = facts["step_limit"] or _STEP_LIMIT
+    if not facts["step_limit"] and section.get("default_max_steps") == max_steps == "auto":
+        ((longest, all_ended),) = pool.run(recipe, [("natural_length", _LONGEST_AWAITED)])
+        step_limit = max(_LONGEST_AWAITED if all_ended else _STEP_LIMIT, 2 * longest)
     pace = 1 / Fraction(min(max(facts["fps"] or _FRAME_RATE, 0.1), 10_000)).limit_denominator(1000)
     own = {
         "name": recipe.id[-100:],
-        "default_max_steps": facts["step_limit"] or _STEP_LIMIT,
+        "default_max_steps": step_limit,
         "step_seconds": f"{pace.numerator}/{pace.denominator}",
     }
     chosen = {key: value for key, value in own.items() if section.get(key) == "auto"}
-    return {**section, **chosen, "spaces": facts["spaces"]}
+    versioned = "".join([*id.rpartition(":")[:2], recipe.id])  # a later version is another task
+    return {**section, **chosen, "id": versioned, "spaces": facts["spaces"]}
 
 
 def _recipe(id: str, kwargs: Mapping[str, Any], timeout: float) -> recipes.Recipe:

@@ -12,6 +12,7 @@ from typing import TypeVar
 
 from flappy.checks.errors import BadInput
 from flappy.checks.lines import USER_MODULE
+from flappy.checks.own import naming_failures
 from flappy.games import Game
 from flappy.games.bird.game import FlappyBird
 from flappy.games.control.acrobot import Acrobot
@@ -39,6 +40,7 @@ LOADED: dict[tuple[Path, bytes], dict[str, type[Game]]] = {}  # what each file h
 IMPORTED: set[str] = set()  # the modules that the user has named
 
 _FILES_RUN = itertools.count()
+_FOLDERS: set[str] = set()  # that those files have added to `sys.path`
 
 G = TypeVar("G", bound=type[Game])
 
@@ -80,7 +82,8 @@ def load_module(file: str | os.PathLike) -> list[str]:
         raise BadInput(f"--game-module {file}: no such .py file")
     source, before = path.read_bytes(), dict(GAMES)
     if (path, source) not in LOADED:
-        run_file(path)
+        with naming_failures(f"the file {path.name}"):
+            run_file(path)
         LOADED[path, source] = {k: game for k, game in GAMES.items() if before.get(k) is not game}
     own = {k: game for k, game in before.items() if not game.__module__.startswith("flappy.")}
     GAMES.update(LOADED[path, source] | own)
@@ -88,11 +91,26 @@ def load_module(file: str | os.PathLike) -> list[str]:
 
 
 def run_file(path: Path) -> types.ModuleType:
+    """Run a user's file, which may import the files beside it, now or later."""
+    _import_from(path.parent)
     module = types.ModuleType(f"{USER_MODULE}{next(_FILES_RUN)}")
     module.__file__, sys.modules[module.__name__] = str(path), module
     with standard_torch():  # which undoes its changes to torch's settings
         exec(compile(path.read_bytes(), path, "exec"), vars(module))
     return module
+
+
+def _import_from(folder: Path) -> None:
+    """Look there after the installed packages, but before the folder of any earlier file."""
+    for name in (file.stem for file in folder.glob("*.py")):
+        origin = getattr(sys.modules.get(name), "__file__", None)
+        if origin and os.path.dirname(origin) in _FOLDERS - {str(folder)}:
+            del sys.modules[name]  # another game's helper of the same name
+    if str(folder) in _FOLDERS or str(folder) not in sys.path:
+        _FOLDERS.add(str(folder))
+        others = [place for place in sys.path if place in _FOLDERS - {str(folder)}]
+        sys.path[:] = [*(p for p in sys.path if p not in _FOLDERS), str(folder), *others]
+        importlib.invalidate_caches()
 
 
 def import_module(name: str) -> list[str]:

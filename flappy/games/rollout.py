@@ -58,6 +58,9 @@ class EpisodeRollout(ABC):
             self.lanes = dense.fitting_lanes(network, _MOST_LANES) // network.rows
             shape = (len(self.episodes), network.rows, network.memory // network.rows)
             self._memory = np.zeros(shape, np.float32)
+            self.memory = torch.from_numpy(self._memory).view(
+                len(policy), len(courses), network.memory
+            )
 
     @abstractmethod
     def world(self) -> Any:

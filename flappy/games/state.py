@@ -53,11 +53,17 @@ class State:
     def tensors(self) -> dict[str, Tensor]:
         return {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}
 
+    def with_tensors(self, values: dict[str, Any]) -> Self:
+        """The inverse of `tensors`. Any further names are passed over."""
+        return dataclasses.replace(self, **{name: values[name] for name in self.tensors()})
+
     def map(self, change: Callable[[Tensor], Tensor]) -> Self:
         changed: dict[str, Any] = {name: change(value) for name, value in self.tensors().items()}
         return dataclasses.replace(self, **changed)
 
     def to(self, device: torch.device) -> Self:
+        if self.cause.device == device:
+            return self
         return dataclasses.replace(
             self.map(lambda t: t.to(device)), courses=self.courses.to(device)
         )
@@ -65,6 +71,14 @@ class State:
     def select(self, episodes: Tensor) -> Self:
         """The episodes at these flat indices [P', E']."""
         return self.map(lambda values: values.flatten(0, 1)[episodes])
+
+
+def tensors_in(given: Any) -> list[Tensor]:
+    """The tensors in a value, which may be one, or lists and tuples that hold some."""
+    if isinstance(given, Tensor):
+        return [given]
+    parts = given if isinstance(given, list | tuple) else ()
+    return [tensor for part in parts for tensor in tensors_in(part)]
 
 
 @functools.cache

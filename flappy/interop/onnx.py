@@ -18,7 +18,9 @@ from torch import Tensor, nn
 from torch.utils._pytree import tree_leaves
 
 from flappy.checks.errors import BadInput
+from flappy.checks.lines import defined_at
 from flappy.config.schema import Config
+from flappy.games import Game
 from flappy.games.environment import Environment
 from flappy.interop.champions import module_for
 from flappy.models.graph.network import GraphNetwork
@@ -54,6 +56,25 @@ def write(config: Config, genome: Tensor, path: Path) -> dict[str, list]:
     return {
         end.name: ["N", *end.shape[1:]] for end in (*session.get_inputs(), *session.get_outputs())
     }
+
+
+def rule(game: Game) -> str:
+    """How this game's champion chooses an action from its logits."""
+
+    if getattr(game.act, "__func__", None) is not Game.act:
+        said = (game.act.__doc__ or "").partition("\n")[0].rstrip(".")
+        return (
+            f"{game.name} chooses the action in its own `act`, at {defined_at(game.act)}"
+            f"{f' ({said})' if said else ''}. That is not in the ONNX file, so pass the logits "
+            "through the same rule"
+        )
+    if game.action_bounds:
+        return f"the actions ({', '.join(game.actions)}) are the logits, clipped to their bounds"
+    if game.logits == 1:
+        return (
+            f"the action is {game.actions[1]} if the logit is above 0, and else {game.actions[0]}"
+        )
+    return f"the action is the one with the highest logit, of {', '.join(game.actions)}"
 
 
 class _Exported(nn.Module):

@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -28,15 +29,32 @@ def inlined(function: F) -> F:
     return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
+class _Cache(FunctionCache):
+    """numba's own, except that a file which is damaged or can't be written only costs time."""
+
+    def load_overload(self, *key: Any) -> Any:
+        try:
+            return super().load_overload(*key)
+        except Exception:  # unpickling raises many types
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, *entry: Any) -> None:
+        with suppress(Exception):  # it reads the index first
+            super().save_overload(*entry)
+
+
 def kernel(function: F) -> F:
     """Compile `function` at its first call, or load it from the cache."""
-    folder = cache_folder()
-    original = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(folder)
-    try:
-        return numba.njit(nogil=True, cache=folder is not None, **_OPTIONS)(function)
-    finally:
-        numba.config.CACHE_DIR = original
+    compiled, original = numba.njit(nogil=True, **_OPTIONS)(function), numba.config.CACHE_DIR
+    if folder := cache_folder():
+        numba.config.CACHE_DIR = str(folder)
+        try:
+            compiled._cache = _Cache(function)  # as `cache=True` would set it
+        finally:
+            numba.config.CACHE_DIR = original
+    return compiled
 
 
 @functools.cache

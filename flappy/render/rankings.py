@@ -110,7 +110,7 @@ def _cells(row: Row, score_name: str, grouped: bool) -> dict[str, str]:
 
 
 def _figure(value: float | None) -> str:
-    return "-" if value is None else number(round(value, 1 if abs(value) >= 10 else 2))
+    return "-" if value is None else number(round(value, 1) if abs(value) >= 10 else value)
 
 
 def _steps(count: float | None) -> str:

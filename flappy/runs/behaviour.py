@@ -69,6 +69,12 @@ class Probe:
     def late(self) -> Marks:
         return self.marks(self._networks, _LATE)
 
+    def refresh(self) -> None:
+        """Go by the rules as they are now."""
+        self._engine.refresh()
+        for marks in ("early", "late"):
+            vars(self).pop(marks, None)
+
     def behaviour(self, champion: Champion | None) -> Behaviour:
         if champion is None:
             return Behaviour(self.early, self.late, (), -1, self.platform)

@@ -35,6 +35,7 @@ class Last(NamedTuple):
     snapshot: Snapshot
     events: EventsPosition
     behaviour: Behaviour | None
+    unsaved: tuple[str, ...]  # the user's parts that keep values which it lacks
 
 
 def save_champion(path: Path, snapshot: Snapshot, behaviour: Behaviour) -> None:
@@ -42,7 +43,9 @@ def save_champion(path: Path, snapshot: Snapshot, behaviour: Behaviour) -> None:
 
 
 def save_last(path: Path, snapshot: Snapshot, events: EventsPosition, behaviour: Behaviour) -> None:
-    archive.save(_last_content(snapshot, events) | {"behaviour": dump(behaviour)}, path)
+    unsaved = [part.kind for part in snapshot.config.own_parts if part.keeps_unsaved_values]
+    more = {"behaviour": dump(behaviour), "unsaved": unsaved}
+    archive.save(_last_content(snapshot, events) | more, path)
 
 
 def to_bytes(snapshot: Snapshot) -> bytes:
@@ -93,10 +96,8 @@ def champion_in(content: Any, path: Path, check_rules: bool) -> tuple[Config, Po
 def what_has_changed(config: Config) -> str:
     """The start of a sentence, for when the stored behaviour no longer holds."""
 
-    return (
-        "your model or " * (config.model.kind == "own")
-        + f"the rules of {config.game.name} have changed"
-    )
+    model = "your model or " if config.model.kind == "own" else ""
+    return f"{model}the rules of {config.game.name} have changed"
 
 
 def load_last(path: Path) -> Last:
@@ -104,7 +105,8 @@ def load_last(path: Path) -> Last:
         content = archive.load(path)
         snapshot = _snapshot(content)
         events = parse(EventsPosition, content.get("events"), "events")
-        return Last(snapshot, events, _behaviour(content))
+        unsaved = parse(tuple[str, ...], content.get("unsaved", []), "unsaved")
+        return Last(snapshot, events, _behaviour(content), unsaved if snapshot.champion else ())
 
 
 def _behaviour(content: Mapping[str, Any]) -> Behaviour | None:

@@ -144,6 +144,8 @@ def _is_own_champion(path: Path, snapshot: Snapshot) -> bool:
     if snapshot.champion and torch.equal(player.genomes[0], snapshot.champion.genome):
         return True
     past = history.read(path.parent)
+    if not (snapshot.champion or len(past["generation"])):  # time ran out in the first generation
+        return True
     own_score = float(f"{content['validation']['score']:.9g}")
     return own_score in past["champion_score"][past["generation"] > snapshot.totals.generations]
 

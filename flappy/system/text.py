@@ -1,5 +1,6 @@
 """Printing text that may hold users' names and paths."""
 
+import math
 import re
 import sys
 from typing import TextIO
@@ -22,7 +23,14 @@ def counted(count: int, noun: str) -> str:
 
 
 def number(value: float) -> str:
-    return f"{value:,}" if isinstance(value, int) else f"{value:z,.2f}".rstrip("0").rstrip(".")
+    if isinstance(value, int):
+        return f"{value:,}"
+    return f"{value:z,.{max(2, decimals_for(value) + 1)}f}".rstrip("0").rstrip(".")
+
+
+def decimals_for(value: float) -> int:
+    """How many show two of its digits, so that a small score doesn't look like 0."""
+    return 1 - math.floor(math.log10(abs(value))) if 1e-12 < abs(value) < 0.1 else 0
 
 
 def percent(share: float) -> str:

@@ -8,12 +8,16 @@ from typing import Any, NamedTuple
 
 import torch
 
-_MATMUL: Any = torch.backends.cuda.matmul
 _ONEDNN: Any = torch.backends.mkldnn
-# torch 2.9 renamed the switch that lets a GPU multiply with 10-bit fractions.
-_PRECISION, _FULL = (
-    ("fp32_precision", "ieee") if torch.__version__ >= (2, 9) else ("allow_tf32", False)  # type: ignore[operator]
-)
+_CUDNN: Any = torch.backends.cudnn
+# The switches that let a GPU multiply with 10-bit fractions (TF32). torch 2.9 renamed them.
+_GPU_PARTS: list[Any] = [torch.backends.cuda.matmul]
+if torch.__version__ >= (2, 9):  # type: ignore[operator]
+    _PRECISION, _FULL = "fp32_precision", ("ieee",) * 3
+    _GPU_PARTS += [_CUDNN.conv, _CUDNN.rnn]
+else:
+    _PRECISION, _FULL = "allow_tf32", (False,) * 2  # type: ignore[assignment]
+    _GPU_PARTS += [_CUDNN]
 _FIRST_PROCESS = os.getpid()
 
 
@@ -22,11 +26,11 @@ class TorchState(NamedTuple):
     threads: int
     onednn: bool
     nnpack: bool
-    gpu_precision: str | bool
+    gpu_precision: tuple[str | bool, ...]
 
     @staticmethod
     def now() -> "TorchState":
-        precision = getattr(_MATMUL, _PRECISION)
+        precision = tuple(getattr(part, _PRECISION) for part in _GPU_PARTS)
         return TorchState(
             torch.get_default_dtype(),
             torch.get_num_threads(),
@@ -48,7 +52,8 @@ class TorchState(NamedTuple):
         torch.set_default_dtype(self.dtype)
         _ONEDNN.enabled = self.onednn
         torch._C._set_nnpack_enabled(self.nnpack)
-        setattr(_MATMUL, _PRECISION, self.gpu_precision)
+        for part, precision in zip(_GPU_PARTS, self.gpu_precision, strict=True):
+            setattr(part, _PRECISION, precision)
         if torch.get_num_threads() != self.threads:  # setting it is slow
             torch.set_num_threads(self.threads)
 

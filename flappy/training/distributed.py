@@ -61,9 +61,7 @@ def lead(group: RankGroup, training: Trainer) -> Iterator[Report]:
 def _generations(group: RankGroup, training: Trainer) -> Iterator[Report]:
     """Train until rank 0 says to stop, since the ranks' clocks differ."""
     training.move_to(ShardedEngine(training.engine, group))
-    reports = training.generations()
-    while not group.gather(torch.tensor([training.stop_reason() is not None]))[0]:
-        yield next(reports)
+    return training.generations(lambda stop: bool(group.gather(torch.tensor([stop]))[0]))
 
 
 def follow() -> NoReturn:
@@ -89,7 +87,7 @@ def follow() -> NoReturn:
 @standard_torch()
 def _follow_a_job(group: RankGroup) -> None:
     snapshot = checkpoints.from_bytes(group.from_the_leader())
-    training = Trainer(replace(snapshot.config, max_seconds=None))
+    training = Trainer(snapshot.config)
     training.restore(snapshot)
     del snapshot
     for _ in _generations(group, training):

@@ -1,8 +1,9 @@
 """The generation loop: ask, play, validate, tell, report. `Trainer._generation` is all of it."""
 
+import math
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -10,31 +11,42 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from flappy.analysis.evaluation import Evaluation, evaluate
+from flappy.analysis.evaluation import Evaluation, play_the_test
 from flappy.checks.errors import BadInput
-from flappy.checks.own import require
+from flappy.checks.own import Own, require
 from flappy.config.schema import Config
 from flappy.engines import Engine
-from flappy.evolution import Search
+from flappy.evolution import Search, own_state
 from flappy.evolution.base import stored_like
+from flappy.evolution.fitness import score_then_steps
 from flappy.evolution.own import OwnAlgorithm
 from flappy.evolution.restarts import Restarting
+from flappy.games import Courses
 from flappy.models import Population
-from flappy.runs.report import Champion, Report, Snapshot, Statistics, Totals
+from flappy.runs.report import Champion, Record, Report, Snapshot, Statistics, Totals
+from flappy.system import deadline
+from flappy.system.deadline import OutOfTime
+from flappy.training.audit import Audit
 from flappy.training.normaliser import Normaliser
 from flappy.training.objectives import make_objective
 from flappy.training.objectives.base import Scored
 from flappy.training.preflight import prepare_engine
 
 _DIVERSITY_SAMPLE = 32  # individuals
+_FIRST_PATIENCE = 2  # more seconds for the first generation, since a run needs a champion
+_HASTY_PLAYERS, _HASTY_STEPS = 256, (16, 256, 4096)
 
 
 class Trainer:
-    """A strategy, an objective and the champion so far. `start` is a genome [D] to begin from."""
+    """A strategy, an objective and the champion so far.
 
-    def __init__(self, config: Config, start: Tensor | None = None) -> None:
+    `start` is a genome [D] to begin from. With `listened`, a user's code runs between generations.
+    """
+
+    def __init__(self, config: Config, start: Tensor | None = None, listened: bool = False) -> None:
         require(config.own_parts)
-        self.engine = prepare_engine(config)
+        self.engine, self._listened = prepare_engine(config, listened), listened
+        self.may_change = listened or bool(config.own_parts)  # the rules, by a user's code
         if torch.cuda.is_available():  # each device breeds from its own stream, so a run keeps one
             device: Any = self.engine.device.type
             config = replace(config, device=device)
@@ -45,26 +57,39 @@ class Trainer:
             start = self._normaliser.scaled(start[None])[0]
         self.strategy = _new_strategy(config, self.engine.device, start)
         self.objective = make_objective(config, self.engine, self._begin)
+        self.audit = Audit(config, self.engine, self.objective)
         self.champion: Champion | None = None
-        self.totals = Totals()
+        self.totals, self._grace = Totals(), 1 + (config.max_seconds or math.inf) / 10  # seconds
         self.activity = "starting"  # for a progress display
 
-    def generations(self) -> Iterator[Report]:
-        """Train until `stop_reason`, reporting each generation."""
+    def generations(self, agreed: Callable[[bool], bool] = bool) -> Iterator[Report]:
+        """Train until `stop_reason`, reporting each generation. `agreed` is for ranks to decide."""
         self._began = time.perf_counter() - self.totals.seconds
-        while self.stop_reason() is None:
-            yield self._generation()
+        while not (agreed(bool(self.stop_reason())) and agreed(self._still_stops())):
+            try:
+                with deadline.within(
+                    self._time_limit() + (0 if self.champion else _FIRST_PATIENCE)
+                ):
+                    report = self._generation()
+            except OutOfTime:
+                self._give_up_the_generation()
+                continue
+            yield report
+            if self._listened and self.champion:
+                with self.overtime():
+                    self.champion = self.audit.after_users_code(
+                        self.champion, report.generation + 1
+                    )
 
     def _generation(self) -> Report:
         generation, before = self.totals.generations + 1, self.champion
         self._begin(f"playing generation {generation:,}")
         genomes = self.strategy.ask()  # [P, D]
         scored = self._score(genomes, generation)
-        self.champion = self.objective.choose_champion(scored, before, generation)
-        if self.champion is None:
-            raise BadInput(f"fitness={self.config.fitness} is NaN for every individual")
+        champion = self._choose_champion(scored, generation)
         self.strategy.tell(scored.fitness)
 
+        self.champion = champion
         weights = self.config.network.common_weights(genomes)
         self.totals = Totals(
             generations=generation,
@@ -86,11 +111,55 @@ class Trainer:
 
     def _score(self, genomes: Tensor, generation: int) -> Scored:
         normaliser, watched = self._normaliser, 0
+        if self.config.operators or isinstance(self.config.algo, OwnAlgorithm):
+            self.engine.refresh()  # they may have changed the rules
         if normaliser.due(generation):
             watched = normaliser.watch(self.engine, normaliser.in_game_units(genomes), generation)
-        players = self.config.network.blinded(normaliser.in_game_units(genomes))
-        scored = self.objective.score(players, generation, self.strategy.favourite)
+        scored = self.objective.score(self._players(genomes), generation, self.strategy.favourite)
         return scored._replace(live_steps=scored.live_steps + watched)
+
+    def _choose_champion(self, scored: Scored, generation: int) -> Champion:
+        champion, steps = self.champion, self.totals.live_steps
+        if champion and self.config.own_parts:
+            champion = self.audit.after_users_code(champion, generation)
+        if not (champion := self.objective.choose_champion(scored, champion, generation)):
+            raise BadInput(f"fitness={self.config.fitness} is NaN for every individual")
+        return self.audit.after_a_generation(champion, steps, steps + scored.live_steps)
+
+    def _still_stops(self) -> bool:
+        """Check the champion's figures. If they were wrong, it may not have met the goal."""
+        assert self.champion
+        self.activity = "checking the champion"
+        with self.off_the_clock(), self.overtime():
+            self.champion = self.audit.in_full(self.champion, self.may_change, self._grace)
+        return bool(self.stop_reason())
+
+    def _time_limit(self) -> float:
+        """The seconds until the generation in progress is given up: a little past `max_seconds`."""
+        return (self.config.max_seconds or 0) + self._grace - (time.perf_counter() - self._began)
+
+    def overtime(self, least: float = 0) -> AbstractContextManager[None]:
+        """A deadline for work that is done even when the time is up, such as the test."""
+        return deadline.within(max(self._time_limit(), self._grace, least))
+
+    def _give_up_the_generation(self) -> None:
+        """If it was the first, the champion is whoever does best in games that are cut short."""
+        config, spent = self.config, time.perf_counter() - self._began
+        self.totals = replace(self.totals, seconds=max(spent, config.max_seconds or 0))
+        if self.champion:
+            return
+        genomes, best = self._players(self.strategy.ask()[:_HASTY_PLAYERS]), 0
+        players, course = Population(config.network, genomes), Courses.training(1, config.seed, 1)
+        with self.overtime(), suppress(OutOfTime):
+            for steps in _HASTY_STEPS:
+                outcome = self.engine.play(players, course, min(steps, config.max_steps))
+                best = int(score_then_steps(outcome).argmax())
+        with self.overtime():
+            unknown = Champion(genomes[best].cpu().clone(), Record(0, 0, 0, 0))
+            self.champion = self.objective.validate_anew(unknown)
+
+    def _players(self, genomes: Tensor) -> Tensor:
+        return self.config.network.blinded(self._normaliser.in_game_units(genomes))
 
     def _begin(self, activity: str) -> None:
         self.activity = activity
@@ -114,15 +183,20 @@ class Trainer:
             return "steps"
         return None
 
-    def test(self) -> Evaluation:
-        """Play the champion on the test courses."""
+    def test(self) -> Evaluation | None:
+        """Play the champion on the test courses; under `max_seconds`, on as many as finish."""
         config = self.config
         assert self.champion
         player = Population(config.network, self.champion.genome[None])
-        return evaluate(self.engine, player, config.test_episodes, config.max_steps, 0, self._begin)
+        sizes = (config.test_episodes, config.max_steps)
+        with self.overtime(), suppress(OutOfTime):
+            return play_the_test(self.engine, player, *sizes, 0, self._begin, config.test_steps)
+        return None
 
     def snapshot(self) -> Snapshot:
         strategy = self.strategy.state_dict() | self._normaliser.state_dict()
+        if parts := own_state.of_parts(self._functions):
+            strategy["parts"] = parts
         objective = self.objective.state_dict()
         return Snapshot(self.config, self.totals, self.champion, strategy, objective)
 
@@ -130,16 +204,32 @@ class Trainer:
         self.totals, self.champion = snapshot.totals, snapshot.champion
         self.strategy.load_state_dict(snapshot.strategy, snapshot.totals.generations)
         self._normaliser.load_state_dict(snapshot.strategy)
+        own_state.load_into_parts(
+            self._functions, snapshot.strategy.get("parts"), self.engine.device
+        )
         self.objective.load_state_dict(snapshot.objective)
-        aims = [(config.target_score, config.fitness) for config in (self.config, snapshot.config)]
-        if self.champion and aims[0] != aims[1]:
+
+    def take_over(self, stored: Config) -> bool:
+        """Measure a restored champion again, by this config's target. Has its score moved?"""
+        if not (champion := self.champion):
+            return False
+        self.champion = self.audit.in_full(champion, anew=True)
+        before, now = champion.record, self.champion.record
+        if (stored.target_score, stored.fitness) != (self.config.target_score, self.config.fitness):
             self.champion = self.objective.revalidate(self.champion)
+        return bool(before.courses) and not math.isclose(before.score, now.score, rel_tol=1e-4)
+
+    @property
+    def _functions(self) -> list[Own]:
+        """The user's fitness and operators. Their strategy saves its own state."""
+        return [part for part in self.config.own_parts if part.kind != "algo"]
 
     def move_to(self, engine: Engine) -> None:
         """Go on with another engine, on the same device."""
         state, self.engine = self.objective.state_dict(), engine
         self.objective = make_objective(self.config, engine, self._begin)
         self.objective.load_state_dict(state)
+        self.audit = Audit(self.config, engine, self.objective)
 
 
 def stored_population(snapshot: Snapshot) -> Tensor:

@@ -15,11 +15,13 @@ from flappy.engines import Engine
 from flappy.evolution.base import stored_like
 from flappy.evolution.scaling import Scale, channels, folded, unfolded
 from flappy.games import ALIVE, Courses
+from flappy.games.environment import Environment
 from flappy.models import Population
 
 _PLAYERS, _MOST_STEPS = 2, 20_000  # watched at a time
 _FIRST_COURSES = 8  # for a warm start, in generation 0
 _MOMENTS = 100  # of an episode that reaches its limit
+_MOST_APART = 10  # steps
 _LEAST_SPREAD = 1e-4  # of a value's size; one that varies less counts as constant
 _WIDEST_ACTION = 1e6  # a wider range says nothing about the useful one
 
@@ -62,8 +64,10 @@ class Normaliser:
         players = Population(config.network, genomes[:_PLAYERS])
         course = Courses.training(1 if generation else _FIRST_COURSES, config.seed, generation)
         steps = min(config.training_steps or config.max_steps, config.max_steps, _MOST_STEPS)
-        seen = []
-        for segment in engine.trace(players, course, steps, every=max(1, steps // _MOMENTS)):
+        seen, every = [], max(1, steps // _MOMENTS)
+        if isinstance(config.game, Environment):  # whose limit may be far past an episode's end
+            every = min(every, _MOST_APART)
+        for segment in engine.trace(players, course, steps, every):
             seen.append(config.game.observe(segment.start)[segment.start.cause == ALIVE])
         rows = channels(config.network, torch.cat(seen)).double().numpy()
         sums = [(rows**power).sum(0) for power in range(3)]  # NumPy's, on one thread

@@ -1,6 +1,7 @@
 """Refusing a job that can't run here, before it starts."""
 
 import os
+import resource
 from pathlib import Path
 
 import torch
@@ -27,18 +28,20 @@ _HARD_COURSE = 4096  # its script, while that is drawn
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
-def prepare_engine(config: Config) -> Engine:
+def prepare_engine(config: Config, listened: bool = False) -> Engine:
     """Refuse a job that can't run here, and compile what it needs."""
     if not (is_original(config.game) or isinstance(config.game, Environment)):
         try:
             with naming_bad_indices():
-                check_game(config.game, _CHECKED_STEPS)
+                check_game(config.game, _CHECKED_STEPS, thorough=False)
         except AssertionError as rule:
             said = str(rule) or f"the `assert` at {failed_line(rule)}"
             raise BadInput(f"{config.game.name} fails check_game: {said}") from None
     _check_memory(config, torch.device("cpu"))
     nobody = Population(config.network, torch.zeros(1, config.network.size))
     episodes = config.population_size * config.episodes
+    # A user's parts and listener get tensors too, and may have been written for the CPU.
+    episodes = 1 if config.own_parts or listened else episodes
     engine = make_engine(
         config.game, nobody, config.engine, config.device, config.threads, episodes
     )
@@ -70,6 +73,8 @@ def _capacity(device: torch.device) -> int:
         return torch.cuda.mem_get_info(device)[1]
     limits = [path.read_text().strip() for path in map(Path, _CONTAINER_LIMITS) if path.exists()]
     physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    address_space, _ = resource.getrlimit(resource.RLIMIT_AS)  # as `ulimit -v` sets it
+    limits.append(str(address_space))  # which is -1 if there is none
     return min([physical, *(int(limit) for limit in limits if limit.isdigit())])
 
 

@@ -22,6 +22,7 @@ from flappy.runs import checkpoints, folder, history
 from flappy.runs.checkpoints import EventsPosition
 from flappy.runs.listing import CHAMPION, LAST
 from flappy.runs.report import Champion
+from flappy.system.text import number as shown
 from flappy.system.torch_state import default_threads, standard_torch
 from flappy.training import distributed
 from flappy.training.callbacks import Callback, Result
@@ -86,7 +87,7 @@ def stored_config(path: Path) -> Config:
 
 
 @standard_torch()
-def new_trainer(config: Config) -> Trainer:
+def new_trainer(config: Config, listened: bool = False) -> Trainer:
     """Make a trainer at generation 0, or refuse the job. It writes nothing."""
     start = None
     if config.init_from:
@@ -96,7 +97,7 @@ def new_trainer(config: Config) -> Trainer:
             start = config.network.genome(stored.network.plain(champion.genomes[0]).state_dict())
     if isinstance(config.network, OwnNetwork) and not config.game.action_bounds:
         config.network.check_it_can_choose()
-    trainer = Trainer(config, start)
+    trainer = Trainer(config, start, listened)
     trainer.snapshot()  # which reads any file of decisions
     return trainer
 
@@ -105,10 +106,12 @@ class Run:
     """A trainer, and the folder that it has locked until `fit` is over.
 
     A config with no `run_dir` and no `resume` leaves no files, unless `new_folder` asks for a
-    folder in outputs/. A folder is made only once nothing is left to refuse.
+    folder in outputs/. A folder is made only once nothing is left to refuse. `listened` says that
+    a user's listener will run between generations.
     """
 
-    def __init__(self, config: Config, new_folder: bool = False) -> None:
+    def __init__(self, config: Config, new_folder: bool = False, listened: bool = False) -> None:
+        self._listened = listened
         self.folder = folder.expand(config.run_dir) if config.run_dir else None
         self._events: EventsPosition | None = None
         with ExitStack() as lock:
@@ -117,7 +120,7 @@ class Run:
             else:
                 if self.folder:
                     folder.check_unused(self.folder)
-                self.trainer = new_trainer(config)
+                self.trainer = new_trainer(config, listened)
                 if new_folder and not self.folder:
                     self.folder = folder.new_folder(config.label)
                 if self.folder:
@@ -132,25 +135,36 @@ class Run:
             folder.check_alone(path)
         self.folder = path.parent
         lock.enter_context(folder.locked(self.folder))
-        snapshot, self._events, behaviour = checkpoints.load_last(path)  # it may have moved on
+        snapshot, self._events, behaviour, unsaved = checkpoints.load_last(path)  # it may be newer
         jobs.check_resumable(snapshot.config, config)
         if config.generations < snapshot.totals.generations:
             raise BadInput(
                 f"generations={config.generations} is the total to reach, and {self.folder} has "
                 f"already played {snapshot.totals.generations}"
             )
-        trainer = Trainer(config)
+        trainer = Trainer(config, listened=self._listened)
+        with blaming(path):
+            trainer.restore(snapshot)
         genome = snapshot.champion.genome if snapshot.champion else None
-        if behaviour and behaviour.has_changed(snapshot.config, genome):
+        changed = behaviour and behaviour.has_changed(snapshot.config, genome)
+        if changed and not self._listened:  # with a listener, it may be a curriculum
             raise BadInput(
                 f"{checkpoints.what_has_changed(config)} since {path} was saved, so its "
                 "scores no longer hold; init_from= starts a new run from its champion"
             )
-        with blaming(path):
-            trainer.restore(snapshot)
+        if (trainer.take_over(snapshot.config) or changed) and trainer.champion:
+            notify(
+                f"the champion plays otherwise than when {path} was saved, so it was validated "
+                f"anew: its score is now {shown(trainer.champion.record.score)}"
+            )
         for key, label in differences(dump(snapshot.config), dump(config)).items():
             if is_label(label):
                 notify(f"your {key.split('.')[0]} has been edited; the new one takes over")
+        for kind in unsaved:
+            notify(
+                f"your {kind} keeps values between calls that were not saved, so this resume may "
+                "differ from an unbroken run; give it `state_dict` and `load_state_dict`"
+            )
         for name, copy in folder.set_aside_edits(self.folder, snapshot).items():
             notify(f"{name} was changed, but a resume goes by {LAST}; yours is kept as {copy}")
         if snapshot.champion and not (self.folder / history.FILE).exists():

@@ -1,6 +1,7 @@
 """Choosing a champion on validation courses."""
 
 import functools
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -8,19 +9,23 @@ import torch
 from pydantic import FiniteFloat
 from torch import Tensor
 
-from flappy.analysis.evaluation import Progress, play_in_parts
+from flappy.analysis.evaluation import MOST_ADDED_COURSES, Progress, is_short, play_in_parts
 from flappy.checks.errors import BadInput
+from flappy.checks.own import Own
 from flappy.checks.parsing import parse
 from flappy.config.sections import PlaySettings
 from flappy.engines import Engine
-from flappy.games import WON, Courses, Goal
+from flappy.evolution import own
+from flappy.games import WON, Courses, Game, Goal, Outcome
 from flappy.games.originals import flag_holds
 from flappy.models import Population
 from flappy.runs.report import Champion, Record
-from flappy.system.seeds import checksum
+from flappy.system.deadline import OutOfTime
+from flappy.system.seeds import checksum, derive
 
 _GROWTH = 4
-_ROUNDS_FOR_A_TIE = 3  # all of them would take longer than the training in between
+_ROUNDS_TO_LEAD = 2  # before the champion's last one
+_LARGEST_FITNESS = 1e200  # a checkpoint holds no infinity
 
 
 class Tally(NamedTuple):
@@ -32,6 +37,7 @@ class Tally(NamedTuple):
     steps: int
     survived: int
     courses: int
+    fitness: float = 0  # a user's own, if it chooses the champion; it then counts first
 
 
 class Validation:
@@ -39,27 +45,44 @@ class Validation:
 
     A candidate goes on to the next round while it is on target, so a weak one costs little, and
     only one that has passed every round ends a run. It replaces the champion only by doing better
-    on the same courses.
+    on the same courses. With `validation_steps`, short episodes get further rounds.
     """
 
     def __init__(self, config: PlaySettings, engine: Engine, progress: Progress) -> None:
         self._config, self._engine, self._progress = config, engine, progress
-        self._courses = Courses.validation(config.validation_episodes, config.seed)
-        self.rounds = [min(config.validation.first, len(self._courses))]
-        while self.rounds[-1] < len(self._courses):
-            self.rounds.append(min(_GROWTH * self.rounds[-1], len(self._courses)))
+        self.rounds = [min(config.validation.first, config.validation_episodes)]
+        while self.rounds[-1] < config.validation_episodes:
+            self.rounds.append(min(_GROWTH * self.rounds[-1], config.validation_episodes))
+        self._last = len(self.rounds) - 1  # the level at which every course has been played
+        while config.validation_steps and _GROWTH * self.rounds[-1] <= MOST_ADDED_COURSES:
+            self.rounds.append(_GROWTH * self.rounds[-1])
+        self._courses = Courses.validation(self.rounds[-1], config.seed)
         self._survivors_tie = flag_holds(config.game, "survivors_tie")
         self._tallies: dict[int, list[Tally]] = {}  # by genome's checksum, after each round
+        self.own_fitness: own.FitnessKind | None = None  # None until that is known
+
+    @property
+    def by_fitness(self) -> bool:
+        return self.own_fitness in ("individual", "cost")
+
+    @property
+    def goal(self) -> Goal | None:
+        """What ends the run."""
+        if self._config.target_score == "auto":
+            return self._games_goal
+        return None if self._config.target_score is None else Goal(self._config.target_score)
 
     @functools.cached_property
-    def goal(self) -> Goal | None:
-        config = self._config
-        if config.target_score != "auto":
-            return None if config.target_score is None else Goal(config.target_score)
-        goal = config.game.solved_when(config.max_steps)
-        if not isinstance(goal, Goal | None):
-            raise BadInput(f"{config.game.name}'s `solved_when` must return a Goal or None")
+    def _games_goal(self) -> Goal | None:
+        game = self._config.game
+        if self.own_fitness == "cost" and type(game).solved_when is Game.solved_when:
+            return None  # that guess at a goal takes a high score to be good
+        if not isinstance(goal := game.solved_when(self._config.max_steps), Goal | None):
+            raise BadInput(f"{game.name}'s `solved_when` must return a Goal or None")
         return goal
+
+    def forget_the_goal(self) -> None:
+        vars(self).pop("_games_goal", None)
 
     def challenge(
         self, candidates: Tensor, champion: Champion | None
@@ -69,58 +92,95 @@ class Validation:
         Returns the winner, the challenger's row, and whether it played more than the first round.
         """
         firsts = self._play(candidates, 0)
-        row = firsts.index(max(firsts))
-        challenger, level = candidates[row].cpu().clone(), 0
-        self._tallies.setdefault(checksum(challenger), [firsts[row]])
-        to_match = self._level(champion) if champion else 0
-        while self._goes_on(challenger, level) or (
-            champion and level < to_match and self._beats(challenger, champion.genome, level)
-        ):
+        row = firsts.index(max(firsts, key=self._merit))
+        challenger = candidates[row].cpu().clone()
+        rounds = self._tallies.setdefault(checksum(challenger), [firsts[row]])
+        try:
+            winner = self._contest(challenger, champion)
+        except OutOfTime:  # the rounds that were finished decide
+            level = len(self._tallies.get(checksum(champion.genome), ())) - 1 if champion else 0
+            if not champion or (
+                0 <= level < len(rounds) and self._beats(challenger, champion.genome, level)
+            ):
+                champion = self._crowned(challenger, 0)
+            winner = self._so_far(champion)
+        went_on, key = len(rounds) > 1, checksum(winner.genome)
+        self._tallies = {key: self._tallies.get(key, [])}
+        # The tensor engine rounds continuous actions by the batch's shape, and `anew` plays alone.
+        rounds_by_batch = self._engine.name == "tensor" and self._config.game.action_bounds
+        if winner.genome is challenger and len(candidates) > 1 and rounds_by_batch:
+            winner = self.anew(winner)
+        return winner, row, went_on
+
+    def _contest(self, challenger: Tensor, champion: Champion | None) -> Champion:
+        if champion is None:
+            return self._complete(challenger, 0)
+        level = 0
+        while self._climbs(challenger, champion, level):
             level += 1
         # A champion that has died can't match one that survives every course, and needn't try.
         perfect = (
-            self.goal and self.goal.survive and self._on_target(self._tally(challenger, level))
+            self._aim and self._aim.survive and self._on_target(self._tally(challenger, level))
         )
-        if (
-            champion is None
-            or (perfect and champion.record.survival < 1)
-            or (level >= to_match and self._beats(challenger, champion.genome, level))
+        matched = level >= self._level(champion) or self._has_played_all(challenger, level)
+        if (perfect and champion.record.survival < 1) or (
+            matched and self._beats(challenger, champion.genome, level)
         ):
-            winner = self._complete(challenger, level)
-        else:
-            winner = self.extend(champion, level)
-        key = checksum(winner.genome)
-        self._tallies = {key: self._tallies.get(key, [])}
-        return winner, row, level > 0
+            return self._complete(challenger, level)
+        return self.extend(champion, level)
+
+    def _climbs(self, challenger: Tensor, champion: Champion, level: int) -> bool:
+        """Whether the challenger plays another round."""
+        to_match = self._level(champion)
+        if self._has_played_all(challenger, level):
+            return False
+        if level >= self._last:  # short episodes: a few say little, and all take long
+            return level + _ROUNDS_TO_LEAD < to_match or self._beats(
+                challenger, champion.genome, level
+            )
+        # Once a champion has met the goal, only a fitter one is worth the further rounds.
+        if self._goes_on(challenger, level) and not (self.by_fitness and to_match >= self._last):
+            return True
+        return level < to_match and self._beats(challenger, champion.genome, level)
 
     def extend(self, champion: Champion, level: int = 0) -> Champion:
         """The same champion, after at least this round, and as many more as it qualifies for."""
         record = self._complete(champion.genome, max(level, self._level(champion))).record
         return Champion(champion.genome, replace(record, proved=champion.record.proved))
 
+    def anew(self, champion: Champion) -> Champion:
+        """Play its courses again. If they end otherwise, it gets a new record; if not, it stays."""
+        genome, level = champion.genome, self._level(champion)
+        before, self._tallies = self._tallies.get(checksum(genome), [])[: level + 1], {}
+        with suppress(OutOfTime):
+            record = replace(self._crowned(genome, level).record, proved=champion.record.proved)
+            if record == champion.record and before in ([], self._tallies[checksum(genome)]):
+                return champion
+            self.forget_the_goal()
+            return self._complete(genome, 0)
+        return self._so_far(champion)
+
     def passed(self, champion: Champion) -> bool:
-        last = len(self.rounds) - 1
-        return self._level(champion) == last and self._on_target(self._tally(champion.genome, last))
+        genome, level = champion.genome, self._level(champion)
+        if level < self._last or not champion.record.courses:
+            return False
+        return self._has_played_all(genome, level) and self._on_target(self._tally(genome, level))
 
     def unbeatable(self, champion: Champion) -> bool:
+        """Whether no one can outscore it."""
         flawless = champion.record.survival == 1 and self._survivors_tie
-        return flawless and champion.record.courses == len(self._courses)
-
-    def flawless(self, genome: Tensor) -> Champion | None:
-        """The genome [D] as champion, if it survives every course of the first few rounds."""
-
-        before = dict(self._tallies)
-        for level in range(min(len(self.rounds), _ROUNDS_FOR_A_TIE)):
-            if (tally := self._tally(genome, level)).survived < tally.courses:
-                self._tallies = before
-                return None
-        self._tallies = {checksum(genome): self._tallies[checksum(genome)]}
-        return self._crowned(genome, level)
+        return flawless and champion.record.courses >= self.rounds[self._last]
 
     def _complete(self, genome: Tensor, level: int) -> Champion:
         while self._goes_on(genome, level):
             level += 1
         return self._crowned(genome, level)
+
+    def _so_far(self, champion: Champion) -> Champion:
+        """With a record of the rounds that it has finished, which may be none."""
+        if rounds := self._tallies.get(checksum(champion.genome)):
+            return self._crowned(champion.genome, len(rounds) - 1)
+        return Champion(champion.genome, replace(champion.record, courses=0, proved=False))
 
     def _crowned(self, genome: Tensor, level: int) -> Champion:
         tally = self._tally(genome, level)
@@ -131,21 +191,34 @@ class Validation:
     def _level(self, champion: Champion) -> int:
         return sum(courses < champion.record.courses for courses in self.rounds[:-1])
 
+    def _has_played_all(self, genome: Tensor, level: int) -> bool:
+        if not self._last <= level < len(self.rounds) - 1:
+            return level >= self._last
+        return not is_short(self._tally(genome, level).steps, self._config.validation_steps)
+
     def _goes_on(self, genome: Tensor, level: int) -> bool:
+        if level >= self._last:
+            return not self._has_played_all(genome, level)
         tally = self._tally(genome, level)
-        flawless = tally.survived == tally.courses and self._survivors_tie
-        return level + 1 < len(self.rounds) and (flawless or self._on_target(tally))
+        return (tally.survived == tally.courses and self._survivors_tie) or self._on_target(tally)
 
     def _beats(self, genome: Tensor, other: Tensor, level: int) -> bool:
-        mine, theirs = self._tally(genome, level), self._tally(other, level)
-        return (self._on_target(mine), mine) > (self._on_target(theirs), theirs)
+        return self._merit(self._tally(genome, level)) > self._merit(self._tally(other, level))
+
+    def _merit(self, tally: Tally) -> tuple[bool, float, Tally]:
+        return self._on_target(tally), tally.fitness, tally
+
+    @property
+    def _aim(self) -> Goal | None:
+        """What a champion is chosen by first. The game's goal comes before a user's fitness."""
+        return self.goal or (self._games_goal if self.by_fitness else None)
 
     def _on_target(self, tally: Tally) -> bool:
         return (
-            self.goal is not None
-            and tally.score / tally.courses >= self.goal.score
-            and (tally.survived == tally.courses or not self.goal.survive)
-            and (tally.won == tally.courses or not self.goal.win)
+            (aim := self._aim) is not None
+            and tally.score / tally.courses >= aim.score
+            and (tally.survived == tally.courses or not aim.survive)
+            and (tally.won == tally.courses or not aim.win)
         )
 
     def _tally(self, genome: Tensor, level: int) -> Tally:
@@ -168,10 +241,19 @@ class Validation:
         )
         won, steps = outcome.cause == WON, outcome.steps
         score = outcome.score.double() if outcome.score.is_floating_point() else outcome.score
-        facts = (score, won, torch.where(won, -steps, steps), steps, outcome.survived)
+        facts = [score, won, torch.where(won, -steps, steps), steps, outcome.survived]
+        facts += [torch.ones_like(steps), self._fitness(outcome, level)]
         # NumPy's sums of floats don't depend on the thread count.
         sums = zip(*(fact.cpu().numpy().sum(1).tolist() for fact in facts), strict=True)
-        return [Tally._make([*values, last - first]) for values in sums]
+        return list(map(Tally._make, sums))
+
+    def _fitness(self, outcome: Outcome, level: int) -> Tensor:
+        """For each episode [N, E]; zeros unless a user's fitness chooses the champion."""
+        if not (self.by_fitness and isinstance(code := self._config.fitness, Own)):
+            return torch.zeros_like(outcome.steps)
+        values = own.fitness(code, outcome, derive(self._config.seed, "validation fitness", level))
+        finite = values.nan_to_num(-_LARGEST_FITNESS).clamp(-_LARGEST_FITNESS, _LARGEST_FITNESS)
+        return finite.expand_as(outcome.steps)
 
     def state(self) -> list[list[float]]:
         return [[key, *tally] for key, tallies in self._tallies.items() for tally in tallies]
@@ -180,6 +262,6 @@ class Validation:
         for key, *sums in filter(
             None, parse(tuple[tuple[int | FiniteFloat, ...], ...], state, "tallies")
         ):
-            if len(sums) != len(Tally._fields) or sums[-1] < 1:
+            if len(Tally._fields) - len(sums) not in (0, 1) or Tally(*sums).courses < 1:
                 raise BadInput("its tallies are damaged")
             self._tallies.setdefault(key, []).append(Tally(*sums))

@@ -35,7 +35,7 @@ from flappy.analysis.playback import Replay
 from flappy.checks.errors import Notice
 from flappy.compiler import compiled_game
 from flappy.compiler.scalar.program import LIBRARY_CALLS
-from flappy.engines import fused_gpu, graphs, make_engine
+from flappy.engines import fused_gpu, graphs, judge, make_engine
 from flappy.games import Courses
 from flappy.models import Population
 from flappy.runs import archive
@@ -94,7 +94,7 @@ def c_library(monkeypatch):
 def quick_comparison(monkeypatch):
     """The interpreter takes a tenth of a second for a step."""
     if not GPU:
-        monkeypatch.setattr(compiled_game, "FIRST_COMPARED", 2)
+        monkeypatch.setattr(judge, "TRIED_STEPS", 2)
 
 
 @needs_triton
@@ -124,7 +124,7 @@ def test_the_triton_kernel_plays_as_the_tensor_engine(job, monkeypatch, quick_co
     ],
 )
 def test_a_users_game_passes_the_comparison_as_a_triton_kernel(folder, settings, monkeypatch):
-    monkeypatch.setattr(compiled_game, "FIRST_COMPARED", 500 if GPU else 2)
+    monkeypatch.setattr(judge, "TRIED_STEPS", 500 if GPU else 2)
     job, courses = api.configure(ROOT / folder, **settings), Courses.test(3)
     genomes, steps = random_population(job.network, 20).genomes, 30 if GPU else 3
     players = Population(job.network, job.network.with_weights(genomes))
@@ -167,7 +167,7 @@ def test_a_gpu_kernel_that_fails_gives_way_with_a_line(form, said, monkeypatch, 
 
     monkeypatch.setitem(source._FORMS, "max", form)
     monkeypatch.setattr(rollout, "_KERNELS", {})
-    monkeypatch.setattr(compiled_game, "_ORIGINALS", {})
+    monkeypatch.setattr(compiled_game, "_KEPT", {})
     if not GPU:
         monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
         monkeypatch.setattr(

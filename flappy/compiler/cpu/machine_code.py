@@ -57,8 +57,10 @@ class Processor(NamedTuple):
         return self.triple.startswith(("aarch64", "arm64"))
 
     def machine(self) -> llvm.TargetMachine:
+        """A small code model needs all within 2 GB, which llvmlite promises only on Arm."""
+        model = ("pic", "small") if self.is_arm else ("static", "jitdefault")
         target = llvm.Target.from_triple(self.triple)
-        return target.create_target_machine(self.name, self.features, 2, "pic", "small", jit=True)
+        return target.create_target_machine(self.name, self.features, 2, *model, jit=True)
 
 
 def compile_for(step: Step, processor: Processor) -> bytes:
@@ -118,10 +120,9 @@ def _cached_code(step: Step, processor: Processor) -> bytes:
             return code
     announce_compilation()
     code = compile_for(step, processor)
-    with suppress(OSError), tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
-        file.write(hashlib.sha256(code).digest() + code)
-        file.flush()
-        os.replace(file.name, path)
+    with suppress(OSError), tempfile.TemporaryDirectory(dir=path.parent) as beside:
+        (whole := Path(beside, path.name)).write_bytes(hashlib.sha256(code).digest() + code)
+        whole.replace(path)
         for old in sorted(path.parent.glob("*.o"), key=os.path.getmtime)[:-_MOST_FILES]:
             old.unlink()
     return code

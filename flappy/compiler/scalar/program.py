@@ -72,6 +72,7 @@ class Program:
         self._values: dict[Hashable, Value] = {}
         self._tensor_operations = self._attempted = 0
         self.tables: dict[str, np.ndarray] = {}  # the constant ones, by a digest of their content
+        self.logs: list[Any] = []  # a CallLog for each path that went into it
 
     def count_tensor_operation(self) -> None:
         self._tensor_operations += 1

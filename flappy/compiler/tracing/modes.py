@@ -4,8 +4,7 @@ A dispatch mode sees each basic operation, such as `aten.add`. A function mode s
 calls, some of which would read a tensor's numbers without any operation.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -18,16 +17,17 @@ from flappy.compiler.scalar.arithmetic import equal
 from flappy.compiler.scalar.program import BOOL
 from flappy.compiler.tracing import elementwise, indexing, reductions
 from flappy.compiler.tracing.call import Call
+from flappy.compiler.tracing.call_log import CallLog
 from flappy.compiler.tracing.numbers import Number, as_operand
 from flappy.compiler.tracing.refusals import refusal
-from flappy.compiler.tracing.trace import Trace
-from flappy.games.state import maybe_any
+from flappy.compiler.tracing.trace import Trace, unseen
+from flappy.games.state import maybe_any, tensors_in
 
 HANDLERS = elementwise.HANDLERS | indexing.HANDLERS | reductions.HANDLERS
 
 _FEW_NUMBERS = 8  # Python may ask for an integer that has no more possible values
 _NEED_ONLY_A_SHAPE = {"_unsafe_view", "new_empty_strided"}
-for _fill in ("empty", "zeros", "ones", "full"):
+for _fill in ("empty", "zeros", "ones", "full", "rand", "randn", "randint"):
     _NEED_ONLY_A_SHAPE |= {f"{_fill}_like", f"new_{_fill}"}
 _TO_NUMPY = ("hands a tensor to NumPy", "use torch's function of the same name")
 _TO_PYTHON = (
@@ -44,23 +44,12 @@ _LEAVING_TORCH = {
 }
 
 
-@contextmanager
-def tracing(trace: Trace) -> Iterator[None]:
+def traced_call(trace: Trace, find: Callable[[], Callable], *given: Any) -> Any:
+    """Trace `find()(*given)`, and log its calls to torch, by which a later change is noticed."""
+    function, log = find(), CallLog(find, given)
+    trace.program.logs.append(log)
     with torch.no_grad(), _Operations(trace), _Calls(trace):
-        yield
-
-
-def _tensors(given: Any) -> list[Tensor]:
-    if isinstance(given, list | tuple):
-        return [tensor for part in given for tensor in _tensors(part)]
-    return [given] if isinstance(given, Tensor) else []
-
-
-@contextmanager
-def unseen() -> Iterator[None]:
-    """Let the tracer's own tensor code run past both hooks."""
-    with torch._C._DisableTorchDispatch(), torch._C.DisableTorchFunction():
-        yield
+        return log.record(function)
 
 
 def _python_number(trace: Trace, tensor: Tensor) -> int:
@@ -86,19 +75,17 @@ class _Operations(TorchDispatchMode):
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         trace, kwargs, name = self._trace, kwargs or {}, op.overloadpacket.__name__
-        if torch.Tag.nondeterministic_seeded in op.tags:
-            raise refusal("uses torch's random numbers", "draw them with `courses.draw`")
         with torch._C.DisableTorchFunction():
             if op.is_view or torch.Tag.inplace_view in op.tags:
                 result = op(*args, **kwargs)
                 if name == "lift_fresh":  # as `torch.tensor` ends
                     trace.made(result)
                 return result
-            for target in _tensors([kwargs.get("out", args[0])]) if op._schema.is_mutable else ():
+            for target in tensors_in([kwargs.get("out", args[0])]) if op._schema.is_mutable else ():
                 trace.check_writable(target)
-            given = () if name in _NEED_ONLY_A_SHAPE else _tensors([*args, *kwargs.values()])
+            given = () if name in _NEED_ONLY_A_SHAPE else tensors_in([*args, *kwargs.values()])
             if not any(map(trace.is_traced, given)):
-                for tensor in _tensors(result := op(*args, **kwargs)):
+                for tensor in tensors_in(result := op(*args, **kwargs)):
                     trace.made(tensor)
                 return result
             if name == "_local_scalar_dense":
@@ -132,7 +119,9 @@ class _Calls(TorchFunctionMode):
         kwargs, name = kwargs or {}, getattr(func, "__name__", "")
         if func is maybe_any:
             return True  # the schedule finds out by itself what can be skipped
-        tensors = _tensors([*args, *kwargs.values()])
+        if func in self._trace.stand_ins:
+            return self._trace.stand_ins[func](self._trace, *args)
+        tensors = tensors_in([*args, *kwargs.values()])
         if name in _LEAVING_TORCH or name in _REWRITTEN or name in _CONVERSIONS:
             with unseen():
                 traced = any(map(self._trace.is_traced, tensors))

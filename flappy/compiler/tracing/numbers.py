@@ -1,17 +1,34 @@
 """`state.time` while tracing: it differs from lane to lane, but must act as a Python number."""
 
 import operator
+import sys
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from flappy.checks.lines import is_the_users
+from flappy.compiler.scalar import arithmetic as a
+from flappy.compiler.scalar import maths
+from flappy.compiler.scalar.program import F64, Value
 from flappy.compiler.tracing.refusals import refusal
+from flappy.compiler.tracing.trace import Trace, unseen
 
 _ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "lshift", "rshift")
 _BITWISE = ("and", "or", "xor")
 _COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
+_SAFE = (-(2**62), 2**62)  # an int that is known to be in this range has not wrapped round
+_FEW_BRANCHES = 4  # each may double the paths
+# The operations that can pass 64 bits, on floats.
+_GROWING: dict[str, Callable[[Value, Value], Value]] = {
+    "add": a.add,
+    "sub": a.sub,
+    "mul": a.mul,
+    "pow": maths.power,
+    "lshift": lambda x, places: a.mul(x, maths.power(a.like(x, 2), places)),
+}
 
 
 class Number(Tensor):
@@ -21,8 +38,15 @@ class Number(Tensor):
 
     @staticmethod
     def of(tensor: Tensor) -> "Number":
-        tensor.__class__ = Number
+        object.__dict__["__class__"].__set__(tensor, Number)
         return tensor  # type: ignore[return-value]
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """What `isinstance` and `match` take it for."""
+        if not _called_by_a_user():
+            return Number
+        return float if self.is_floating_point() else bool if self.dtype == torch.bool else int
 
     def __hash__(self) -> int:
         raise refusal("looks the time up in a set or a dict", "use a tuple, or a tensor as a table")
@@ -38,21 +62,47 @@ class Number(Tensor):
 
 
 def _operator(name: str, reflected: bool = False) -> Callable[[Number, Any], Any]:
-    function, order = getattr(operator, f"__{name}__"), slice(None, None, -1 if reflected else 1)
+    order = slice(None, None, -1 if reflected else 1)
 
     def apply(number: Number, other: Any) -> Any:
         if isinstance(other, Tensor) and not isinstance(other, Number):
-            return function(*[as_operand(number, [other]), other][order])
+            return getattr(operator, f"__{name}__")(*[as_operand(number, [other]), other][order])
         if not isinstance(other, Number | int | float):
             return NotImplemented
-        pair = [_plain(number), _plain(other)]
-        floats = name == "truediv" or any(x.is_floating_point() for x in pair)
-        floats = floats or (name == "pow" and bool(pair[order][1] < 0))
-        if floats or name not in _BITWISE:
-            pair = [x.to(torch.float64 if floats else torch.int64) for x in pair]
-        return Number.of(function(*pair[order]))
+        return on_numbers(name, _called_by_a_user(), *[number, other][order])
 
     return apply
+
+
+def _called_by_a_user() -> bool:
+    """Whether the function that asks was called by a user's code."""
+    return is_the_users(str(sys._getframe(2).f_globals.get("__name__")))
+
+
+@torch.overrides.wrap_torch_function(lambda name, for_a_user, *pair: pair)
+def on_numbers(name: str, for_a_user: bool, *pair: Any) -> Any:
+    """An operator on two Python numbers, which `as_in_python` stands in for."""
+    raise TypeError("`state.time` was kept from an earlier step")
+
+
+def as_in_python(trace: Trace, name: str, for_a_user: bool, *pair: Any) -> Any:
+    """A user's comparison gives a real bool, and an int that passes 64 bits stops the kernel."""
+    x, y = map(_plain, pair)
+    floats = name == "truediv" or x.is_floating_point() or y.is_floating_point()
+    floats = floats or (name == "pow" and bool(y < 0))
+    if floats or name not in _BITWISE:
+        x, y = (z.to(torch.float64 if floats else torch.int64) for z in (x, y))
+    result = getattr(operator, f"__{name}__")(x, y)
+    with unseen():
+        value = trace.read(result).item()
+        if name in _COMPARISONS and for_a_user and len(trace.decisions) < _FEW_BRANCHES:
+            return trace.decide(value)
+        if name in _GROWING and not floats and (value.is_constant or not value.within(*_SAFE)):
+            size = _GROWING[name](*(a.cast(trace.read(z).item(), F64) for z in (x, y)))
+            too_large = a.logical_not(a.less(a.absolute(size), 2.0**63))
+            does = "makes a whole number of over 64 bits from `state.time`"
+            result = trace.tensor(np.array(trace.checked(value, too_large, does)), result.dtype)
+    return Number.of(result)
 
 
 def _plain(x: Any) -> Tensor:

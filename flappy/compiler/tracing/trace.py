@@ -7,7 +7,8 @@ here. A number with no Value in its shadow is a constant, and is read from the t
 """
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,13 @@ def each(function: Callable[..., Any], *arrays: Any) -> Values:
         return np.asarray(np.frompyfunc(function, len(arrays), 1)(*arrays), object)
 
 
+@contextmanager
+def unseen() -> Iterator[None]:
+    """Let the tracer's own tensor code run past torch's hooks."""
+    with torch._C._DisableTorchDispatch(), torch._C.DisableTorchFunction():
+        yield
+
+
 class Trace:
     def __init__(self, program: Program, answers: Sequence[bool] = ()) -> None:
         """Python's first branches on traced values get these answers, and later ones get True."""
@@ -46,6 +54,8 @@ class Trace:
         self.lines: list[str] = []  # where each decision was asked for
         self.written: dict[Value, int] = {}  # how many decisions came before each
         self.in_network = False  # and not in the game
+        # For some functions of ours, another that takes this trace too, and writes their values.
+        self.stand_ins: dict[Callable, Callable[..., Any]] = {}
         self._own: dict[int, Tensor] = {}  # the tensors made so far, by the address of their memory
         self._shadows: dict[int, tuple[torch.dtype, Values]] = {}
 

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor
@@ -11,6 +12,7 @@ from flappy.engines.base import TRACE_STEPS, Engine, Segment
 from flappy.engines.distributed.group import RankGroup
 from flappy.games import Courses, Outcome
 from flappy.models import Policy, Population
+from flappy.system.deadline import OutOfTime
 
 _COMPARED_GENOMES = 64
 
@@ -21,19 +23,28 @@ class ShardedEngine:
     def __init__(self, engine: Engine, group: RankGroup) -> None:
         self._engine, self._group = engine, group
         self.name, self.game, self.device = engine.name, engine.game, engine.device
+        self.revision = 0  # the sum of the ranks', so that they all go on alike
 
     def play(self, policy: Policy, courses: Courses, max_steps: int) -> Outcome:
-        self._check_alike(policy)
         if len(policy) >= len(courses):
-            mine = self._engine.play(policy[self._share(len(policy))], courses, max_steps)
+            with self._in_step(policy):
+                mine = self._engine.play(policy[self._share(len(policy))], courses, max_steps)
             return mine.with_tensors(self._gather(mine.tensors(), len(policy)))
-        mine = self._engine.play(policy, courses[self._share(len(courses))], max_steps)
+        with self._in_step(policy):
+            mine = self._engine.play(policy, courses[self._share(len(courses))], max_steps)
         whole = self._gather([values.T for values in mine.tensors()], len(courses))
         return mine.with_tensors([values.T.contiguous() for values in whole])
 
+    def refresh(self) -> None:
+        self._engine.refresh()
+
+    def judge(self, policy: Policy, courses: Courses, max_steps: int, effort: float = 1) -> None:
+        with self._in_step(policy):
+            self._engine.judge(policy, courses, max_steps, effort)
+
     def count_positive(self, population: Population, rows: Tensor) -> Tensor:
-        self._check_alike(population)
-        mine = self._engine.count_positive(population[self._share(len(population))], rows)
+        with self._in_step(population):
+            mine = self._engine.count_positive(population[self._share(len(population))], rows)
         return self._gather([mine], len(population))[0]
 
     def trace(
@@ -68,12 +79,26 @@ class ShardedEngine:
             for part, share in zip(everyone, shares, strict=True)
         ]
 
-    def _check_alike(self, policy: Policy) -> None:
-        """Refuse ranks whose populations differ, as on machines that round differently."""
+    @contextmanager
+    def _in_step(self, policy: Policy) -> Iterator[None]:
+        """After the block, end all ranks' work if one is out of time, or has another population.
+
+        That happens on machines that round differently.
+        """
+        late, sample = False, b""
+        try:
+            yield
+        except OutOfTime:
+            late = True
         if isinstance(policy, Population):
             sample = policy.genomes[:: -(-len(policy) // _COMPARED_GENOMES)].cpu().numpy().tobytes()
-            if len(self._group.gather(torch.tensor([zlib.crc32(sample)])).unique()) > 1:
-                raise BadInput(
-                    "the ranks have bred different populations: they need the same kind of "
-                    "processor, and the same versions of flappy and torch"
-                )
+        mine = torch.tensor([zlib.crc32(sample), self._engine.revision, late])
+        checksums, revisions, lates = self._group.gather(mine).T
+        self.name, self.revision = self._engine.name, int(revisions.sum())
+        if len(checksums.unique()) > 1:
+            raise BadInput(
+                "the ranks have bred different populations: they need the same kind of "
+                "processor, and the same versions of flappy and torch"
+            )
+        if lates.any():
+            raise OutOfTime

@@ -9,7 +9,7 @@ from flappy.training.objectives.base import Findings
 
 
 class Result(NamedTuple):
-    test: Evaluation
+    test: Evaluation | None  # None if no course was finished in time
     findings: Findings
 
 

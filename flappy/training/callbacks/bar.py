@@ -54,7 +54,7 @@ class TerminalBar(Callback):
 
     def on_stop(self, reason: str) -> None:
         self._status.stop()
-        say(words.ending(reason, self._trainer.totals), sys.stderr)
+        say(words.ending(self._trainer), sys.stderr)
 
     def on_error(self, error: BaseException) -> None:
         self._status.stop()
@@ -79,7 +79,7 @@ class NotebookBar(Callback):
             self._show(words.share_done(report), text)
 
     def on_stop(self, reason: str) -> None:
-        self._show(1, words.ending(reason, self._trainer.totals))
+        self._show(1, words.ending(self._trainer))
 
     def on_error(self, error: BaseException) -> None:
         done = words.share_done(self._latest) if self._latest else 0

@@ -67,7 +67,7 @@ class Console(Callback):
         with self.hidden():
             if latest and latest is not self._printed:
                 say(words.join(words.count(latest), words.scores(latest), latest.note))
-            say(words.ending(reason, totals))
+            say(words.ending(self._trainer))
             if totals == self._before:
                 lift = {
                     "solved": "target_score=null",
@@ -80,7 +80,8 @@ class Console(Callback):
         self._status.stop()
         for line in result.findings.lines:
             say(line)
-        say(f"Test: {results.headline(result.test)}")
+        too_slow = "no course was finished within max_seconds; `flappy evaluate` plays them all"
+        say(f"Test: {results.headline(result.test) if result.test else too_slow}")
 
     def on_error(self, error: BaseException) -> None:
         self._status.stop()

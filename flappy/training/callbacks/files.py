@@ -14,11 +14,11 @@ from flappy.checks.errors import BadInput
 from flappy.checks.plain import dump
 from flappy.games import wording
 from flappy.runs import checkpoints, files, folder, history, milestones
-from flappy.runs.behaviour import Probe
+from flappy.runs.behaviour import Behaviour, Probe
 from flappy.runs.checkpoints import EventsPosition
 from flappy.runs.dashboard import Dashboard
 from flappy.runs.listing import CHAMPION, LAST
-from flappy.runs.report import Report
+from flappy.runs.report import Champion, Report
 from flappy.system import interrupts
 from flappy.training.callbacks import Callback, Result
 from flappy.training.loop import Trainer
@@ -58,9 +58,10 @@ class RunFiles(Callback):
 
     def on_generation(self, report: Report) -> None:
         before, champion = self._snapshot.champion, report.snapshot.champion
-        behaviour = self._probe.behaviour(champion) if report.new_champion else self._behaviour
+        changed = report.new_champion or (before and champion and before.record != champion.record)
+        behaviour = self._behaviour_of(champion) if changed else self._behaviour
         with interrupts.deferred():
-            if report.new_champion or (before and champion and before.record != champion.record):
+            if changed:
                 checkpoints.save_champion(self._folder / CHAMPION, report.snapshot, behaviour)
             if milestones.is_milestone(report.generation):
                 milestones.save(self._folder, report.snapshot, behaviour)
@@ -70,15 +71,30 @@ class RunFiles(Callback):
             if time.monotonic() >= self._next_save:
                 self._save()
 
-    @interrupts.deferred()
+    def _behaviour_of(self, champion: Champion | None) -> Behaviour:
+        if self._trainer.may_change:
+            self._probe.refresh()
+        return self._probe.behaviour(champion)
+
     def on_stop(self, reason: str) -> None:
-        self._reason = reason
-        self._save()
+        """Since the last report, the champion has been checked, and the rules may have changed."""
+        trainer, self._reason = self._trainer, reason
+        snapshot = self._snapshot._replace(totals=trainer.totals, champion=trainer.champion)
+        if measured_anew := trainer.champion is not self._snapshot.champion:
+            snapshot = snapshot._replace(objective=trainer.objective.state_dict())
+        changed = measured_anew or trainer.may_change
+        behaviour = self._behaviour_of(trainer.champion) if changed else self._behaviour
+        with interrupts.deferred():
+            if changed:
+                checkpoints.save_champion(self._folder / CHAMPION, snapshot, behaviour)
+            if changed or snapshot.totals != self._snapshot.totals:
+                self._snapshot, self._behaviour, self._saved = snapshot, behaviour, -1
+            self._save()
 
     @interrupts.deferred()
     def on_result(self, result: Result) -> None:
-        test, findings = result.test.summary(), result.findings.summary
-        self._dashboard.add_results(self._snapshot.totals.generations, test, findings)
+        test, findings = result.test.summary() if result.test else None, result.findings.summary
+        self._dashboard.add_results(self._snapshot.totals.generations, test or {}, findings)
         self._summarise(self._reason, test, findings)
 
     @interrupts.deferred()

@@ -1,6 +1,7 @@
 """The champion as a GIF, for best.gif and TensorBoard."""
 
 import time
+from contextlib import suppress
 
 from flappy.analysis.playback import Replay, cpu_engine
 from flappy.checks.errors import Unsupported, notify
@@ -9,12 +10,14 @@ from flappy.games.interfaces import Drawable
 from flappy.models import Population
 from flappy.render import gif
 from flappy.runs.report import Champion, Report
+from flappy.system.deadline import OutOfTime
 from flappy.training.callbacks import Callback, Result
 from flappy.training.callbacks.files import RunFiles
 from flappy.training.loop import Trainer
 
 _PREVIEW_SHARE = 0.03  # of the run's time
 _WORK_ON_A_PREVIEW = (0.15, 0.6)  # seconds, at least and at most
+_WORK_ON_THE_LAST = 5  # seconds at least, under `max_seconds`
 
 
 class Gifs(Callback):
@@ -36,9 +39,11 @@ class Gifs(Callback):
 
     def on_result(self, result: Result) -> None:
         """Draw best.gif, on the first test course in which the champion scores."""
-        course, self._unseen = int((result.test.outcome.score[0] > 0).byte().argmax()), None
-        self._trainer.activity = "drawing best.gif"
-        self._draw(self._trainer.champion, course, deadline=None)
+        self._unseen, self._trainer.activity = None, "drawing best.gif"
+        if result.test:
+            course = int((result.test.outcome.score[0] > 0).byte().argmax())
+            with self._trainer.overtime(_WORK_ON_THE_LAST), suppress(OutOfTime):
+                self._draw(self._trainer.champion, course, deadline=None)
 
     def on_error(self, error: BaseException) -> None:
         if isinstance(error, KeyboardInterrupt):

@@ -3,7 +3,8 @@
 from datetime import timedelta
 
 from flappy.runs.report import Report, Totals
-from flappy.system.text import counted
+from flappy.system.text import counted, decimals_for, number
+from flappy.training.loop import Trainer
 
 _MEASURES_SHOWN = 3
 _ENDINGS = {
@@ -15,9 +16,18 @@ _ENDINGS = {
 }
 
 
-def ending(reason: str, totals: Totals) -> str:
+def ending(trainer: Trainer) -> str:
+    """Why it has stopped. At a time limit, also how far the champion's validation got."""
+    totals, reason, champion = trainer.totals, trainer.stop_reason(), trainer.champion
+    assert reason and champion
     played = counted(totals.generations, "generation")
-    return f"{_ENDINGS[reason]} after {played}, {totals.seconds:.1f} s."
+    line, record = f"{_ENDINGS[reason]} after {played}, {totals.seconds:.1f} s.", champion.record
+    if reason != "time" or trainer.config.data:
+        return line
+    if not record.courses:
+        return f"{line} The champion has finished no validation course."
+    courses = counted(record.courses, "validation course")
+    return f"{line} The champion's score of {number(record.score)} rests on {courses}."
 
 
 def share_done(report: Report) -> float:
@@ -58,6 +68,7 @@ def scores(report: Report) -> str:
     s = report.statistics
     scores = {"best": s.best, "mean": s.mean, "worst": s.worst, "champion": s.champion_score}
     decimals = 1 if s.champion_courses else 4  # with no courses, scores are shares of decisions
+    decimals = max(decimals, decimals_for(max(map(abs, scores.values()))))
     shown = [f"{name} {score:.{decimals}f}" for name, score in scores.items()]
     measures = list(report.measures.items())[:_MEASURES_SHOWN]
     return join(*shown, *(f"{name} {value:.3g}" for name, value in measures))

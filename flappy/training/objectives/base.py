@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
 from torch import Tensor
 
 from flappy.evolution.selection import ranking
@@ -32,6 +33,14 @@ class Scored(NamedTuple):
                 break
         return rows
 
+    def overlooked(self, count: int, to_beat: float, skip: Collection[int]) -> dict[int, int]:
+        """The top scorer, likewise, if it outscores both `to_beat` and the `count` fittest."""
+        scores = self.scores.cpu().numpy().mean(1, np.float64)
+        top, fittest = int(scores.argmax()), ranking(self.fitness)[:count].cpu().numpy()
+        if scores[top] <= max(to_beat, scores[fittest].max()):
+            return {}
+        return {} if (key := checksum(self.genomes[top])) in skip else {key: top}
+
 
 class Objective(Protocol):
     note: str  # news for the progress display
@@ -45,6 +54,12 @@ class Objective(Protocol):
 
     def revalidate(self, champion: Champion) -> Champion:
         """Bring the champion's record up to date, after the target has changed."""
+
+    def validate_anew(self, champion: Champion) -> Champion:
+        """Measure it again, since the rules may have changed. It is the same object if not."""
+
+    def due(self, champion: Champion, generation: int) -> bool:
+        """Whether this generation may bring a new champion."""
 
     def reached(self, champion: Champion) -> str | None:
         """The reason to stop, if this champion is one."""

@@ -69,7 +69,7 @@ class DrilledPlay(Play):
         self, scored: Scored, champion: Champion | None, generation: int
     ) -> Champion | None:
         config, champion = self._config, super().choose_champion(scored, champion, generation)
-        if config.drills.kept and not (champion and self._settled(champion)):
+        if config.drills.kept and not (champion and self._validation.unbeatable(champion)):
             rows = list(scored.fittest(config.validation.candidates).values())
             if scored.survived[rows].all(1).any():
                 self._search(scored.genomes[rows], config.drills.tries, generation)

@@ -98,6 +98,16 @@ class Imitation:
     def revalidate(self, champion: Champion) -> Champion:
         return champion
 
+    def validate_anew(self, champion: Champion) -> Champion:
+        again = self.choose_champion(self.score(champion.genome[None], 0), None, 0)
+        assert again
+        return (
+            champion if again.record == champion.record else champion._replace(record=again.record)
+        )
+
+    def due(self, champion: Champion, generation: int) -> bool:
+        return True
+
     def reached(self, champion: Champion) -> str | None:
         target = 1.0 if self._config.target_score == "auto" else self._config.target_score
         return "solved" if isinstance(target, float) and champion.record.score >= target else None

@@ -1,5 +1,6 @@
 """Learning by playing: fresh courses each generation, until a champion meets the goal."""
 
+import functools
 import math
 import time
 from collections.abc import Mapping
@@ -14,8 +15,7 @@ from flappy.config.sections import Episodes, PlaySettings
 from flappy.engines import Engine
 from flappy.evolution import own
 from flappy.evolution.fitness import FITNESS
-from flappy.evolution.selection import ranking
-from flappy.games import Courses, Goal, mistakes
+from flappy.games import Courses, Goal, Outcome, mistakes
 from flappy.models import Population
 from flappy.runs.report import Champion
 from flappy.system.seeds import derive
@@ -23,7 +23,7 @@ from flappy.training.objectives.base import Findings, Scored
 from flappy.training.validation import Validation
 
 REMEMBERED = 256  # checksums of those already tried, since an elite would get the same result
-_TIES_EVERY = 8  # generations
+_TIES_EVERY = 8  # generations between a fitness's tries at a champion that no one can outscore
 _TRAINING_TO_VALIDATION = 8  # episodes, to aim for
 
 
@@ -32,13 +32,17 @@ class Play:
         self._config, self._engine, self._progress = config, engine, progress
         self._validation = Validation(config, engine, progress)
         self._validated: tuple[int, ...] = ()
-        self._fitness_to_beat: float | None = None  # in training, once a champion is flawless
         self._episodes = 1 if config.enough_steps else config.episodes  # in the next generation
+        self.note = self._first_note()
+
+    def _first_note(self) -> str:
+        config = self._config
         goal = self._validation.goal if config.target_score == "auto" else Goal()
-        self.note = "" if goal else "no goal, so it trains to its budget"
-        if goal and goal.win:
-            by_steps = config.fitness in ("progress", "steps")
-            self.note = "surviving alone won't solve it" + "; try fitness=score" * by_steps
+        if self._validation.own_fitness == "population":
+            return "the score chooses the champion, since your fitness goes by others too"
+        if goal and goal.win and config.fitness in ("progress", "steps"):
+            return "surviving alone won't solve it; try fitness=score"
+        return "" if goal else "no goal, so it trains to its budget"
 
     def score(self, genomes: Tensor, generation: int, favourite: int | None = None) -> Scored:
         config = self._config
@@ -52,9 +56,7 @@ class Play:
             self._episodes = min(max(enough, 1), config.episodes)
 
         if isinstance(config.fitness, Own):
-            values = own.fitness(
-                config.fitness, outcome, derive(config.seed, "fitness", generation)
-            )
+            values = self._own_fitness(config.fitness, outcome, generation)
         else:
             values = FITNESS[config.fitness](outcome).double()
         fitness = values.cumsum(1)[:, -1] / values.shape[1]  # the mean, summed in one fixed order
@@ -62,17 +64,32 @@ class Play:
             genomes, outcome.score, outcome.survived, fitness, live_steps, seconds, favourite
         )
 
+    def _own_fitness(self, code: Own, outcome: Outcome, generation: int) -> Tensor:
+        seed = derive(self._config.seed, "fitness", generation)
+        values = own.fitness(code, outcome, seed, training=True)
+        if values.isnan().any(1).all():
+            raise code.fault("returned NaN for every individual")
+        self._engine.refresh()  # it may have changed the rules
+        self._kind_of_fitness = functools.partial(own.fitness_kind, code, outcome, values, seed)
+        return values
+
     def _courses(self, generation: int, steps: int) -> Courses:
         return Courses.training(self._episodes, self._config.seed, generation)
 
     def choose_champion(
         self, scored: Scored, champion: Champion | None, generation: int
     ) -> Champion | None:
-        if champion and self._settled(champion):
-            return self._fitter_equal(scored, champion, generation)
-        if champion and not self._due(generation):
-            return champion
-        if not (new := scored.fittest(self._config.validation.candidates, skip=self._validated)):
+        validation, config = self._validation, self._config
+        if isinstance(config.fitness, Own) and validation.own_fitness is None:
+            champion = self._after_learning_the_fitness(champion)
+        due = not champion or self.due(champion, generation)
+        count = config.validation.candidates
+        new = scored.fittest(count, skip=self._validated) if due else {}
+        # Fitness may pass over the very player that the score would choose.
+        if due or isinstance(config.fitness, Own):
+            to_beat = champion.record.score if champion else -math.inf
+            new |= scored.overlooked(count, to_beat, skip=self._validated)
+        if not new:
             return champion
         candidates = scored.genomes[list(new.values())]
         champion, row, went_on = self._validation.challenge(candidates, champion)
@@ -81,29 +98,19 @@ class Play:
         self._validated = (*judged, *self._validated)[:REMEMBERED]
         return champion
 
-    def _settled(self, champion: Champion) -> bool:
-        """Whether no one can outscore it."""
+    def _after_learning_the_fitness(self, champion: Champion | None) -> Champion | None:
+        self._validation.own_fitness = self._kind_of_fitness()
+        if self._validation.own_fitness == "cost":
+            self._validation.forget_the_goal()
+        self.note = self._first_note()
+        return (
+            self.validate_anew(champion) if champion and self._validation.by_fitness else champion
+        )
 
-        return self._fitness_to_beat is not None or self._validation.unbeatable(champion)
-
-    def _fitter_equal(self, scored: Scored, champion: Champion, generation: int) -> Champion:
-        """A user's own fitness may tell flawless players apart, and then the fitter is champion."""
-
-        due = self._fitness_to_beat is None or generation % _TIES_EVERY == 0
-        if not (isinstance(self._config.fitness, Own) and due):
-            return champion
-        row = int(ranking(scored.fitness)[0])
-        fitness = float(scored.fitness[row])
-        if self._fitness_to_beat is None:  # the champion's own, if it is still in the population
-            copies = (scored.genomes.cpu() == champion.genome).all(1).nonzero()
-            fitness = float(scored.fitness[int(copies[0])]) if len(copies) else fitness
-            self._fitness_to_beat = fitness if math.isfinite(fitness) else None
-        elif self._fitness_to_beat < fitness < math.inf and (
-            equal := self._validation.flawless(scored.genomes[row].cpu().clone())
-        ):
-            self._fitness_to_beat = fitness
-            return equal
-        return champion
+    def due(self, champion: Champion, generation: int) -> bool:
+        if self._validation.unbeatable(champion):
+            return self._validation.by_fitness and generation % _TIES_EVERY == 0
+        return self._due(generation)
 
     def _due(self, generation: int) -> bool:
         """Often at first, so that a short run loses few generations; less so if that is costly."""
@@ -115,8 +122,15 @@ class Play:
         return generation % min(every, config.validation.every) == 0
 
     def revalidate(self, champion: Champion) -> Champion:
-        self._validated, self._fitness_to_beat = (), None
+        self._validated = ()
         return self._validation.extend(champion)
+
+    def validate_anew(self, champion: Champion) -> Champion:
+        if self._validation.passed(champion):  # the goal itself may have moved
+            self._validation.forget_the_goal()
+        if (again := self._validation.anew(champion)) is not champion:
+            self._validated = ()
+        return again
 
     def reached(self, champion: Champion) -> str | None:
         return "solved" if self._validation.goal and self._validation.passed(champion) else None
@@ -126,11 +140,15 @@ class Play:
 
     def state_dict(self) -> dict[str, Any]:
         state = {"validated": list(self._validated), "tallies": self._validation.state()}
-        return state | {"episodes": self._episodes, "fitness_to_beat": self._fitness_to_beat}
+        return state | {"episodes": self._episodes, "own_fitness": self._validation.own_fitness}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self._validated = parse(tuple[int, ...], state.get("validated"), "validated")
-        self._fitness_to_beat = parse(float | None, state.get("fitness_to_beat"), "fitness_to_beat")
+        kind = parse(own.FitnessKind | None, state.get("own_fitness"), "own_fitness")
+        self._validation.own_fitness = kind
+        if kind == "cost":
+            self._validation.forget_the_goal()
+        self.note = self._first_note()
         most = self._config.episodes
         self._episodes = min(parse(Episodes, state.get("episodes", most), "episodes"), most)
         self._validation.load_state(state.get("tallies", []))

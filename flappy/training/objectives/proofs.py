@@ -8,6 +8,7 @@ from flappy.checks.parsing import parse
 from flappy.games.interfaces import Provable, required
 from flappy.models import Population
 from flappy.runs.report import Champion
+from flappy.system import deadline
 from flappy.training.objectives.base import Scored
 from flappy.training.objectives.drills import Drill, DrilledPlay
 from flappy.training.objectives.play import REMEMBERED, Play
@@ -42,9 +43,7 @@ class ProvedPlay(DrilledPlay):
             return None
 
         player = Population(config.network, genome.cpu())
-        proof = required(config.game, Provable).prove(
-            player, config.proof_states, lambda n: self._progress(f"proving: {n:,} states")
-        )
+        proof = required(config.game, Provable).prove(player, config.proof_states, self._proving)
         if proof.immortal:
             self.note = f"proved over {proof.states:,} states"
             champion, *_ = self._validation.challenge(genome, None)
@@ -59,6 +58,10 @@ class ProvedPlay(DrilledPlay):
             self.note = f"last proof found a death at step {proof.steps:,}"
             self._keep([Drill(proof.draws, proof.steps)])
         return None
+
+    def _proving(self, states: int) -> None:
+        deadline.check()
+        self._progress(f"proving: {states:,} states")
 
     def reached(self, champion: Champion) -> str | None:
         return "proved" if champion.record.proved else None

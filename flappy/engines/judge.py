@@ -1,0 +1,290 @@
+"""The user's Python is the judge: what an engine plays is held to the code as it is written.
+
+A kernel must give what that code gives. Floats differ in their last bits, and a game may grow that
+difference without bound. So where two plays end differently, each step is compared by itself, from
+the state that the kernel reached. The code in turn must keep to games/contract.py.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+
+from flappy.checks.errors import BadInput, BrokenContract, Unsupported
+from flappy.checks.lines import defined_at, naming_bad_indices
+from flappy.engines.base import TRACE_STEPS, Playback, plays_users_code
+from flappy.games import ALIVE, Courses, Game, State
+from flappy.games.actions import action_dtype, blank_record, decide, from_shares
+from flappy.games.contract import Values, beyond_rounding, check_contract, named, outside, selected
+from flappy.games.senses import sensed
+from flappy.games.state import tensors_in
+from flappy.models import Actions, Pilot, Policy, Population, expressed
+from flappy.system import deadline
+from flappy.system.torch_state import standard_torch
+
+Begin = Callable[[Policy, Courses], Playback]
+Check = Callable[[], None]  # raises if it is time to stop
+
+# Work is counted in calls to torch, and not in seconds, so that a verdict is the same everywhere.
+_THOROUGH, _BRIEF = 500_000, 2000  # for a user's code, and for ours
+THOROUGH_SECONDS = 2  # about
+_NUMBERS_A_CALL = 2000  # that take as long as a call does
+_FEW_COURSES = 16
+_SPARSE_STEPS, _MOST_NAMED = (8, 256), 64
+_ROUNDED_SHARE = 0.02  # of the episodes; more would not be chance
+TRIED_STEPS = 200  # of random players, for a new kernel
+
+_ACTION, _MEMORY, _PLAYER, _ROUNDING = "the action", "the network's memory", "player", "rounding"
+_LOGIT_ROUNDING = 50  # times a nudge, since a logit's sum may have had large terms
+_INSTEAD = "let it depend on the state alone, and not on ties or a float's last bit"
+_CPU = torch.device("cpu")
+
+
+def _no_limit() -> None:
+    pass
+
+
+@naming_bad_indices()
+@standard_torch(threads=1)
+@torch.no_grad()
+def judge(
+    game: Game,
+    begin: Begin,
+    as_written: Begin | None,
+    policy: Policy,
+    courses: Courses,
+    max_steps: int,
+    effort: float,
+) -> None:
+    """Follow one player's episodes, and raise Unsupported or BrokenContract at what is wrong.
+
+    `begin` starts them on a kernel, and `as_written` on the tensor engine; or, if that is None,
+    `begin` is the tensor engine's. Every step is covered, on as many courses as the effort allows.
+    Past the length that it allows for a few courses, only some steps are.
+    """
+    if isinstance(policy, Pilot):
+        return
+    work = effort * (_THOROUGH if plays_users_code(game, policy) else _BRIEF)
+    trial, few = _Trial(game, policy, compiled=as_written is not None), courses[:_FEW_COURSES]
+    calls, numbers = trial.work_in_a_step(playback := begin(policy, few))
+    length = min(max_steps, max(1, int(work / calls)))
+    if as_written:  # a kernel soon shows how long the episodes are
+        playback = playback._replace(start=_skipped(playback, length))
+        length = max(1, playback.start.time)
+    courses = courses[: max(len(few), int((work / length - calls) / numbers))]
+    reach = min(max_steps, max(1, int(work / (calls + numbers * len(courses)))))
+
+    # Two plays that end alike cost less than comparing each step, and are as good for the figures.
+    if not (as_written and _end_alike(game, begin, as_written, policy, courses, reach, max_steps)):
+        trial.follow(begin(policy, courses), range(reach))
+    with suppress(deadline.OutOfTime):
+        if as_written:
+            ends = _skipped(playback, max_steps, deadline.check).steps.flatten().tolist()
+            times = _some_times(reach, ends, playback.integers, work / calls)
+            trial.follow(begin(policy, few), times, deadline.check)
+        elif reach < max_steps:
+            times = _some_times(reach, [max_steps], (), work / calls)
+            trial.follow(begin(policy, few), times, deadline.check)
+
+
+def _some_times(
+    reach: int, ends: list[int], integers: Collection[int], affordable: float
+) -> list[int]:
+    """Steps ever further apart, the last ones, and past `reach`, those that the rules name."""
+    (least, most), last = _SPARSE_STEPS, max(1, *ends)
+    count = min(most, least + int(affordable / 32)) if reach < last else least
+    steps = {*np.geomspace(1, last, count).round().astype(int).tolist(), *ends[:least]}
+    for number in sorted(n for n in integers if reach < n <= last)[:_MOST_NAMED]:
+        steps |= {number, number + 1, number + 2}
+    return sorted(step - 1 for step in steps if 0 < step <= last)
+
+
+def _end_alike(
+    game: Game,
+    begin: Begin,
+    as_written: Begin,
+    policy: Policy,
+    courses: Courses,
+    time: int,
+    last: int,
+) -> bool:
+    """Whether the outcomes at this time are the same; and the states, if the episodes go on."""
+    ends = [_skipped(start(policy, courses), time).to(_CPU) for start in (begin, as_written)]
+    going_on = ((ends[0].cause == ALIVE) & (time < last)).flatten().nonzero()
+    found, wanted = (_outcome(game, end) | selected(named(end), going_on) for end in ends)
+    return not outside(found, wanted, wanted)
+
+
+@torch.no_grad()
+def try_out(game: Game, begin: Begin, policy: Policy) -> None:
+    """Judge a new kernel on a few steps of random players of the policy's kind."""
+    generator = torch.Generator().manual_seed(0)
+    count, spread = _FEW_COURSES, torch.logspace(-1.5, 0, _FEW_COURSES)[:, None]
+    if isinstance(policy, Population):
+        genomes = 3 * spread * torch.randn(count, policy.network.size, generator=generator)
+        genomes[0] = policy.genomes[0].detach().cpu()
+        policy = Population(policy.network, policy.network.blinded(genomes))
+    elif game.action_bounds:
+        shares = torch.rand(count, TRIED_STEPS, game.logits, generator=generator)
+        policy = Actions(from_shares(game, shares))
+    else:
+        actions = torch.randint(len(game.actions), (count, TRIED_STEPS), generator=generator)
+        policy = Actions(actions * (torch.rand(actions.shape, generator=generator) < spread))
+    times = sorted({int(n) - 1 for n in np.geomspace(1, TRIED_STEPS, 16)})
+    try:
+        with naming_bad_indices():
+            _Trial(game, policy, compiled=True).follow(
+                begin(policy, Courses.validation(4, 0)), times
+            )
+    except (Unsupported, BrokenContract):
+        raise
+    except BadInput:  # the game's own mistake, which real play reports if it comes to it
+        return
+
+
+class _Step(NamedTuple):
+    before: State
+    memory: Tensor  # [P, E, M]
+    action: Tensor
+    after: State
+    new_memory: Tensor
+
+
+class _Trial:
+    def __init__(self, game: Game, policy: Policy, compiled: bool) -> None:
+        self._game, self._policy, self._compiled = game, expressed(policy), compiled
+        self._contract = len(policy) == 1 and plays_users_code(game, policy)
+        self._rounded: set[int] = set()  # the episodes that a last bit has turned
+        self._module: Any = None
+
+    def work_in_a_step(self, playback: Playback) -> tuple[float, float]:
+        """Whatever the number of episodes; and for each. It leaves the playback as it is."""
+        state, memory = playback.start.to(_CPU), playback.memory().cpu()
+        action = blank_record(self._game, *state.cause.shape)
+        given, _ = self._living(_Step(state, memory, action, state, memory))
+        self._rule(given)  # which may fill caches
+        with _Counting() as counting:
+            self._rule(given)
+        return counting.calls, counting.numbers / _NUMBERS_A_CALL / state.cause.numel()
+
+    def follow(self, playback: Playback, times: Iterable[int], check: Check = _no_limit) -> None:
+        """Judge the steps that begin at these times. A kernel's contract is tried at only some."""
+        given: Values = {}
+        for number, step in enumerate(_steps(playback, times, check)):
+            given, found = self._living(step)
+            if self._compiled:
+                self._compare(given, found, step.before.cause.numel())
+            if self._contract and (not self._compiled or number.bit_count() < 2):
+                self._check_contract(given, number % given[_PLAYER].numel())
+        if self._contract and given:
+            self._check_contract(given, 0)
+
+    def _living(self, step: _Step) -> tuple[Values, Values]:
+        """What the living began with, and what the engine gave them.
+
+        One player's episodes are laid out in two rows, so that mixing along either axis shows.
+        """
+        self._state, (players, courses) = step.before, step.before.cause.shape
+        living = np.flatnonzero(step.before.cause.numpy() == ALIVE)
+        rows = np.resize(living, (2, -(-len(living) // 2))) if players == 1 else living[:, None]
+        self._episodes = episodes = torch.from_numpy(rows)
+        action = {_ACTION: step.action.to(action_dtype(self._game))}
+        given, found = step.before.tensors() | action, named(step.after)
+        if isinstance(self._policy, Population):
+            found |= action
+            if step.memory.shape[2]:
+                given[_MEMORY], found[_MEMORY] = step.memory, step.new_memory
+        given, found = selected(given, episodes), selected(found, episodes)
+        rounding = torch.zeros(*rows.shape, self._game.logits)
+        return given | {_PLAYER: episodes // courses, _ROUNDING: rounding}, found
+
+    def _rule(self, given: Values) -> Values:
+        """One step of the code as written. The game steps by the engine's action."""
+        game, policy, state = self._game, self._policy, self._state.with_tensors(given)
+        if not isinstance(policy, Population):
+            return named(game.step(state, given[_ACTION]))
+        seen = sensed(policy.network, state, game.observe(state))
+        logits, *memory = self._network(policy, given, seen)
+        if given[_ROUNDING].any():
+            size = 10 + logits.abs().amax(-1, keepdim=True)
+            logits = logits + _LOGIT_ROUNDING * size * given[_ROUNDING]
+        results = {"observe": seen, "the model": logits, _ACTION: decide(game, state, logits)}
+        if memory:
+            results[_MEMORY] = memory[0]
+        return results | named(game.step(state, given[_ACTION]))
+
+    def _network(self, policy: Population, given: Values, seen: Tensor) -> list[Tensor]:
+        """The logits, and any new memory."""
+        if len(policy) > 1 or self._module is None:
+            rows = given[_PLAYER].flatten() if len(policy) > 1 else [0]
+            self._module = policy.network.batched(policy.genomes.detach().cpu()[rows])
+        shape = (1, -1) if len(policy) == 1 else (-1, 1)
+        inputs = [seen, given[_MEMORY]] if _MEMORY in given else [seen]
+        results = self._module(*(t.flatten(0, 1).unflatten(0, shape) for t in inputs))
+        return [t.reshape(*seen.shape[:2], -1) for t in tensors_in(results)]
+
+    def _compare(self, given: Values, found: Values, episodes: int) -> None:
+        wanted = self._rule(given)
+        if not (differing := outside(found, wanted, wanted)):
+            return
+        wrong = beyond_rounding(self._rule, given, wanted, found)
+        for name in differing.keys() - {_ACTION, _MEMORY}:
+            self._rounded.update(self._episodes[differing[name]].tolist())
+        if not wrong and len(self._rounded) <= 1 + _ROUNDED_SHARE * episodes:
+            return
+        name, where = next(iter((wrong or differing).items()))
+        self._check_contract(given, int(where.flatten().nonzero()[0]))
+        step = f"when it is compiled, at step {self._state.time + 1:,}"
+        if name in (_ACTION, _MEMORY):
+            raise Unsupported(f"`observe`, the model or `act` changes {name} {step}; {_INSTEAD}")
+        raise Unsupported(f"{defined_at(self._game.step)} gives another {name} {step}; {_INSTEAD}")
+
+    def _check_contract(self, given: Values, episode: int) -> None:
+        def with_outcome(given: Values) -> Values:
+            return self._rule(given) | _outcome(self._game, self._state.with_tensors(given))
+
+        line = defined_at(self._game.step)
+        check_contract(with_outcome, given, self._state.time + 1, line, episode)
+
+
+def _outcome(game: Game, state: State) -> Values:
+    outcome = game.outcome(state)
+    facts = {"score": outcome.score, "steps": outcome.steps, "cause": outcome.cause}
+    return {f"the outcome's `{name}`": v for name, v in (facts | outcome.counters).items()}
+
+
+def _steps(playback: Playback, times: Iterable[int], check: Check) -> Iterator[_Step]:
+    """The steps that begin at these times, on the CPU, for as long as anyone is alive."""
+    for time in times:
+        before = _skipped(playback, time, check)
+        if not (before.cause == ALIVE).any():
+            return
+        memory = playback.memory().to(_CPU, copy=True)
+        actions, after = playback.record(time, time + 1)
+        yield _Step(
+            before.to(_CPU), memory, actions[0].cpu(), after.to(_CPU), playback.memory().cpu()
+        )
+        playback = playback._replace(start=after)
+
+
+def _skipped(playback: Playback, time: int, check: Check = _no_limit) -> State:
+    """Play on to that time, or to the last death."""
+    state = playback.start
+    while state.time < time and (state.cause == ALIVE).any():
+        check()
+        _, state = playback.record(state.time, min(time, state.time + TRACE_STEPS))
+    return state
+
+
+class _Counting(TorchFunctionMode):
+    calls = numbers = 0
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **kwargs or {})
+        for tensor in tensors_in(result):
+            self.calls, self.numbers = self.calls + 1, self.numbers + tensor.numel()
+        return result

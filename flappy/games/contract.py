@@ -1,0 +1,190 @@
+"""What every game and model must keep to: it repeats, and no episode depends on another.
+
+A *rule* here is any part of their code, as a function from named tensors [P, E, ...] to others.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+
+from flappy.checks.divergence import line_that_differs, line_that_draws
+from flappy.checks.errors import BrokenContract
+from flappy.checks.lines import current_line, failed_line
+from flappy.games.state import Outcome, State, tensors_in
+
+Values = dict[str, Tensor]
+Rule = Callable[[Values], Values]
+
+MUST_REPEAT = (
+    "a game must repeat exactly, with the same values for the same state: keep all that changes "
+    "in the state, and draw random numbers with `courses.draw`"
+)
+MUST_NOT_MIX = "an episode must not depend on the others in its batch"
+_ANY_SHAPE = (
+    "P and E change as an engine drops the dead, so take them from the state's tensors, and each "
+    "episode's course from `state.course`"
+)
+TOLERANCE = 1e-4  # of a float, as a share of its size where that is above 1
+_NUDGE, _NUDGES = 2e-6, 16  # for a last bit that has crossed a threshold
+_TRIES = 4  # at finding a line, since random numbers may come out alike
+
+
+def check_contract(rule: Rule, given: Values, step: int, line: str, episode: int = 0) -> None:
+    """Raise BrokenContract, with the line at fault, unless the rule keeps to it on these values.
+
+    `episode`, a flat index, is the one to play alone. `line` is named if no better one is found.
+    """
+    results: list[Values] = []
+    if drawn := line_that_draws(lambda: results.append(rule(given))):
+        raise draws_at(drawn)
+    with _TakingBranches(given) as branches:
+        again = results[0]  # unless a branch that play never takes raises an error
+        with suppress(Exception):
+            again = rule(given)
+    if _differing(results[0], again):
+        _check_repeats(rule, given, results[0], step, line)
+        if not branches.lines:
+            raise _unrepeatable(line, _differing(results[0], again), step)
+        does = f"but `if …any():` here changes {_differing(results[0], again)} for all of them"
+        raise BrokenContract(f"{branches.lines[-1]}: {MUST_NOT_MIX}, {does}; use `torch.where`")
+    _check_alone(rule, given, results[0], step, line, episode)
+
+
+def _check_repeats(rule: Rule, given: Values, first: Values, step: int, line: str) -> None:
+    """Raise BrokenContract unless the rule gives `first` once more."""
+    if name := _differing(first, rule(given)):
+        run = (lambda: rule(given), _numbers)
+        found = (line_that_differs(run, run) for _ in range(_TRIES))
+        raise _unrepeatable(next(filter(None, found), line), name, step)
+
+
+def draws_at(line: str) -> BrokenContract:
+    return BrokenContract(f"{line} draws from a global random generator; {MUST_REPEAT}")
+
+
+def _unrepeatable(line: str, name: str, step: int) -> BrokenContract:
+    return BrokenContract(
+        f"{line} makes {name} differ at a second try of step {step:,}; {MUST_REPEAT}"
+    )
+
+
+def _check_alone(rule: Rule, given: Values, wanted: Values, step: int, line: str, at: int) -> None:
+    place = torch.tensor([[at]])
+    alone, count = selected(given, place), next(iter(given.values())).shape[:2].numel()
+    try:
+        found = rule(alone)
+    except (RuntimeError, IndexError) as error:
+        raise BrokenContract(f"{failed_line(error)}: {_ANY_SHAPE}") from error
+    wanted = selected(wanted, place)
+    if any(found[name].shape != values.shape for name, values in wanted.items()):
+        raise BrokenContract(f"{line}: {_ANY_SHAPE}")
+    if wrong := beyond_rounding(rule, alone, found, wanted):
+        in_batch = (lambda: rule(given), lambda value: _numbers(value, count, at))
+        line = line_that_differs(in_batch, (lambda: rule(alone), _numbers)) or line
+        raise BrokenContract(
+            f"{line}: {MUST_NOT_MIX}, but {next(iter(wrong))} does, at step {step:,}"
+        )
+
+
+def named(state: State) -> Values:
+    """Its fields, by the names that a message gives them."""
+    return {f"`{name}`": values for name, values in state.tensors().items()}
+
+
+def selected(values: Values, episodes: Tensor) -> Values:
+    """The episodes at these flat indices [P', E']."""
+    return {name: tensor.flatten(0, 1)[episodes] for name, tensor in values.items()}
+
+
+def beyond_rounding(rule: Rule, given: Values, wanted: Values, found: Values) -> Values:
+    """By name, the episodes [P, E] in which `found` is not what the rule gave, which is `wanted`.
+
+    A value passes if the rule gives it, or values to both sides of it, for slightly other floats.
+    """
+    low, high, generator = dict(wanted), dict(wanted), torch.Generator().manual_seed(0)
+
+    def nudged(values: Tensor) -> Tensor:
+        if not values.is_floating_point():
+            return values
+        return values + _NUDGE * (1 + values.abs()) * torch.randn(values.shape, generator=generator)
+
+    for _ in range(_NUDGES):
+        if not (wrong := outside(found, low, high)):
+            break
+        other = rule({name: nudged(values) for name, values in given.items()})
+        for name in wrong:
+            low[name], high[name] = low[name].minimum(other[name]), high[name].maximum(other[name])
+    return outside(found, low, high)
+
+
+def outside(found: Values, low: Values, high: Values) -> Values:
+    """By name, the episodes [P, E] with a value that is out of this range, if there are any."""
+    wrong = {}
+    for name, values in found.items():
+        # NumPy takes a fifth of torch's time on small arrays.
+        x, least, most = (part.detach().numpy() for part in (values, low[name], high[name]))
+        with np.errstate(invalid="ignore"):
+            slack = TOLERANCE * (1 + abs(least)) if x.dtype.kind == "f" else None
+            inside = (
+                (least <= x) & (x <= most)
+                if slack is None
+                else ((least - slack <= x) & (x <= most + slack))
+            )
+        if not inside.all() and not (inside := inside | (x == least) | _both_nan(x, least)).all():
+            wrong[name] = torch.from_numpy(~inside.reshape(*x.shape[:2], -1).all(2))
+    return wrong
+
+
+def _both_nan(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.isnan(a) & np.isnan(b)
+
+
+def _differing(first: Values, again: Values) -> str:
+    """The name of a value that differs, or "" if none does."""
+    return next(iter(outside(again, first, first)), "")
+
+
+def _numbers(value: Any, episodes: int = 1, episode: int = 0) -> np.ndarray | None:
+    """One episode's numbers in a variable, if it is a tensor or a state of so many episodes."""
+    if isinstance(value, State | Outcome):
+        parts = [_numbers(part, episodes, episode) for part in tensors_in([*vars(value).values()])]
+        return np.concatenate(
+            [part.astype(float) for part in parts if part is not None] or [np.zeros(0)]
+        )
+    if isinstance(value, int | float | np.ndarray):
+        value = torch.tensor(value) if np.asarray(value).dtype.kind in "bif" else None
+    if not isinstance(value, Tensor):
+        return None
+    if episodes not in (1, value.shape[:1].numel(), value.shape[:2].numel()):
+        return None
+    with suppress(RuntimeError):  # one inside `vmap` has no numbers
+        return value.detach().reshape(episodes, -1)[episode].numpy().copy()
+    return None
+
+
+class _TakingBranches(TorchFunctionMode):
+    """Answers `mask.any()` as if another episode had made it true, once at each line.
+
+    So a branch that must change nothing for the rest is tried before its rare event has come. That
+    is only for a mask that is made from values in which the episodes differ.
+    """
+
+    def __init__(self, given: Values) -> None:
+        self.lines: list[str] = []
+        self._varying = {id(v): v for v in given.values() if (v != v[:1, :1]).any()}
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs := kwargs or {}))
+        if not any(id(tensor) in self._varying for tensor in tensors_in([*args, *kwargs.values()])):
+            return result
+        self._varying |= {id(tensor): tensor for tensor in tensors_in(result)}
+        asks_all = func in (Tensor.any, torch.any) and len(args) == 1 and not kwargs
+        if asks_all and not result and (line := current_line()) not in self.lines:
+            self.lines.append(line)
+            return ~result
+        return result
