@@ -3,12 +3,14 @@
 import json
 import random
 import shlex
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from conftest import SMALL, agreement, ending, play, random_population
+from own_games import WALK, write_game
 from torch import nn
 
 import flappy as api
@@ -106,11 +108,11 @@ def test_each_part_acts_and_resumes_exactly_and_leaves_the_users_random_numbers(
     )
 
 
-def test_a_copy_of_the_stock_fitness_gives_the_stock_run():
+def test_a_copy_of_the_stock_fitness_breeds_as_the_stock_one():
     def progress(outcome):
         return outcome.steps.double() - outcome.counters["miss"] * ~outcome.survived
 
-    assert history(fitness=progress) == history()
+    assert [row[:-2] for row in history(fitness=progress)] == [row[:-2] for row in history()]
 
 
 def test_each_config_keeps_its_own_lambda_and_compare_tells_them_apart():
@@ -139,8 +141,9 @@ def test_an_archive_keeps_a_studys_seeds_together_and_a_changed_value_is_announc
     settings["cost"] = 9
     api.train(api.configure(**JOB, fitness=novel), "s/costly")
     assert sorted(row.runs for row in api.compare("s", episodes=2).rows) == [1, 2]
-    with pytest.warns(Notice, match="a value that it reads, has changed"):
+    with pytest.warns(Notice) as notes:
         api.resume("s/0", generations=7)
+    assert "a value that it reads, has changed" in str(notes[-1].message)
 
 
 def test_drills_cost_the_same_whatever_constant_is_added_to_a_fitness():
@@ -232,7 +235,7 @@ def test_a_run_with_no_folder_is_kept_when_it_fails_or_is_interrupted(error):
 
     def fragile(outcome):
         calls.append(None)
-        if len(calls) == 4:
+        if len(calls) == 4 and len(outcome.steps) == 24:
             raise error
         return outcome.steps
 
@@ -240,7 +243,8 @@ def test_a_run_with_no_folder_is_kept_when_it_fails_or_is_interrupted(error):
         api.train(api.configure(**JOB, fitness=fragile))
     (run,) = Path("outputs").iterdir()
     assert len(api.history(run)["mean"]) == len(list(run.glob("milestones/*"))) == 3
-    api.resume(run)
+    with pytest.warns(Notice, match="keeps values"):
+        api.resume(run)
     api.train(api.configure(**JOB, fitness=fragile), "whole")
     assert ending(run) == ending(Path("whole"))
 
@@ -267,7 +271,7 @@ def test_files_train_as_python_does_and_a_checkpoint_never_runs_them(flappy, tra
 
 def test_a_failed_file_can_be_mended_and_its_run_goes_on(flappy):
     fragile = "calls = []\ndef calm(outcome):\n    calls.append(1)\n"
-    fragile += "    return outcome.steps + 1 // (3 - len(calls))\n"
+    fragile += "    return outcome.steps + 1 // (len(calls) != 3 or len(outcome.steps) < 24)\n"
     Path("lab/fitness/calm.py").write_text(fragile)
     result = flappy("train", "-cd", "lab", *SMALL, "fitness=calm", "generations=5")
     result.refused("lab/fitness/calm.py:4", "ZeroDivisionError")
@@ -315,6 +319,81 @@ def test_a_strategy_whose_state_cannot_be_saved_trains_but_does_not_resume():
     api.train(api.configure(**JOB, algo=Wrapper), "run")
     with pytest.raises(api.BadInput, match=r"library.*state_dict"):
         api.resume("run", generations=9)
+
+
+class Decaying:
+    def __init__(self):
+        self.sigma = 3.0
+
+    def __call__(self, genomes):
+        self.sigma *= 0.5
+        return genomes + self.sigma * torch.randn_like(genomes)
+
+
+class SavedDecaying(Decaying):
+    def state_dict(self):
+        return {"sigma": self.sigma}
+
+    def load_state_dict(self, state):
+        self.sigma = state["sigma"]
+
+
+def viewing(zeros):
+    class Viewing:
+        def __init__(self, search):
+            self.mean, self.notes = zeros(search.size), []
+            self.biases, self.same_notes = self.mean[-1:], self.notes
+
+        def ask(self):
+            return torch.as_tensor(self.mean) + torch.randn(24, 57) / (1 + len(self.same_notes))
+
+        def tell(self, fitness):
+            self.biases -= 1
+            self.notes.append(1)
+
+    return lambda: Viewing
+
+
+def with_a_class_attribute():
+    class Shrinking(Climber):
+        scale = 1
+
+        def ask(self):
+            Shrinking.scale /= 2
+            return self.scale * super().ask()
+
+    return Shrinking
+
+
+@pytest.mark.parametrize(
+    ("kind", "make", "exact"),
+    [("mutation", SavedDecaying, True), ("mutation", Decaying, False),
+     ("algo", viewing(torch.zeros), True), ("algo", viewing(np.zeros), True),
+     ("algo", with_a_class_attribute, False)],
+)  # fmt: skip
+def test_a_resume_is_exact_or_says_that_it_may_not_be(kind, make, exact):
+    api.train(api.configure(**JOB, **{kind: make()}), "whole")
+    api.train(api.configure(**JOB | {"generations": 3}, **{kind: make()}), "split")
+    forget()
+    with warnings.catch_warnings(action="always", category=Notice, record=True) as notes:
+        api.resume("split", generations=6, **{kind: make()})
+    assert (ending(Path("split"))[0] == ending(Path("whole"))[0]) == exact
+    assert [
+        f"your {kind} keeps values" in str(note.message)
+        for note in notes
+        if note.category is Notice
+    ] == [True] * (not exact)
+
+
+def test_a_games_file_imports_its_own_neighbours():
+    for folder, goal in (("one", 1), ("two", -1)):
+        write_game(
+            "walk",
+            "    from helper import GOAL\n" + WALK.replace("= 1  #", "= GOAL  #"),
+            folder=folder,
+        )
+        Path(folder, "game/helper.py").write_text(f"GOAL = {goal}")
+        assert api.configure(folder, game="walk").game.goal == goal
 
 
 @pytest.mark.parametrize("model", [PARTS["model"], Remembering])

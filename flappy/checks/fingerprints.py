@@ -49,7 +49,7 @@ def _parts(value: Any) -> Iterator[Any]:
         yield from (value.__func__, value.__self__)
     elif isinstance(value, functools.partial):
         yield from (value.func, value.args, value.keywords)
-    elif isinstance(value, FunctionType) and is_the_users(value.__module__ or ""):
+    elif isinstance(value, FunctionType) and is_the_users(value.__module__):
         yield from (value.__code__, value.__defaults__, value.__kwdefaults__)
         yield from (value.__globals__.get(name) for name in _names(value.__code__))
         for cell in value.__closure__ or ():

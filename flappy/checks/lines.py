@@ -21,11 +21,10 @@ _NOT_THE_GAME = (
 )
 
 
-def is_the_users(module: str) -> bool:
+def is_the_users(module: str | None) -> bool:
     """Whether a module of this name may be a user's own, and is none of those that we stand on."""
 
-    package = module.partition(".")[0]
-    return module.startswith(USER_MODULE) or package not in _LIBRARIES
+    return not module or module.startswith(USER_MODULE) or module.split(".")[0] not in _LIBRARIES
 
 
 def place(file: str, line: int) -> str:

@@ -177,7 +177,7 @@ def _line_of(error: BaseException) -> str:
     frames = [
         (frame.f_code.co_filename, line)
         for frame, line in traceback.walk_tb(error.__traceback__)
-        if is_the_users(str(frame.f_globals.get("__name__")))
+        if is_the_users(frame.f_globals.get("__name__"))
     ]
     return next((place(*frame) for frame in reversed(frames) if frame[0] == frames[0][0]), "")
 
@@ -185,5 +185,5 @@ def _line_of(error: BaseException) -> str:
 def _defined(code: Any) -> str:
     code = code.func if isinstance(code, functools.partial) else code
     functions = (code, *(getattr(code, name, None) for name in ("forward", "ask", "__call__")))
-    theirs = (f for f in functions if hasattr(f, "__code__") and is_the_users(f.__module__ or ""))
+    theirs = (f for f in functions if hasattr(f, "__code__") and is_the_users(f.__module__))
     return next(map(defined_at, theirs), "")

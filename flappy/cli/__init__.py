@@ -17,7 +17,7 @@ from flappy.cli import arguments
 from flappy.system import interrupts
 from flappy.system.text import say
 
-_NO_MEMORY = re.compile("can't allocate memory|out of memory|bad_alloc")  # as torch words it
+_NO_MEMORY = re.compile("(can't allocate|not enough|out of) memory|bad_alloc")  # as torch words it
 
 
 def main(words: Sequence[str] | None = None) -> NoReturn:

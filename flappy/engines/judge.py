@@ -19,7 +19,15 @@ from flappy.checks.lines import defined_at, naming_bad_indices
 from flappy.engines.base import TRACE_STEPS, Playback, plays_users_code
 from flappy.games import ALIVE, Courses, Game, State
 from flappy.games.actions import action_dtype, blank_record, decide, from_shares
-from flappy.games.contract import Values, beyond_rounding, check_contract, named, outside, selected
+from flappy.games.contract import (
+    Values,
+    beyond_rounding,
+    check_contract,
+    in_two_rows,
+    named,
+    outside,
+    selected,
+)
 from flappy.games.senses import sensed
 from flappy.games.state import tensors_in
 from flappy.models import Actions, Pilot, Policy, Population, expressed
@@ -184,14 +192,10 @@ class _Trial:
             self._check_contract(given, 0)
 
     def _living(self, step: _Step) -> tuple[Values, Values]:
-        """What the living began with, and what the engine gave them.
-
-        One player's episodes are laid out in two rows, so that mixing along either axis shows.
-        """
+        """What the living began with, and what the engine gave them."""
         self._state, (players, courses) = step.before, step.before.cause.shape
-        living = np.flatnonzero(step.before.cause.numpy() == ALIVE)
-        rows = np.resize(living, (2, -(-len(living) // 2))) if players == 1 else living[:, None]
-        self._episodes = episodes = torch.from_numpy(rows)
+        living = (step.before.cause == ALIVE).flatten().nonzero()
+        self._episodes = episodes = in_two_rows(living[:, 0]) if players == 1 else living
         action = {_ACTION: step.action.to(action_dtype(self._game))}
         given, found = step.before.tensors() | action, named(step.after)
         if isinstance(self._policy, Population):
@@ -199,7 +203,7 @@ class _Trial:
             if step.memory.shape[2]:
                 given[_MEMORY], found[_MEMORY] = step.memory, step.new_memory
         given, found = selected(given, episodes), selected(found, episodes)
-        rounding = torch.zeros(*rows.shape, self._game.logits)
+        rounding = torch.zeros(*episodes.shape, self._game.logits)
         return given | {_PLAYER: episodes // courses, _ROUNDING: rounding}, found
 
     def _rule(self, given: Values) -> Values:

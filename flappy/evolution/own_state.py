@@ -36,7 +36,7 @@ def understudy(code: Any, depth: int = 4) -> Any:
         return functools.partial(inner(code.func), *map(inner, code.args), **inner(code.keywords))
     if isinstance(code, MethodType):
         return MethodType(inner(code.__func__), inner(code.__self__))
-    if isinstance(code, FunctionType) and is_the_users(code.__module__ or ""):
+    if isinstance(code, FunctionType) and is_the_users(code.__module__):
         used = code.__globals__.keys() & set(code.__code__.co_names)
         names = code.__globals__ | {name: inner(code.__globals__[name]) for name in used}
         cells = tuple(CellType(inner(cell.cell_contents)) for cell in code.__closure__ or ())

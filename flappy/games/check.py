@@ -10,7 +10,16 @@ from flappy.checks.errors import BrokenContract
 from flappy.checks.lines import defined_at
 from flappy.games import ALIVE, WON, Courses, Game, State
 from flappy.games.actions import action_dtype, action_shape, decide
-from flappy.games.contract import MUST_NOT_MIX, MUST_REPEAT, Values, check_contract, draws_at, named
+from flappy.games.contract import (
+    MUST_NOT_MIX,
+    MUST_REPEAT,
+    Values,
+    check_contract,
+    draws_at,
+    in_two_rows,
+    named,
+    selected,
+)
 from flappy.system.torch_state import standard_torch
 
 _PLAYERS, _COURSES = 6, 5
@@ -74,11 +83,11 @@ def _check_contract(game: Game, state: State, logits: Tensor) -> None:
         action = decide(game, now, given["the logits"])
         return {"observe": game.observe(now), "act": action, **named(game.step(now, action))}
 
-    given, line = state.tensors() | {"the logits": logits}, defined_at(game.step)
+    living = in_two_rows((state.cause == ALIVE).flatten().nonzero()[:, 0])
+    given = selected(state.tensors() | {"the logits": logits}, living)
     try:
-        check_contract(
-            rule, given, state.time + 1, line, (7 * state.time - 1) % logits[..., 0].numel()
-        )
+        alone = (state.time - 1) % living.numel()
+        check_contract(rule, given, state.time + 1, defined_at(game.step), alone)
     except BrokenContract as breach:
         raise AssertionError(breach) from None
 

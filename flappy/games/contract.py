@@ -96,6 +96,11 @@ def named(state: State) -> Values:
     return {f"`{name}`": values for name, values in state.tensors().items()}
 
 
+def in_two_rows(episodes: Tensor) -> Tensor:
+    """Flat indices [N] as [2, about N / 2], so that mixing along either axis shows."""
+    return torch.from_numpy(np.resize(episodes.numpy(), (2, -(-len(episodes) // 2))))
+
+
 def selected(values: Values, episodes: Tensor) -> Values:
     """The episodes at these flat indices [P', E']."""
     return {name: tensor.flatten(0, 1)[episodes] for name, tensor in values.items()}

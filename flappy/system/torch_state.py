@@ -52,6 +52,7 @@ class TorchState(NamedTuple):
         torch.set_default_dtype(self.dtype)
         _ONEDNN.enabled = self.onednn
         torch._C._set_nnpack_enabled(self.nnpack)
+        _CUDNN.allow_tf32 = self.gpu_precision[-1] in ("tf32", True)  # torch.export reads this one
         for part, precision in zip(_GPU_PARTS, self.gpu_precision, strict=True):
             setattr(part, _PRECISION, precision)
         if torch.get_num_threads() != self.threads:  # setting it is slow

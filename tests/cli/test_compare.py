@@ -101,3 +101,13 @@ def test_names_stay_text(flappy, train):
 def test_bad_arguments_get_one_line(flappy, train, arguments, named):
     train("run", "generations=1")
     flappy("compare", *arguments.split()).refused(named)
+
+
+def test_a_copy_of_a_run_is_no_further_seed(flappy, train):
+    for seed in range(2):
+        train(f"study/{seed}", f"seed={seed}", "max_steps=400")
+    (before,) = compared(flappy, "study", "--group")["tables"][0]["rows"]
+    shutil.copytree("study/0", "study/copy")
+    result = flappy("compare", "study", "--group", "--episodes", 30, "--json")
+    assert json.loads(result.out)["tables"][0]["rows"] == [before] and before["runs"] == 2
+    assert "only study/0 counts" in result.err

@@ -1,6 +1,7 @@
 """Hydra's own ways of sweeping, with its real plugins."""
 
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from conftest import SMALL, ending, load, start
 import flappy as api
 from flappy.config import plugins
 from flappy.config.plugins import Sweep
+from flappy.training.callbacks.notices import Notices
 
 JOB = [*SMALL, "generations=3"]
 DECLARED = """
@@ -91,3 +93,24 @@ def test_a_tilde_removes_what_a_file_has_set(flappy):
         "train", "-cd", "lab", "experiment=e", "~max_seconds", "~game.kwargs.g", "-c", "job"
     ).out
     assert (yaml.safe_load(out)["max_seconds"], yaml.safe_load(out)["game"]["kwargs"]) == (None, {})
+
+
+def test_a_job_that_is_requeued_resumes(flappy, train, monkeypatch):
+    def launch(sweep, task, root, jobs):
+        with monkeypatch.context() as preempted, pytest.raises(SystemExit):  # as submitit ends it
+            preempted.setattr(Notices, "on_generation", lambda _, r: r.generation < 2 or sys.exit())
+            task(0, jobs[0])
+        assert load(root / "0/last.pt")["totals"]["generations"] == 2
+        return [task(0, jobs[0])]
+
+    monkeypatch.setattr(Sweep, "launch", launch)
+    job = ["-m", *JOB, "hydra/launcher=submitit_local", "hydra.sweep.dir=s"]
+    assert flappy("train", *job).status == 0
+    assert ending(Path("s/0")) == ending(train("whole", "generations=3"))
+
+
+def test_a_login_node_needs_no_gpu_and_little_memory(flappy, monkeypatch):
+    monkeypatch.setattr(Sweep, "launch", lambda sweep, task, root, jobs: [0.0] * len(jobs))
+    job = ["train", "-m", "device=cuda", "population_size=10000000", "model.hidden=[999]"]
+    assert flappy(*job, "hydra/launcher=submitit_slurm").status == 0
+    flappy(*job, "hydra/launcher=submitit_local").refused("memory")

@@ -1,8 +1,10 @@
 import os
+import resource
 import shlex
 from pathlib import Path
 
 import pytest
+import torch
 import yaml
 from conftest import SMALL, load
 
@@ -58,3 +60,22 @@ def test_a_sweep_takes_hydras_folder_settings(flappy):
     assert sorted(os.listdir("my sweep")) == ["seed 3", "seed 4"]
     flappy("train", "--multirun", *SMALL, "seed=5,4", *places).refused("seed 4")
     assert len(os.listdir("my sweep")) == 2
+
+
+def test_a_limit_on_the_address_space_counts_as_the_memory(flappy, monkeypatch):
+    monkeypatch.setattr(resource, "getrlimit", lambda kind: (6 * 10**9, -1))
+    flappy("train", "population_size=10000000").refused("has 6.0 GB")
+
+
+def test_running_out_of_memory_gets_one_line(flappy, monkeypatch):
+    monkeypatch.setattr(torch, "save", lambda *given: torch.empty(2**60, dtype=torch.uint8))
+    flappy("train").refused("out of memory")
+
+
+def test_a_number_in_quotes_is_that_number(flappy):
+    Path("mine/game").mkdir(parents=True)
+    Path("mine/game/quoted.yaml").write_text(
+        'defaults: [flappy]\ngravity: "0.3"\nflap_speed: " -2e0"'
+    )
+    out = flappy("train", "-cd", "mine", "game=quoted", "-c", "job").out
+    assert "gravity: 0.3\n" in out and "flap_speed: -2\n" in out

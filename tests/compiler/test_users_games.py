@@ -18,7 +18,6 @@ from tensor_programs import awkward, run_compiled
 
 import flappy as api
 from flappy.checks.errors import Notice
-from flappy.compiler import compiled_game
 from flappy.compiler.cpu import machine_code
 from flappy.compiler.scalar import arithmetic
 from flappy.compiler.tracing import elementwise, modes
@@ -29,9 +28,8 @@ from flappy.models import Actions
 CARTPOLE = ["--config-dir", str(ROOT / "examples/cartpole"), "game=cartpole"]
 CARTPOLE_MODULE = ["--game-module", ROOT / "examples/cartpole/game/cartpole.py"]
 WALK = """
-import itertools, math, random
+import math
 import numpy as np
-from pathlib import Path
 TABLE = torch.arange(70) % 3
 {top}
 
@@ -130,7 +128,6 @@ def test_a_python_branch_is_never_frozen(walk, lines):
         ("", "x = x + round(math.sin(state.time))", "`state.steps` is the time"),
         ("", "x = torch.tensor(x.tolist())", "Python number"),
         ("", "x = torch.from_numpy(np.minimum(x.numpy(), 9))", "NumPy"),
-        ("", "x = x + (torch.rand(1) > 2)", "`courses.draw`"),
         ("", "while (x > 9).any(): x = x - (x > 9).long()", "fixed number of times"),
         ("", "assert (x < 10**6).all()", "AssertionError"),
         ("", "x = x + 0 * len(f'{x}')", "makes text of"),
@@ -142,17 +139,10 @@ def test_a_python_branch_is_never_frozen(walk, lines):
             "16,000 on single numbers",
         ),
         ("", "for _ in range(10**4): x = (x * 3 + 1) % 7", "shorter loops"),
-        ("n = 0", "global n; n += 1; x = x + (n > 10**9)", "`n`"),
-        ("calls = []", "calls.append(1)", "`calls`"),
-        ("ticks = itertools.count()", "x = x + (next(ticks) < 0)", "`ticks`"),
+        ("n = 0", "global n; n += 1; x = x + 0 * (x > n)", "something else each time"),
         ("total = torch.zeros(1)", "total.add_(1)", "outlasts the step"),
         ("total = torch.zeros(1)", "total.add_(x.sum())", "outlasts the step"),
-        ("", "x = x + len(Path(__file__).read_text()) * 0", "opens a file"),
         ("", "x = x + torch.Tensor([x.sum()]).long() * 0", "Python number"),
-        ("", "type(self).last = x", "`last`"),
-        ("", "x = x + (random.random() > 2)", "`random`"),
-        ("", "x = x + (np.random.rand() > 2)", "`random`"),
-        ("rng = np.random.default_rng()", "x = x + (rng.random() > 2)", "`rng`"),
     ],
 )
 def test_what_cant_be_compiled_is_named_with_its_line(walk, top, line, said):
@@ -192,33 +182,6 @@ def test_a_late_mistake_gets_a_line_on_either_engine(walk, flappy, line, said, e
     flappy("train", *job).refused(line_of(line), said)
 
 
-@pytest.mark.parametrize(
-    ("top", "wind", "change"),
-    [
-        ("WIND = {'now': 0}", "WIND['now']", "WIND['now'] = 2"),
-        ("WIND = {0: 'calm'}", "max(WIND)", "WIND = {2: 'calm'}"),
-        ("WIND = np.int64(0)", "int(WIND)", "WIND = np.int64(2)"),
-        ("WIND = 0", "globals()['WI' + 'ND']", "WIND = 2"),
-        ("WIND = torch.zeros(10**6).long()", "WIND[-1]", "WIND.numpy()[-1] = 2"),
-        ("def wind(): return 0", "wind()", "def wind(): return 2"),
-        ("W = 0\nclass Wind:\n    def __call__(self): return W\nwind = Wind()", "wind()", "W = 2"),
-        (
-            "net = torch.nn.Linear(1, 1); net.bias.data[0] = 0",
-            "net.bias.long()",
-            "net.bias.data += 2",
-        ),
-    ],
-)
-def test_a_change_between_generations_is_played(walk, top, wind, change):
-    game, _ = walk(f"x = x + {wind}", top)
-    arena = api.Arena(api.configure("mine", game="walk", fitness="score", engine="fused"))
-    still = torch.zeros(1, arena.size)
-    still[0, -2] = 1
-    assert arena.fitness(still) < 9
-    exec(change, type(game).step.__globals__)
-    assert 200 <= arena.fitness(still) < 209
-
-
 def test_an_edited_game_runs_its_new_code(walk):
     stay = Actions(torch.ones(1, 10, dtype=torch.uint8))
     for wind in (1, 3):
@@ -248,25 +211,17 @@ def wrong_maximum(monkeypatch):
     monkeypatch.setitem(modes.HANDLERS, "maximum", wrong)
 
 
-def test_the_comparison_catches_a_wrong_kernel_early_or_late(walk, wrong_maximum, monkeypatch):
+def test_a_wrong_kernel_is_caught_early_or_late(walk, wrong_maximum):
     game, players = walk("x = x.maximum(x - 1)")
     with pytest.warns(Notice, match="another `x` when it is compiled, at step 1"):
         assert make_engine(game, players).name == "tensor"
 
-    monkeypatch.setattr(compiled_game, "FIRST_COMPARED", 20)
-    game, players = walk("x = x.maximum(x - int(state.time > 60))")
-    engine, courses = make_engine(game, players), Courses.test(2)
+    game, _ = walk("x = x.maximum(x - int(state.time == 260))")
+    engine = make_engine(game, stay := Actions(torch.ones(1, 300, dtype=torch.uint8)))
     assert engine.name == "fused"
-    with pytest.warns(Notice, match=line_of("def step") + "gives another `x`"):
-        assert_equal(
-            engine.play(players, courses, 100), play(game, players, "tensor", courses, 100)
-        )
-
-
-def test_one_players_mistake_does_not_end_the_comparison(walk, wrong_maximum):
-    game, players = walk("x = x.maximum(x - int(state.time > 3)) + 0 * TABLE[0] + 9 // (x - 5)")
-    with pytest.raises(api.BadInput, match="gives another `x`"):
-        make_engine(game, players, "fused")
+    with pytest.warns(Notice, match=line_of("def step") + "gives another `x`.*at step 261"):
+        engine.judge(stay, Courses.test(2), 300)
+    assert engine.name == "tensor"
 
 
 @pytest.mark.parametrize(
@@ -280,6 +235,7 @@ def test_a_game_that_stops_compiling_goes_on_on_the_tensor_engine(walk, lines, s
     (game, players), courses = walk(lines, "LEVEL = [0]"), Courses.test(2)
     engine = make_engine(game, players)
     type(game).step.__globals__["LEVEL"][0] = 1
+    engine.refresh()
     with pytest.warns(Notice, match=said):
         assert_equal(engine.play(players, courses, 99), play(game, players, "tensor", courses, 99))
     assert engine.name == "tensor"

@@ -40,7 +40,7 @@ VALUES = {
     "validation_episodes": [5], "validation.candidates": [30, 1], "validation.first": [2],
     "validation.every": [3, 5], "max_steps": [20], "training_steps": [5], "target_score": [-1, 95],
     "enough_steps": [1], "max_live_steps": [1], "normalise": [True, False], "algo.patience": [1],
-    "algo.half_life": [1],
+    "algo.half_life": [1], "test_steps": [20_000], "validation_steps": [50_000],
     "algo.optimiser": ["clipup"], "algo.utility": ["standardised"], "algo.kept_share": [0.5],
     "game.max_torque": [1],
     "max_seconds": [0.001], "until_proved": [True, False], "proof_states": [1], "seed": [1],

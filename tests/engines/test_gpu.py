@@ -26,7 +26,7 @@ from conftest import (
     play,
     random_population,
 )
-from own_games import HOVER, write_game
+from own_games import HOVER, write_game, write_subclass
 from tensor_programs import assert_alike, random_program, run_compiled
 
 import flappy as api
@@ -240,6 +240,25 @@ def test_auto_takes_a_gpu_only_for_a_large_job_with_no_kernel(job, episodes, pla
         settings.game, random_population(settings.network, 1), episodes=episodes, quiet=True
     )
     assert asked[-1] == place
+
+
+@pytest.mark.filterwarnings("ignore::flappy.checks.errors.Notice")
+@pytest.mark.parametrize("own", [None, "game", "model", "fitness", "mutation", "listener"])
+def test_auto_keeps_a_users_code_on_the_cpu(flappy, own, monkeypatch):
+    """It may call NumPy, or hold a tensor of its own, in any generation and at any step."""
+    asked, real = set(), engines._ready
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(engines, "FLOATS_FOR_A_GPU", 100_000)
+    monkeypatch.setattr(
+        engines, "_ready", lambda *job: asked.add(job[3]) or real(*job[:3], "cpu", *job[4:])
+    )
+    write_subclass("flappy", "def observe(self, state): return super().observe(state)")
+    parts = {"game": "sub", "model": torch.nn.Linear(5, 1), "fitness": lambda o: o.steps.numpy()}
+    parts["mutation"] = lambda genomes: genomes.numpy() + 1
+    job = {"engine": "tensor", "population_size": 2000, "max_steps": 3, "generations": 2}
+    job |= {"validation_episodes": 2, **({own: parts[own]} if own in parts else {})}
+    api.train(api.configure("mine", **job), listener=print if own == "listener" else None)
+    assert ("cuda" in asked) == (own is None)
 
 
 @pytest.mark.skipif(GPU, reason="needs a machine with no GPU")

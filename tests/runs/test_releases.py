@@ -2,8 +2,9 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
-from conftest import DATA
+from conftest import DATA, load
 
 
 def test_what_the_first_release_stored_opens_whole(flappy):
@@ -56,3 +57,22 @@ def test_what_the_second_release_stored_opens_scores_the_same_and_resumes(flappy
     )
     rows = (run / "history.csv").read_text()
     assert rows.startswith(history) and rows.count("\n") == total + 1
+
+
+@pytest.mark.filterwarnings("ignore:.*Overriding environment")
+@pytest.mark.parametrize(
+    ("name", "again"),
+    [("walk", "game=walk fitness=auto"), ("parts", "game=walk fitness=cost algo=climber"),
+     ("harvest", "--game-module lab/harvest.py max_steps=auto test_episodes=auto")],
+)  # fmt: skip
+def test_a_run_of_0_5_0_goes_on_as_that_release_would_have_bred_it(flappy, name, again):
+    shutil.copytree(DATA / "release_0_5", ".", dirs_exist_ok=True)
+    before = load(f"{name}/last.pt")["config"]
+    result = flappy("train", "-cd", "lab", f"resume={name}", "generations=4", *again.split())
+    assert result.status == 0 and "anew" not in result.err, result.err
+    assert (before | {"generations": 4}).items() <= load(f"{name}/last.pt")["config"].items()
+    ours, theirs = (
+        np.loadtxt(file, delimiter=",", skiprows=1)[:, :6]
+        for file in (f"{name}/history.csv", f"{name}_unbroken.csv")
+    )
+    np.testing.assert_allclose(ours, theirs, 1e-4)

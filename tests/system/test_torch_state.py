@@ -9,7 +9,7 @@ import torch
 from own_games import WALK, write_game
 
 import flappy as api
-from flappy.system.torch_state import TorchState, default_threads
+from flappy.system.torch_state import TorchState, default_threads, standard_torch
 
 
 @contextmanager
@@ -82,3 +82,9 @@ dinos.close()
 def test_a_forked_child_trains_and_plays():
     out = subprocess.check_output([sys.executable, "-c", FORKING], text=True, timeout=100)
     assert out.splitlines() == ["[999, 999]", "(1, 5)"]
+
+
+def test_a_gpu_multiplies_in_float32():
+    with standard_torch():
+        assert not (torch.backends.cudnn.allow_tf32 or torch.backends.cuda.matmul.allow_tf32)
+    assert torch.backends.cudnn.allow_tf32  # torch's default

@@ -101,13 +101,20 @@ def kernel_for(step: Step) -> Kernel:
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
         processor = Processor.here()
-        engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), processor.machine())
-        engine.add_object_file(llvm.ObjectFileRef.from_data(_cached_code(step, processor)))
-        engine.finalize_object()
+        engine = linked(_cached_code(step, processor), processor)
         play, size = map(engine.get_function_address, ("play", "memory_bytes"))
         memory_bytes = ctypes.CFUNCTYPE(ctypes.c_int64)(size)()
         _LOADED[step.digest] = Kernel(_PLAY(play), processor.lanes(step), memory_bytes, engine)
     return _LOADED[step.digest]
+
+
+def linked(code: bytes, processor: Processor) -> llvm.ExecutionEngine:
+    """Load an object file into memory. LLVM ends the process if an address doesn't fit."""
+    (module := llvm.parse_assembly("")).triple = processor.triple
+    engine = llvm.create_mcjit_compiler(module, processor.machine(), use_lmm=processor.is_arm)
+    engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+    engine.finalize_object()
+    return engine
 
 
 def _cached_code(step: Step, processor: Processor) -> bytes:

@@ -76,7 +76,7 @@ def _operator(name: str, reflected: bool = False) -> Callable[[Number, Any], Any
 
 def _called_by_a_user() -> bool:
     """Whether the function that asks was called by a user's code."""
-    return is_the_users(str(sys._getframe(2).f_globals.get("__name__")))
+    return is_the_users(sys._getframe(2).f_globals.get("__name__"))
 
 
 @torch.overrides.wrap_torch_function(lambda name, for_a_user, *pair: pair)

@@ -1,0 +1,2 @@
+def cost(outcome):
+    return -outcome.score

@@ -1,0 +1,184 @@
+"""Gymnasium's figures are the environment's own."""
+
+import json
+import sys
+import warnings
+from pathlib import Path
+
+import gymnasium
+import pytest
+import torch
+from conftest import load
+from gymnasium.wrappers import FlattenObservation, TimeAwareObservation
+
+import flappy as api
+from flappy.checks.errors import Notice
+from flappy.environments import pool
+from flappy.system.text import number
+
+SMALL = {"population_size": 9, "generations": 8, "threads": 1, "gif_seconds": 0}
+FEW = SMALL | {"validation_episodes": 4, "test_episodes": 4}
+SOURCE = '''
+import random, gymnasium, numpy as np
+PAY = {"cue": 1.0}
+
+class Cue(gymnasium.Env):
+    """Each step pays for matching the sign of a cue."""
+    observation_space, action_space = gymnasium.spaces.Box(-1, 1, (1,)), gymnasium.spaces.Discrete(2)
+    length = 30
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.time = self.streak = 0
+        return self.look(), {}
+
+    def look(self):
+        self.cue = int(self.np_random.integers(2))
+        return np.float32([2 * self.cue - 1])
+
+    def step(self, action):
+        self.time, self.streak = self.time + 1, (self.streak + 1) * (action == self.cue)
+        reward = self.pay(action)
+        return self.look(), reward, self.time == self.length, False, {}
+
+    def pay(self, action):
+        return PAY["cue"] * (action == self.cue)
+
+class Harvest(Cue):
+    """Waiting (0) pays ten times as much as picking (1), but only at the end."""
+    length = 1200
+
+    def pay(self, action):
+        self.left = (self.left if self.time > 1 else 0) + (action == 0)
+        return 0.01 * action + 0.1 * self.left * (self.time == self.length)
+
+class Endless(Cue):
+    length = None
+
+class Sticky(Cue):
+    level = 1
+
+    def pay(self, action):
+        self.level += self.streak == 25
+        return super().pay(action) * self.level
+
+class Lucky(Cue):
+    def pay(self, action):
+        bonus = random.random() if self.streak > 25 else 0
+        return super().pay(action) + bonus
+
+for made in (Cue, Harvest, Endless, Sticky, Lucky):
+    gymnasium.register(f"{made.__name__}-v7", made)
+'''
+pytestmark = pytest.mark.filterwarnings("ignore:.*Overriding environment")
+
+
+@pytest.fixture
+def environments(flappy):
+    """The module of those environments, as --game-module runs it."""
+    Path("cues.py").write_text(SOURCE)
+    flappy("train", "--game-module", "cues.py", "-c", "job")
+    return sys.modules[gymnasium.spec("Cue-v7").entry_point.__module__]
+
+
+def settings(id, **others):
+    return api.configure(game="gym", **{"game.id": id}, **others)
+
+
+def result_of(config, listener=None):
+    api.train(config, "run", listener)
+    return json.loads(Path("run/summary.json").read_text())["test"]
+
+
+def test_an_episode_that_ends_by_itself_is_played_to_its_end(environments):
+    with warnings.catch_warnings(action="error", category=Notice):
+        assert result_of(settings("Harvest-v7", **FEW | {"generations": 2}))[
+            "min"
+        ] == pytest.approx(120)
+
+
+def test_one_that_doesnt_is_cut_and_the_run_says_so(environments, monkeypatch):
+    monkeypatch.setattr("flappy.games.environment._LONGEST_AWAITED", 3000)
+    with pytest.warns(Notice, match="did not end by itself, and was cut off after 1,000 steps"):
+        assert result_of(settings("Endless-v7", **FEW | {"generations": 1}))["max"] <= 1000
+
+
+def test_max_steps_moves_a_limit_among_the_wrappers():
+    timed = TimeAwareObservation(gymnasium.make("MountainCar-v0"))
+    gymnasium.registry["Timed-v0"] = timed.spec
+    timed.spec.id, timed.spec.name = "Timed-v0", "Timed"
+    games = [{"game": lambda: FlattenObservation(gymnasium.make("MountainCar-v0"))}]
+    games += [{"game": "gym", "game.id": "Timed-v0"}]
+    with pool.closing_workers():
+        for game, steps, mean in [
+            (games[0], 400, -400),
+            (games[1], 400, -400),
+            (games[1], "auto", -200),
+        ]:
+            config = api.configure(**game, max_steps=steps, threads=1)
+            idle = config.network.plain(torch.zeros(config.network.size))
+            assert api.evaluate(idle, config, 2)["mean"] == mean
+
+
+def test_an_id_with_no_version_is_the_newest():
+    assert settings("Pendulum").game.id == "Pendulum-v1"
+
+
+def test_what_reset_forgets_after_good_play_is_in_no_figure(environments):
+    with pytest.warns(Notice, match="remembers"):
+        result = result_of(settings("Sticky-v7", **FEW))
+    assert result["min"] == result["max"] == max(api.history("run")["best"]) == 36
+
+
+def test_a_global_generator_that_only_good_play_reaches_is_refused_with_its_line(environments):
+    line = 1 + next(n for n, text in enumerate(SOURCE.splitlines()) if "random.random" in text)
+    with pytest.raises(api.BadInput, match=f"ignores its seed at cues.py:{line}:"):
+        api.train(settings("Lucky-v7", **FEW))
+
+
+def test_short_episodes_get_more_courses(flappy, monkeypatch):
+    monkeypatch.setattr("flappy.config.schema._STEPS", {"validation": 3000, "test": 3000})
+    result = result_of(config := settings("Blackjack-v1", **SMALL | {"generations": 2}))
+    record = load("run/champion.pt")["validation"]
+    assert min(record["courses"], result["episodes"]) >= 500
+    assert record["score"] == pytest.approx(result["mean"], abs=0.12)
+    assert json.loads(flappy("evaluate", "run", "--json").out) == result
+    assert api.evaluate(api.load_champion("run")[0], config, 7)["episodes"] == 7
+    assert settings("Blackjack-v1", test_episodes=7).test_steps is None
+
+
+def test_a_small_return_is_shown(environments, flappy):
+    environments.PAY["cue"] = 1e-4
+    job = [f"{key}={value}" for key, value in FEW.items()]
+    out = flappy("train", "game=gym", "game.id=Cue-v7", *job).out
+    assert "mean return 0.003 (min 0.003, max 0.003)" in out and "champion 0.0030" in out
+    assert [*map(number, (-2.5e-7, 0.0, 0.123, 1234.567))] == [
+        "-0.00000025",
+        "0",
+        "0.12",
+        "1,234.57",
+    ]
+
+
+def test_the_workers_follow_a_listeners_change(environments):
+    def richer(report):
+        environments.PAY["cue"] = 10.0 if report.generation >= 6 else 1.0
+
+    assert result_of(settings("Cue-v7", **FEW), richer)["mean"] == 300
+    assert api.history("run")["champion_score"][-3:].tolist() == [30, 300, 300]
+
+
+def test_a_change_that_they_cant_follow_is_refused(environments, monkeypatch):
+    monkeypatch.syspath_prepend(Path.cwd())
+    config = settings("cues:Cue-v7", **FEW)
+    with pytest.raises(api.BadInput, match="imports each module afresh"):
+        api.train(config, listener=lambda _: sys.modules["cues"].PAY.update(cue=10.0))
+    del sys.modules["cues"]
+
+
+def test_an_environments_file_imports_the_one_beside_it(flappy):
+    Path("envs").mkdir()
+    Path("envs/beside.py").write_text("LENGTH = 3")
+    Path("envs/cues.py").write_text("import beside" + SOURCE.replace("= 30", "= beside.LENGTH"))
+    job = ["game=gym", "game.id=Cue-v7", *(f"{key}={value}" for key, value in FEW.items())]
+    assert "mean return 3 " in flappy("train", "--game-module", "envs/cues.py", *job).out
