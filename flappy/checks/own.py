@@ -130,6 +130,8 @@ def training_with(parts: Sequence[Own]) -> Iterator[None]:
 
     unchanged = [part for part in parts if _label(part.kind, part.name, part.code) == part]
     for part in parts:
+        if hasattr(part.code, "state_dict"):  # which a resume has just loaded
+            continue
         if part not in unchanged and part.code is _BY_LABEL.get((part.kind, part)):
             notify(f"your {part.kind}, or a value that it reads, has changed; the new one is used")
     try:

@@ -23,6 +23,7 @@ from flappy.games.contract import (
     Values,
     beyond_rounding,
     check_contract,
+    for_the_living,
     in_two_rows,
     named,
     outside,
@@ -145,9 +146,8 @@ def try_out(game: Game, begin: Begin, policy: Policy) -> None:
     times = sorted({int(n) - 1 for n in np.geomspace(1, TRIED_STEPS, 16)})
     try:
         with naming_bad_indices():
-            _Trial(game, policy, compiled=True).follow(
-                begin(policy, Courses.validation(4, 0)), times
-            )
+            playback = begin(policy, Courses.validation(4, 0))
+            _Trial(game, policy, compiled=True).follow(playback, times)
     except (Unsupported, BrokenContract):
         raise
     except BadInput:  # the game's own mistake, which real play reports if it comes to it
@@ -173,7 +173,7 @@ class _Trial:
         """Whatever the number of episodes; and for each. It leaves the playback as it is."""
         state, memory = playback.start.to(_CPU), playback.memory().cpu()
         action = blank_record(self._game, *state.cause.shape)
-        given, _ = self._living(_Step(state, memory, action, state, memory))
+        given, _ = self._batch(_Step(state, memory, action, state, memory))
         self._rule(given)  # which may fill caches
         with _Counting() as counting:
             self._rule(given)
@@ -183,7 +183,7 @@ class _Trial:
         """Judge the steps that begin at these times. A kernel's contract is tried at only some."""
         given: Values = {}
         for number, step in enumerate(_steps(playback, times, check)):
-            given, found = self._living(step)
+            given, found = self._batch(step)
             if self._compiled:
                 self._compare(given, found, step.before.cause.numel())
             if self._contract and (not self._compiled or number.bit_count() < 2):
@@ -191,11 +191,14 @@ class _Trial:
         if self._contract and given:
             self._check_contract(given, 0)
 
-    def _living(self, step: _Step) -> tuple[Values, Values]:
-        """What the living began with, and what the engine gave them."""
+    def _batch(self, step: _Step) -> tuple[Values, Values]:
+        """What the episodes began with, and what the engine gave them.
+
+        The dead stay in it for the contract's sake, as they do on the tensor engine.
+        """
         self._state, (players, courses) = step.before, step.before.cause.shape
-        living = (step.before.cause == ALIVE).flatten().nonzero()
-        self._episodes = episodes = in_two_rows(living[:, 0]) if players == 1 else living
+        kept = ((step.before.cause == ALIVE) | self._contract).flatten().nonzero()
+        self._episodes = episodes = in_two_rows(kept[:, 0]) if players == 1 else kept
         action = {_ACTION: step.action.to(action_dtype(self._game))}
         given, found = step.before.tensors() | action, named(step.after)
         if isinstance(self._policy, Population):
@@ -232,10 +235,11 @@ class _Trial:
         return [t.reshape(*seen.shape[:2], -1) for t in tensors_in(results)]
 
     def _compare(self, given: Values, found: Values, episodes: int) -> None:
-        wanted = self._rule(given)
+        rule = for_the_living(self._rule)
+        wanted, found = rule(given), for_the_living(lambda _: found)(given)
         if not (differing := outside(found, wanted, wanted)):
             return
-        wrong = beyond_rounding(self._rule, given, wanted, found)
+        wrong = beyond_rounding(rule, given, wanted, found)
         for name in differing.keys() - {_ACTION, _MEMORY}:
             self._rounded.update(self._episodes[differing[name]].tolist())
         if not wrong and len(self._rounded) <= 1 + _ROUNDED_SHARE * episodes:

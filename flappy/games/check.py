@@ -83,11 +83,10 @@ def _check_contract(game: Game, state: State, logits: Tensor) -> None:
         action = decide(game, now, given["the logits"])
         return {"observe": game.observe(now), "act": action, **named(game.step(now, action))}
 
-    living = in_two_rows((state.cause == ALIVE).flatten().nonzero()[:, 0])
-    given = selected(state.tensors() | {"the logits": logits}, living)
+    repacked = in_two_rows(torch.arange(count := state.cause.numel()))
+    given = selected(state.tensors() | {"the logits": logits}, repacked)
     try:
-        alone = (state.time - 1) % living.numel()
-        check_contract(rule, given, state.time + 1, defined_at(game.step), alone)
+        check_contract(rule, given, state.time + 1, defined_at(game.step), -state.time % count)
     except BrokenContract as breach:
         raise AssertionError(breach) from None
 

@@ -1,6 +1,7 @@
 """What every game and model must keep to: it repeats, and no episode depends on another.
 
 A *rule* here is any part of their code, as a function from named tensors [P, E, ...] to others.
+The first include the state's fields.
 """
 
 from collections.abc import Callable
@@ -15,7 +16,7 @@ from torch.overrides import TorchFunctionMode
 from flappy.checks.divergence import line_that_differs, line_that_draws
 from flappy.checks.errors import BrokenContract
 from flappy.checks.lines import current_line, failed_line
-from flappy.games.state import Outcome, State, tensors_in
+from flappy.games.state import ALIVE, Outcome, State, tensors_in
 
 Values = dict[str, Tensor]
 Rule = Callable[[Values], Values]
@@ -30,16 +31,18 @@ _ANY_SHAPE = (
     "episode's course from `state.course`"
 )
 TOLERANCE = 1e-4  # of a float, as a share of its size where that is above 1
-_NUDGE, _NUDGES = 2e-6, 16  # for a last bit that has crossed a threshold
+_NUDGE, _NUDGES = 2e-6, 8  # for a last bit that has crossed a threshold
+_HUGE = 1e30  # in place of infinity
 _TRIES = 4  # at finding a line, since random numbers may come out alike
 
 
 def check_contract(rule: Rule, given: Values, step: int, line: str, episode: int = 0) -> None:
-    """Raise BrokenContract, with the line at fault, unless the rule keeps to it on these values.
+    """Raise BrokenContract, with the line at fault, unless the rule keeps to it for the living.
 
-    `episode`, a flat index, is the one to play alone. `line` is named if no better one is found.
+    `episode`, a flat index, is played alone; or if it is dead, the next one that is not. `line` is
+    named if no better one is found.
     """
-    results: list[Values] = []
+    rule, results = for_the_living(_for_any_shape(rule)), list[Values]()
     if drawn := line_that_draws(lambda: results.append(rule(given))):
         raise draws_at(drawn)
     with _TakingBranches(given) as branches:
@@ -52,7 +55,34 @@ def check_contract(rule: Rule, given: Values, step: int, line: str, episode: int
             raise _unrepeatable(line, _differing(results[0], again), step)
         does = f"but `if …any():` here changes {_differing(results[0], again)} for all of them"
         raise BrokenContract(f"{branches.lines[-1]}: {MUST_NOT_MIX}, {does}; use `torch.where`")
-    _check_alone(rule, given, results[0], step, line, episode)
+    living = np.flatnonzero(given["cause"].numpy() == ALIVE)
+    alone = living[np.searchsorted(living, episode) % len(living)]
+    _check_alone(rule, given, results[0], step, line, int(alone))
+
+
+def for_the_living(rule: Rule) -> Rule:
+    """The rule with zeros for the dead, who stay in a batch, but whose results mean nothing."""
+
+    def masked(given: Values) -> Values:
+        results, dead = rule(given), given["cause"] != ALIVE
+        if not dead.any():
+            return results
+        return {name: t.index_put((dead,), t.new_zeros(())) for name, t in results.items()}
+
+    return masked
+
+
+def _for_any_shape(rule: Rule) -> Rule:
+    def checked(given: Values) -> Values:
+        try:
+            results = rule(given)
+        except (RuntimeError, IndexError) as error:
+            raise BrokenContract(f"{failed_line(error)}: {_ANY_SHAPE}") from error
+        if any(values.shape[:2] != given["cause"].shape for values in results.values()):
+            raise BrokenContract(_ANY_SHAPE)
+        return results
+
+    return checked
 
 
 def _check_repeats(rule: Rule, given: Values, first: Values, step: int, line: str) -> None:
@@ -75,14 +105,8 @@ def _unrepeatable(line: str, name: str, step: int) -> BrokenContract:
 
 def _check_alone(rule: Rule, given: Values, wanted: Values, step: int, line: str, at: int) -> None:
     place = torch.tensor([[at]])
-    alone, count = selected(given, place), next(iter(given.values())).shape[:2].numel()
-    try:
-        found = rule(alone)
-    except (RuntimeError, IndexError) as error:
-        raise BrokenContract(f"{failed_line(error)}: {_ANY_SHAPE}") from error
-    wanted = selected(wanted, place)
-    if any(found[name].shape != values.shape for name, values in wanted.items()):
-        raise BrokenContract(f"{line}: {_ANY_SHAPE}")
+    alone, count = selected(given, place), given["cause"].numel()
+    found, wanted = rule(alone), selected(wanted, place)
     if wrong := beyond_rounding(rule, alone, found, wanted):
         in_batch = (lambda: rule(given), lambda value: _numbers(value, count, at))
         line = line_that_differs(in_batch, (lambda: rule(alone), _numbers)) or line
@@ -113,17 +137,20 @@ def beyond_rounding(rule: Rule, given: Values, wanted: Values, found: Values) ->
     """
     low, high, generator = dict(wanted), dict(wanted), torch.Generator().manual_seed(0)
 
-    def nudged(values: Tensor) -> Tensor:
-        if not values.is_floating_point():
-            return values
-        return values + _NUDGE * (1 + values.abs()) * torch.randn(values.shape, generator=generator)
-
+    floats = {name: values for name, values in given.items() if values.is_floating_point()}
     for _ in range(_NUDGES):
         if not (wrong := outside(found, low, high)):
             break
-        other = rule({name: nudged(values) for name, values in given.items()})
-        for name in wrong:
-            low[name], high[name] = low[name].minimum(other[name]), high[name].maximum(other[name])
+        nudges = {
+            name: _NUDGE
+            * (1 + values.abs().clamp(max=_HUGE))
+            * torch.randn(values.shape, generator=generator)
+            for name, values in floats.items()
+        }
+        for sign in (1, -1):
+            other = rule(given | {name: floats[name] + sign * nudges[name] for name in floats})
+            low |= {name: low[name].fmin(other[name]) for name in wrong}
+            high |= {name: high[name].fmax(other[name]) for name in wrong}
     return outside(found, low, high)
 
 
@@ -133,20 +160,14 @@ def outside(found: Values, low: Values, high: Values) -> Values:
     for name, values in found.items():
         # NumPy takes a fifth of torch's time on small arrays.
         x, least, most = (part.detach().numpy() for part in (values, low[name], high[name]))
-        with np.errstate(invalid="ignore"):
-            slack = TOLERANCE * (1 + abs(least)) if x.dtype.kind == "f" else None
-            inside = (
-                (least <= x) & (x <= most)
-                if slack is None
-                else ((least - slack <= x) & (x <= most + slack))
-            )
-        if not inside.all() and not (inside := inside | (x == least) | _both_nan(x, least)).all():
+        if x.dtype.kind == "f":
+            slack = TOLERANCE * (1 + np.minimum(abs(least), _HUGE))
+            inside = (least - slack <= x) & (x <= most + slack) | (np.isnan(x) & np.isnan(least))
+        else:
+            inside = (least <= x) & (x <= most)
+        if not inside.all():
             wrong[name] = torch.from_numpy(~inside.reshape(*x.shape[:2], -1).all(2))
     return wrong
-
-
-def _both_nan(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return np.isnan(a) & np.isnan(b)
 
 
 def _differing(first: Values, again: Values) -> str:
@@ -176,12 +197,13 @@ class _TakingBranches(TorchFunctionMode):
     """Answers `mask.any()` as if another episode had made it true, once at each line.
 
     So a branch that must change nothing for the rest is tried before its rare event has come. That
-    is only for a mask that is made from values in which the episodes differ.
+    is only for a mask that is made from values in which the living differ.
     """
 
     def __init__(self, given: Values) -> None:
         self.lines: list[str] = []
-        self._varying = {id(v): v for v in given.values() if (v != v[:1, :1]).any()}
+        living = {name: values[given["cause"] == ALIVE] for name, values in given.items()}
+        self._varying = {id(given[k]): given[k] for k, v in living.items() if (v != v[:1]).any()}
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs := kwargs or {}))

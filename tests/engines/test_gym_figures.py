@@ -24,8 +24,8 @@ PAY = {"cue": 1.0}
 
 class Cue(gymnasium.Env):
     """Each step pays for matching the sign of a cue."""
-    observation_space, action_space = gymnasium.spaces.Box(-1, 1, (1,)), gymnasium.spaces.Discrete(2)
-    length = 30
+    observation_space = gymnasium.spaces.Box(-1, 1, (1,))
+    action_space, length = gymnasium.spaces.Discrete(2), 30
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
@@ -179,6 +179,6 @@ def test_a_change_that_they_cant_follow_is_refused(environments, monkeypatch):
 def test_an_environments_file_imports_the_one_beside_it(flappy):
     Path("envs").mkdir()
     Path("envs/beside.py").write_text("LENGTH = 3")
-    Path("envs/cues.py").write_text("import beside" + SOURCE.replace("= 30", "= beside.LENGTH"))
+    Path("envs/cues.py").write_text("import beside" + SOURCE.replace(", 30", ", beside.LENGTH"))
     job = ["game=gym", "game.id=Cue-v7", *(f"{key}={value}" for key, value in FEW.items())]
     assert "mean return 3 " in flappy("train", "--game-module", "envs/cues.py", *job).out

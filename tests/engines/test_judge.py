@@ -69,10 +69,11 @@ def test_a_correct_game_scores_as_it_is_written(rule, engine):
         ("", "if (coins == 10**6).any(): coins = coins + 100", "others in its batch"),
         ("", "if state.time == 41: coins = coins + coins.max()", "others in its batch"),
         ("", "if state.time > 41: coins = coins + coins.amax(0)", "others in its batch"),
+        ("", "if state.time > 58: coins += state.cause.sum()\nright &= coins != 62", "batch"),
         ("", "if state.time == 59: coins = coins + torch.randint(9, action.shape)", "repeat"),
         ("", "if state.time == 59 and random.random() < 1e-9: coins = coins + 1", "repeat"),
         ("", "coins = coins + int(state.time == 59 and np.random.rand() < 1e-9)", "repeat"),
-        ("rng = random.Random()", "if state.time == 59: coins = coins + rng.randrange(999)", "repeat"),
+        ("r = random.Random()", "if state.time == 59: coins = coins + r.randrange(999)", "repeat"),
         ("n = [0]", "if state.time == 59: n[0] += 1; coins = coins + n[0]", "repeat"),
     ],
 )  # fmt: skip
@@ -80,7 +81,7 @@ def test_a_game_that_mixes_episodes_or_cant_repeat_is_refused_with_its_line(
     top, rule, said, engine
 ):
     config = cued(rule, top, engine=engine)
-    with pytest.raises(api.BadInput, match=f"{line_of(rule)}[: ].*{said}"):
+    with pytest.raises(api.BadInput, match=f"{line_of(rule.splitlines()[0])}[: ].*{said}"):
         api.train(config)
 
 
