@@ -5,6 +5,7 @@ import math
 import torch
 
 from flappy.analysis.evaluation import judged_courses
+from flappy.checks.own import Own
 from flappy.config.schema import Config
 from flappy.engines import Engine
 from flappy.engines.base import plays_users_code
@@ -29,22 +30,23 @@ class Audit:
         self._rules = self._known_rules()
         self._judged: tuple[int, object] | None = None
 
-    def after_users_code(self, champion: Champion, generation: int) -> Champion:
-        """A listener or a fitness may have changed anything, so the champion plays again.
+    def after_users_code(self, champion: Champion, generation: int, listener: bool) -> Champion:
+        """A listener or a part may have changed anything, so the champion plays its courses again.
 
-        On our own games only their fields can change. Gymnasium is slow, and a user's fitness on
-        our games has no say in the score, so those wait until a validation is due.
+        Gymnasium is slow, so that waits until a validation is due. In our own games only a field
+        can change, which is noticed anyway; or what a fitness reads, which leaves the score true.
         """
         self._engine.refresh()
-        self._judged, game, player = None, self._config.game, self._player(champion)
-        if isinstance(game, Environment):
-            self._engine.judge(player, Courses.validation(1, generation), self._config.max_steps)
-        slow = isinstance(game, Environment) or not plays_users_code(game, player)
-        waits = slow and not (
-            (isinstance(game, Environment) or self._config.own_parts)
-            and self._objective.due(champion, generation)
-        )
-        return self._up_to_date(champion, anew=not waits)
+        self._judged, config, player = None, self._config, self._player(champion)
+        if isinstance(config.game, Environment):
+            self._engine.judge(player, Courses.validation(1, generation), config.max_steps)
+            anew = self._objective.due(champion, generation)
+        elif plays_users_code(config.game, player):
+            anew = True
+        else:
+            own_fitness = listener and isinstance(config.fitness, Own)
+            anew = own_fitness and self._objective.due(champion, generation)
+        return self._up_to_date(champion, anew)
 
     def after_a_generation(self, champion: Champion, before: int, live_steps: int) -> Champion:
         """`before` is the run's live steps at its start."""

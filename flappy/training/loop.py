@@ -77,8 +77,9 @@ class Trainer:
             yield report
             if self._listened and self.champion:
                 with self.overtime():
+                    coming = report.generation + 1
                     self.champion = self.audit.after_users_code(
-                        self.champion, report.generation + 1
+                        self.champion, coming, listener=True
                     )
 
     def _generation(self) -> Report:
@@ -121,7 +122,7 @@ class Trainer:
     def _choose_champion(self, scored: Scored, generation: int) -> Champion:
         champion, steps = self.champion, self.totals.live_steps
         if champion and self.config.own_parts:
-            champion = self.audit.after_users_code(champion, generation)
+            champion = self.audit.after_users_code(champion, generation, listener=False)
         if not (champion := self.objective.choose_champion(scored, champion, generation)):
             raise BadInput(f"fitness={self.config.fitness} is NaN for every individual")
         return self.audit.after_a_generation(champion, steps, steps + scored.live_steps)

@@ -25,6 +25,8 @@ from flappy.system.seeds import checksum, derive
 
 _GROWTH = 4
 _ROUNDS_TO_LEAD = 2  # before the champion's last one
+_ROUNDS_TO_RANK = 3  # for a goal that only ranks players, and ends no run
+_FAIR_COURSES = 50
 _LARGEST_FITNESS = 1e200  # a checkpoint holds no infinity
 
 
@@ -139,7 +141,8 @@ class Validation:
                 challenger, champion.genome, level
             )
         # Once a champion has met the goal, only a fitter one is worth the further rounds.
-        if self._goes_on(challenger, level) and not (self.by_fitness and to_match >= self._last):
+        must_lead = self.by_fitness and self._on_target(self._tally(champion.genome, to_match))
+        if self._goes_on(challenger, level) and not must_lead:
             return True
         return level < to_match and self._beats(challenger, champion.genome, level)
 
@@ -194,13 +197,18 @@ class Validation:
     def _has_played_all(self, genome: Tensor, level: int) -> bool:
         if not self._last <= level < len(self.rounds) - 1:
             return level >= self._last
-        return not is_short(self._tally(genome, level).steps, self._config.validation_steps)
+        # Validation comes often, so past a fair number of courses only very short ones get more.
+        tally = self._tally(genome, level)
+        weight = 1 if tally.courses < _FAIR_COURSES else 5
+        return not is_short(weight * tally.steps, self._config.validation_steps)
 
     def _goes_on(self, genome: Tensor, level: int) -> bool:
         if level >= self._last:
             return not self._has_played_all(genome, level)
         tally = self._tally(genome, level)
-        return (tally.survived == tally.courses and self._survivors_tie) or self._on_target(tally)
+        if tally.survived == tally.courses and self._survivors_tie:
+            return True
+        return self._on_target(tally) and (self.goal is not None or level + 1 < _ROUNDS_TO_RANK)
 
     def _beats(self, genome: Tensor, other: Tensor, level: int) -> bool:
         return self._merit(self._tally(genome, level)) > self._merit(self._tally(other, level))
