@@ -10,6 +10,7 @@ from flappy.checks.own import OwnCodeFailed
 from flappy.checks.plain import dump
 from flappy.cli import overrides, sweeps
 from flappy.cli.shell import announcing_compilation, command
+from flappy.config.compose import reading_files_once
 from flappy.config.plugins import Sweep
 from flappy.config.schema import Config
 from flappy.config.source import user_folder
@@ -21,6 +22,7 @@ from flappy.training.callbacks.console import Console
 from flappy.training.run import Run, load_named_game, plan, trust_for_a_rank
 
 
+@reading_files_once()
 def main(given: Namespace) -> None:
     sweep = Sweep.of(given.overrides, given.multirun, user_folder(given.config_dir))
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:  # as torchrun sets it

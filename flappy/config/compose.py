@@ -8,6 +8,7 @@ import copy
 import functools
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -39,6 +40,8 @@ PATH_KEYS = ("resume", "init_from", "data")  # taken as typed, with no interpola
 TEXT_KEYS = ("name", *FOLDER_KEYS)
 
 REMOVED = "\0removed"  # the value of ~key, for a key of game.kwargs or the like
+
+_ONE_COMMAND = ContextVar[object]("command", default=None)
 
 Settings = dict[str, Any]  # plain values by dotted key; a group's value is the name of a file
 
@@ -114,18 +117,29 @@ def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> Settings:
 def load(choices: Settings, config_dir: Path | None, sweep_words: Sequence[str] = ()) -> DictConfig:
     """Hydra's whole config for these choices of files."""
 
-    if config_dir or sweep_words:
+    if sweep_words or (config_dir and not _ONE_COMMAND.get()):
         return _loaded(choices, config_dir, sweep_words)
     edited = tuple((path, path.stat().st_mtime_ns) for path in CONF.rglob("*.yaml"))
     names = tuple((group, None if name is None else str(name)) for group, name in choices.items())
-    return copy.deepcopy(_ours(names, edited))
+    return copy.deepcopy(_kept(names, config_dir, (edited, config_dir and _ONE_COMMAND.get())))
+
+
+@contextmanager
+def reading_files_once() -> Iterator[None]:
+    """For one command, in the course of which a user's YAML files count as unchanged."""
+
+    before = _ONE_COMMAND.set(object())
+    try:
+        yield
+    finally:
+        _ONE_COMMAND.reset(before)
 
 
 @functools.lru_cache(maxsize=64)
-def _ours(choices: tuple, edited: tuple) -> DictConfig:
+def _kept(choices: tuple, config_dir: Path | None, version: object) -> DictConfig:
     """Hydra takes a tenth of a second, which a loop over seeds need pay only once."""
 
-    return _loaded(dict(choices), None, ())
+    return _loaded(dict(choices), config_dir, ())
 
 
 def _loaded(choices: Settings, config_dir: Path | None, sweep_words: Sequence[str]) -> DictConfig:

@@ -10,7 +10,15 @@ from flappy.checks.own import is_label, plain_name
 from flappy.checks.plain import changed, dump, flatten
 from flappy.config.compose import Composed, Settings, compose, differences
 from flappy.config.schema import AUTOMATIC, RESUMABLE, Config, observation_keys
-from flappy.config.source import GROUPS, RUN_DIR, SWEEP_DIR, SWEEP_SUBDIR, chooses_a_game, options
+from flappy.config.source import (
+    GROUPS,
+    RUN_DIR,
+    SWEEP_DIR,
+    SWEEP_SUBDIR,
+    chooses_a_game,
+    options,
+    stated_kind,
+)
 from flappy.environments.recipes import ALLOWED, texts
 from flappy.games.environment import Environment, completed
 from flappy.games.registry import GAMES, import_module
@@ -199,7 +207,8 @@ def _check_label(group: str, section: Settings, changes: Settings, config_dir: P
         misleads = alone or name.lower() in options(group, config_dir)
     else:  # a user's algo file may keep the name of one of ours, but only if it is of that kind
         ours = config_dir and group == "algo" and name in options(group)
-        misleads = bool(ours) and compose({group: name}, config_dir).data[group]["kind"] != kind
+        doubtful = ours and stated_kind(options(group, config_dir)[name]) != kind  # quick to see
+        misleads = bool(doubtful) and compose({group: name}, config_dir).data[group]["kind"] != kind
     if misleads:
         raise BadInput(f"{key} is only a label; to choose the {group}, set {group}={name}")
 

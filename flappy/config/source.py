@@ -54,6 +54,12 @@ def chooses_a_game(experiment: object, config_dir: Path | None) -> bool:
     )
 
 
+def stated_kind(path: Path) -> object:
+    """None if the file leaves that to one that it builds on."""
+    with blaming(path):
+        return _read(path)[1].get("kind")
+
+
 def is_sweep_key(key: str) -> bool:
     """Whether it says how a sweep is made and launched, and nothing about a job."""
 

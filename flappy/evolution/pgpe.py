@@ -8,6 +8,9 @@ sizes σ, both [D], and a utility u for each genome's fitness:
     (3)  μ ← μ + the optimiser's step for the slope g
     (4)  σ ← σ·exp(η_σ · mean of (u_k+ + u_k−)/2·(s_k² − 1))
 
+In (2), the usual PGPE has σ·s_k in place of s_k, so its slope is σ times this one. Adam's step
+doesn't depend on a constant scale; for sgd, `mean_rate` here is σ times theirs.
+
 Augmented random search (Mania et al., 2018) is this with `utility: standardised`, `optimiser: sgd`,
 a fixed σ, and only some directions kept. μ itself plays as row 0, and as the last row of an even
 population.
