@@ -354,6 +354,11 @@ def viewing(zeros):
     return lambda: Viewing
 
 
+def with_a_generator():
+    generator = np.random.default_rng(0)
+    return lambda genomes: genomes.numpy() + generator.normal(size=genomes.shape)
+
+
 def with_a_class_attribute():
     class Shrinking(Climber):
         scale = 1
@@ -369,7 +374,7 @@ def with_a_class_attribute():
     ("kind", "make", "exact"),
     [("mutation", SavedDecaying, True), ("mutation", Decaying, False),
      ("algo", viewing(torch.zeros), True), ("algo", viewing(np.zeros), True),
-     ("algo", with_a_class_attribute, False)],
+     ("algo", with_a_class_attribute, False), ("mutation", with_a_generator, False)],
 )  # fmt: skip
 def test_a_resume_is_exact_or_says_that_it_may_not_be(kind, make, exact):
     api.train(api.configure(**JOB, **{kind: make()}), "whole")

@@ -16,7 +16,7 @@ from flappy.system import deadline
 
 MOST_ADDED_COURSES = 20_000  # for episodes that are short
 _STEPS_A_PART, _FEWEST_IN_A_PART = 2**28, 512
-_MOST_JUDGED, _FIRST_IN_A_HURRY, _GROWTH = 4096, 16, 8
+_FIRST_IN_A_HURRY, _GROWTH = 16, 8
 
 Progress = Callable[[str], None]  # is told what is going on
 
@@ -98,12 +98,13 @@ def evaluate(
     plays further courses.
     """
     progress("checking the engine")
-    engine.judge(policy, judged_courses(episodes, seed), max_steps)
+    engine.judge(policy, judged_courses(episodes, seed, steps), max_steps)
     return play_the_test(engine, policy, episodes, max_steps, seed, progress, steps)
 
 
-def judged_courses(episodes: int, seed: int = 0) -> Courses:
-    return Courses.test(min(episodes, _MOST_JUDGED), seed)
+def judged_courses(episodes: int, seed: int, steps: int | None) -> Courses:
+    """All that a test may come to play. The judge takes as many as it has time for."""
+    return Courses.test(max(episodes, MOST_ADDED_COURSES if steps else 0), seed)
 
 
 def play_the_test(

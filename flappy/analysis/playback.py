@@ -10,6 +10,7 @@ from flappy.engines import make_engine
 from flappy.engines.base import TRACE_STEPS, Engine, Segment
 from flappy.games import Courses, Game, State
 from flappy.models import Policy
+from flappy.system import deadline
 
 MOST_IN_A_FLOCK = 1000
 
@@ -42,7 +43,9 @@ class Replay:
         return self.engine.game
 
     def trace(self, every: int = TRACE_STEPS, first: int = 0) -> Iterator[Segment]:
-        return self.engine.trace(self.policy, self.course, self.max_steps, every, first)
+        for segment in self.engine.trace(self.policy, self.course, self.max_steps, every, first):
+            deadline.check()
+            yield segment
 
     def moments(self, every: int = 1) -> Iterator[Moment]:
         """Yield one in every so many steps, and then the final state."""

@@ -63,7 +63,7 @@ def train(
         config = replace(config, run_dir=as_settings({RUN_DIR: run})[RUN_DIR])
     listeners: list[Callback] = [_Listening(listener)] if listener else []
     with standard_torch():
-        job = Run(config, new_folder=run is True, listened=bool(listener))
+        job = Run(config, new_folder=run is True, has_listener=bool(listener))
         listeners += progress_bars(job.trainer) if progress and not config.watch else []
         return module_for(config, job.fit(*listeners).genome)
 

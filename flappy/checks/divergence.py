@@ -72,7 +72,8 @@ def _watch(work: Work, after_line: Callable[[str, Hashable, dict[str, Any]], Non
     running: dict[FrameType | None, str] = {}  # the line that each function is at
 
     def hook(frame: FrameType, event: str, returned: Any) -> Any:
-        if not is_the_users(frame.f_globals.get("__name__")):
+        generated = frame.f_code.co_filename == "<string>" and frame.f_code.co_name == "__init__"
+        if generated or not is_the_users(frame.f_globals.get("__name__")):
             return None
         here = place(file_of(frame), frame.f_lineno or 0)
         line = running.get(frame) or running.get(frame.f_back, here)

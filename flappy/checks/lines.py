@@ -36,7 +36,7 @@ def place(file: str, line: int) -> str:
 def file_of(frame: FrameType) -> str:
     """Code that was pickled for a worker has lost its file's name, but its module still has it."""
     file = frame.f_code.co_filename
-    return str(frame.f_globals.get("__file__", file)) if file.startswith("<") else file
+    return str(frame.f_globals.get("__file__", file)) if file == "<dynamic-code>" else file
 
 
 def _innermost(frames: Iterable[tuple[FrameType, int]]) -> str:

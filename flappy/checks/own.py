@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from flappy.checks.errors import BadInput, notify
-from flappy.checks.fingerprints import fingerprint
+from flappy.checks.fingerprints import fingerprint, reaches_a_generator
 from flappy.checks.lines import defined_at, is_the_users, place
 
 _LABEL = re.compile(r"own:(.{1,100})#[0-9a-f]{8}", re.DOTALL)
@@ -40,9 +40,10 @@ class Own(str):
 
     @property
     def keeps_unsaved_values(self) -> bool:
-        """Whether it has no `state_dict`, and has other values now than when it got its label."""
-        unchanged = self.endswith(fingerprint(self.code))
-        return not (self.code is None or unchanged or hasattr(self.code, "state_dict"))
+        """Whether it has no `state_dict`, and may have other values than when it got its label."""
+        if self.code is None or hasattr(self.code, "state_dict"):
+            return False
+        return not self.endswith(fingerprint(self.code)) or reaches_a_generator(self.code)
 
     def required(self) -> Any:
         require([self])

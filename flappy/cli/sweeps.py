@@ -78,7 +78,7 @@ def launch(given: Namespace, sweep: Sweep, requests: list[Settings], root: Path)
         scores = sweep.launch(task, root, words := differing(requests))
         if sweep.launcher.startswith("submitit"):  # whose jobs print into its own files
             for own, score in zip(words, scores, strict=True):
-                say(f"{' '.join(own)}: validation score {number(score)}")
+                say(f"{' '.join(own) or 'The job'}: validation score {number(score)}")
 
 
 def search(given: Namespace, sweep: Sweep) -> None:

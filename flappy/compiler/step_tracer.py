@@ -173,7 +173,7 @@ class _StepTracer:
     def _looked_up(self, look_up: LookUp) -> Values:
         def run(trace: Trace) -> Results:
             state, term = self._state(trace), row_reader(trace, TERMS, F32, 0)
-            logits = traced_call(trace, lambda: lambda state: look_up.logits(state, term), state)
+            logits = traced_call(trace, lambda: look_up.logits, state, term)
             return dict(enumerate(trace.read(logits).flat))
 
         return np.array([[list(every_path(self._program, run).values())]])

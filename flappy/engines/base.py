@@ -13,7 +13,6 @@ from flappy.games import ALIVE, Courses, Game, Outcome
 from flappy.games.originals import changes
 from flappy.models import Policy, Population
 from flappy.models.own import OwnNetwork
-from flappy.system import deadline
 
 TRACE_STEPS = 1024
 _CPU = torch.device("cpu")
@@ -86,7 +85,6 @@ def segments(playback: Playback, max_steps: int, every: int, first: int) -> Iter
     """An engine's trace."""
     state, record = playback.start.to(_CPU), playback.record
     while state.time < max_steps and (state.cause == ALIVE).any():
-        deadline.check()
         start, skipping = state, state.time < first
         stop = min(start.time + TRACE_STEPS, first) if skipping else start.time + every
         actions, state = record(start.time, min(stop, max_steps))

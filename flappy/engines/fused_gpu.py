@@ -11,7 +11,7 @@ from flappy.checks.errors import Unsupported
 from flappy.compiler.compiled_game import CompiledGame, Start
 from flappy.compiler.episodes import Episodes
 from flappy.engines.base import TRACE_STEPS, Playback, Segment, in_chunks, segments, working_bytes
-from flappy.engines.judge import judge, try_out
+from flappy.engines.judge import judge_kernel, try_out
 from flappy.engines.tensor import TensorEngine
 from flappy.games import ALIVE, Courses, Game, Outcome, State
 from flappy.models import Policy, Population, expressed
@@ -75,7 +75,7 @@ class FusedGpuEngine:
     def judge(self, policy: Policy, courses: Courses, max_steps: int, effort: float = 1) -> None:
         begin = functools.partial(self._begin, max_steps=max_steps)
         as_written = TensorEngine(self.game, torch.device("cpu"), 1).begin
-        judge(self.game, begin, as_written, policy, courses, max_steps, effort)
+        judge_kernel(self.game, begin, as_written, policy, courses, max_steps, effort)
 
     def _try_out(self, start: Start[Episodes], policy: Policy) -> None:
         try_out(self.game, lambda *job: _playback(start(*job)), policy)

@@ -30,11 +30,11 @@ from flappy.models import Actions, Network, Players, Policy, Population, express
 from flappy.models.forwards import check_supported, is_dense
 from flappy.models.graph.cascade import Cascade
 from flappy.models.recurrent import RecurrentNetwork
-from flappy.system.deadline import OutOfTime
 
 _SHARES = 2  # a worker takes at most one in so many of its part of the episodes that are left
 _MOST_GENES = 2**22  # in one message
-_MOST_JUDGED = 10_000  # steps
+_SAMPLE_EVERY, _MOST_AGAIN = 25, 32  # episodes
+_LONGEST_JUDGED, _JUDGED_STEPS = 10_000, 2000  # steps of one episode; and after which no more begin
 
 
 class GymEngine:
@@ -65,31 +65,24 @@ class GymEngine:
             self._recipe, self.revision, self._best = recipe, self.revision + 1, -math.inf
 
     def judge(self, policy: Policy, courses: Courses, max_steps: int, effort: float = 1) -> None:
-        """Repeat a worker's episode in this process, whose modules the user may have changed."""
+        """Repeat some episodes in this process, whose modules the user may have changed."""
         spec, _ = recipes.bare_spec(self.game.id, self.game.kwargs)
         module, *_ = str(spec.entry_point).partition(":")
         if isinstance(spec.entry_point, str) and module not in sys.modules:
             return
-        job, players = self._job(policy, min(max_steps, _MOST_JUDGED))
-        seed = courses[:1].reset_seeds()[0]
-        try:
-            (theirs,) = pool.run(self._recipe, [("trace", job, players[0], seed, range(0))])
-            with redirect_stdout(sys.stderr), warnings.catch_warnings(action="ignore"):
-                end, seen = _repeated_here(spec, self._recipe, seed, theirs.actions)
-        except (OutOfTime, Unsupported):
-            return
-        ours, workers = (
-            np.append(seen, end[:2]),
-            np.append(theirs.observations, theirs.moments[0][:2]),
-        )
-        if np.allclose(ours, workers, 1e-4, 1e-9):
-            return
-        if self._confirmed(job, players[0], seed, theirs.moments[0]):
-            raise BadInput(
-                f"{self.game.name} plays otherwise here than in a worker, which imports each "
-                "module afresh and so misses a change to one; keep what you change in your script "
-                "or notebook, with the environment's class"
-            )
+        (job, (player, *_)), steps = self._job(policy, min(max_steps, _LONGEST_JUDGED)), 0
+        for seed in courses[:_MOST_AGAIN].reset_seeds():
+            (theirs,) = pool.run(self._recipe, [("trace", job, player, seed, range(0))])
+            if not _same_here(spec, self._recipe, seed, theirs, job.max_steps):
+                if not self._confirmed(job, [(player, seed, theirs.moments[0])]):
+                    return
+                raise BadInput(
+                    f"{self.game.name} plays otherwise here than in a worker, which imports each "
+                    "module afresh and so misses a change to one; keep what you change in your "
+                    "script or notebook, with the environment's class"
+                )
+            if (steps := steps + len(theirs.actions)) > effort * _JUDGED_STEPS:
+                return
 
     def play(self, policy: Policy, courses: Courses, max_steps: int) -> Outcome:
         job, players = self._job(policy, max_steps)
@@ -108,10 +101,10 @@ class GymEngine:
                 first += size
 
         ends = list(itertools.chain(*pool.run(self._recipe, calls(), self._workers)))
-        for number in self._doubtful(ends, len(policy)):
-            row, column = divmod(number, len(seeds))
-            if not self._confirmed(job, players[row], seeds[column], ends[number]):
-                return self.play(policy, courses, max_steps)
+        places = {n: divmod(n, len(seeds)) for n in self._to_play_again(ends, len(policy))}
+        again = [(players[row], seeds[column], ends[n]) for n, (row, column) in places.items()]
+        if not self._confirmed(job, again):
+            return self.play(policy, courses, max_steps)
         facts = _facts(ends, len(policy))
         at_the_limit = max_steps == self.game.default_max_steps and (facts["cause"] == ALIVE).any()
         if self._may_cut_short and at_the_limit:
@@ -122,21 +115,21 @@ class GymEngine:
             )
         return Outcome(facts["score"], facts["steps"], facts["cause"], {"bonus": facts["bonus"]})
 
-    def _doubtful(self, ends: list[episodes.Moment], individuals: int) -> set[int]:
-        """The episodes to play again: a new best, and the last of a validation or a test.
+    def _to_play_again(self, ends: list[episodes.Moment], individuals: int) -> set[int]:
+        """The numbers of some episodes: a new best, and a sample of a validation or a test.
 
         Only good play may bring out what `reset` forgets, or a draw from a global generator.
         """
         best = max(range(len(ends)), key=lambda number: ends[number].score)
-        doubtful = {best} if ends[best].score > self._best else set()
+        record = {best} if ends[best].score > self._best else set()
         self._best = max(self._best, ends[best].score)
-        return doubtful | ({len(ends) - 1} if individuals == 1 < len(ends) else set())
+        sample = range(len(ends) - 1, 0, -max(_SAMPLE_EVERY, len(ends) // _MOST_AGAIN))
+        return record | set(sample if individuals == 1 else ())
 
-    def _confirmed(
-        self, job: episodes.Job, player: np.ndarray, seed: int, end: episodes.Moment
-    ) -> bool:
-        """Whether a new environment gives the same end. If not, each episode gets one."""
-        (same,) = pool.run(self._recipe, [("confirm", job, player, seed, end)])
+    def _confirmed(self, job: episodes.Job, played: list[tuple]) -> bool:
+        """Whether each (player, seed, end) repeats in a new environment. If not, all get one."""
+        calls = [("confirm", job, *episode) for episode in played]
+        same = all(pool.run(self._recipe, calls, self._workers))
         if not same:
             self._best = -math.inf
             self._use_new_environments()
@@ -194,12 +187,18 @@ class GymEngine:
             raise Unsupported(f"it can't be drawn: {error}") from None
 
 
-def _repeated_here(spec: Any, *episode: Any) -> tuple[episodes.Moment, np.ndarray]:
+def _same_here(
+    spec: Any, recipe: recipes.Recipe, seed: int, theirs: episodes.Trace, max_steps: int
+) -> bool:
+    """Whether a worker's episode ends alike in this process."""
+    quiet = warnings.catch_warnings(action="ignore")
     try:
-        with closing(gymnasium.make(spec)) as env:
-            return episodes.repeat_in(env, *episode)
-    except Exception as error:  # it may need what a worker has, such as a stand-in for a display
-        raise Unsupported(str(error)) from None
+        with redirect_stdout(sys.stderr), quiet, closing(gymnasium.make(spec)) as env:
+            end, seen = episodes.repeat_in(env, recipe, seed, theirs.actions, max_steps)
+    except Exception:  # it may need what a worker has, such as a stand-in for a display
+        return True
+    ours, workers = np.append(seen, end[:2]), np.append(theirs.observations, theirs.moments[0][:2])
+    return np.allclose(ours, workers, 1e-4, 1e-9, equal_nan=True)
 
 
 def for_a_worker(network: Network) -> Any:

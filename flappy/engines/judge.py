@@ -23,9 +23,12 @@ from flappy.games.contract import (
     Values,
     beyond_rounding,
     check_contract,
+    check_the_dead,
     for_the_living,
     in_two_rows,
+    is_a_power_of_two,
     named,
+    named_outcome,
     outside,
     selected,
 )
@@ -42,6 +45,7 @@ Check = Callable[[], None]  # raises if it is time to stop
 _THOROUGH, _BRIEF = 500_000, 2000  # for a user's code, and for ours
 THOROUGH_SECONDS = 2  # about
 _NUMBERS_A_CALL = 2000  # that take as long as a call does
+_CONTRACT_COST = 10  # of trying a step, in plain steps
 _FEW_COURSES = 16
 _SPARSE_STEPS, _MOST_NAMED = (8, 256), 64
 _ROUNDED_SHARE = 0.02  # of the episodes; more would not be chance
@@ -60,10 +64,10 @@ def _no_limit() -> None:
 @naming_bad_indices()
 @standard_torch(threads=1)
 @torch.no_grad()
-def judge(
+def judge_kernel(
     game: Game,
     begin: Begin,
-    as_written: Begin | None,
+    as_written: Begin,
     policy: Policy,
     courses: Courses,
     max_steps: int,
@@ -71,33 +75,55 @@ def judge(
 ) -> None:
     """Follow one player's episodes, and raise Unsupported or BrokenContract at what is wrong.
 
-    `begin` starts them on a kernel, and `as_written` on the tensor engine; or, if that is None,
-    `begin` is the tensor engine's. Every step is covered, on as many courses as the effort allows.
-    Past the length that it allows for a few courses, only some steps are.
+    `begin` starts them on the kernel, and `as_written` on the tensor engine. Every step is covered,
+    on as many courses as the effort allows. Past the length that it allows for a few courses, only
+    some steps are.
     """
     if isinstance(policy, Pilot):
         return
+    trial, few = _Trial(game, policy, compiled=True), courses[:_FEW_COURSES]
     work = effort * (_THOROUGH if plays_users_code(game, policy) else _BRIEF)
-    trial, few = _Trial(game, policy, compiled=as_written is not None), courses[:_FEW_COURSES]
-    calls, numbers = trial.work_in_a_step(playback := begin(policy, few))
-    length = min(max_steps, max(1, int(work / calls)))
-    if as_written:  # a kernel soon shows how long the episodes are
-        playback = playback._replace(start=_skipped(playback, length))
-        length = max(1, playback.start.time)
-    courses = courses[: max(len(few), int((work / length - calls) / numbers))]
-    reach = min(max_steps, max(1, int(work / (calls + numbers * len(courses)))))
+    budget = _Budget(work, *trial.work_in_a_step(scouts := begin(policy, few)))
+    scouts = scouts._replace(start=_skipped(scouts, min(max_steps, budget.steps(len(few)))))
+    courses = courses[: budget.courses(scouts.start.time)]
+    reach = min(max_steps, budget.steps(len(courses)))
 
     # Two plays that end alike cost less than comparing each step, and are as good for the figures.
-    if not (as_written and _end_alike(game, begin, as_written, policy, courses, reach, max_steps)):
+    if not _end_alike(game, begin, as_written, policy, courses, reach, max_steps):
         trial.follow(begin(policy, courses), range(reach))
     with suppress(deadline.OutOfTime):
-        if as_written:
-            ends = _skipped(playback, max_steps, deadline.check).steps.flatten().tolist()
-            times = _some_times(reach, ends, playback.integers, work / calls)
-            trial.follow(begin(policy, few), times, deadline.check)
-        elif reach < max_steps:
-            times = _some_times(reach, [max_steps], (), work / calls)
-            trial.follow(begin(policy, few), times, deadline.check)
+        ends = _skipped(scouts, max_steps, deadline.check).steps.flatten().tolist()
+        times = _some_times(reach, ends, scouts.integers, budget.steps(len(few)))
+        trial.follow(begin(policy, few), times, deadline.check)
+
+
+@naming_bad_indices()
+@standard_torch(threads=1)
+@torch.no_grad()
+def judge_code(
+    game: Game, begin: Begin, policy: Policy, courses: Courses, max_steps: int, effort: float
+) -> None:
+    """As `judge_kernel`, for the tensor engine, whose code need only keep to the contract."""
+    trial, few = _Trial(game, policy, compiled=False), courses[:_FEW_COURSES]
+    work = effort * _THOROUGH / _CONTRACT_COST
+    budget = _Budget(work, *trial.work_in_a_step(begin(policy, few)))
+    courses = courses[: budget.courses(max_steps)]
+    reach = min(max_steps, budget.steps(len(courses)))
+    later = _some_times(reach, [max_steps], (), budget.steps(len(few)))
+    with suppress(deadline.OutOfTime):
+        trial.follow(begin(policy, courses), sorted({*range(reach), *later}), deadline.check)
+
+
+class _Budget(NamedTuple):
+    work: float  # in all
+    a_step: float  # whatever the number of episodes
+    an_episode: float  # in each step
+
+    def steps(self, courses: int) -> int:
+        return max(1, int(self.work / (self.a_step + self.an_episode * courses)))
+
+    def courses(self, steps: int) -> int:
+        return max(_FEW_COURSES, int((self.work / max(1, steps) - self.a_step) / self.an_episode))
 
 
 def _some_times(
@@ -124,7 +150,7 @@ def _end_alike(
     """Whether the outcomes at this time are the same; and the states, if the episodes go on."""
     ends = [_skipped(start(policy, courses), time).to(_CPU) for start in (begin, as_written)]
     going_on = ((ends[0].cause == ALIVE) & (time < last)).flatten().nonzero()
-    found, wanted = (_outcome(game, end) | selected(named(end), going_on) for end in ends)
+    found, wanted = (named_outcome(game, end) | selected(named(end), going_on) for end in ends)
     return not outside(found, wanted, wanted)
 
 
@@ -181,15 +207,18 @@ class _Trial:
 
     def follow(self, playback: Playback, times: Iterable[int], check: Check = _no_limit) -> None:
         """Judge the steps that begin at these times. A kernel's contract is tried at only some."""
-        given: Values = {}
-        for number, step in enumerate(_steps(playback, times, check)):
+        step = None
+        for number, step in enumerate(_steps(playback, times, check), 1):
             given, found = self._batch(step)
             if self._compiled:
                 self._compare(given, found, step.before.cause.numel())
-            if self._contract and (not self._compiled or number.bit_count() < 2):
+            if self._contract and (not self._compiled or is_a_power_of_two(number)):
                 self._check_contract(given, number % given[_PLAYER].numel())
-        if self._contract and given:
+        if self._contract and step:
             self._check_contract(given, 0)
+            with suppress(IndexError):  # the game may have no further step
+                action = step.action.to(action_dtype(self._game))
+                check_the_dead(self._game, step.after, self._game.step(step.after, action))
 
     def _batch(self, step: _Step) -> tuple[Values, Values]:
         """What the episodes began with, and what the engine gave them.
@@ -253,16 +282,10 @@ class _Trial:
 
     def _check_contract(self, given: Values, episode: int) -> None:
         def with_outcome(given: Values) -> Values:
-            return self._rule(given) | _outcome(self._game, self._state.with_tensors(given))
+            return self._rule(given) | named_outcome(self._game, self._state.with_tensors(given))
 
         line = defined_at(self._game.step)
         check_contract(with_outcome, given, self._state.time + 1, line, episode)
-
-
-def _outcome(game: Game, state: State) -> Values:
-    outcome = game.outcome(state)
-    facts = {"score": outcome.score, "steps": outcome.steps, "cause": outcome.cause}
-    return {f"the outcome's `{name}`": v for name, v in (facts | outcome.counters).items()}
 
 
 def _steps(playback: Playback, times: Iterable[int], check: Check) -> Iterator[_Step]:

@@ -20,7 +20,7 @@ from flappy.engines.base import (
     segments,
     working_bytes,
 )
-from flappy.engines.judge import judge
+from flappy.engines.judge import judge_code
 from flappy.engines.watchdog import Watchdog
 from flappy.engines.workers import Abandoned, Workers
 from flappy.games import ALIVE, Courses, Game, Outcome, State
@@ -82,7 +82,7 @@ class TensorEngine:
 
     def judge(self, policy: Policy, courses: Courses, max_steps: int, effort: float = 1) -> None:
         if plays_users_code(self.game, policy):
-            judge(self.game, self.begin, None, policy, courses, max_steps, effort)
+            judge_code(self.game, self.begin, policy, courses, max_steps, effort)
 
     def begin(self, policy: Policy, courses: Courses) -> Playback:
         state = self.game.reset(courses.to(self.device), len(policy))

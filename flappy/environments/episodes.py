@@ -160,7 +160,7 @@ def render(recipe: Recipe, film: Hashable, seed: int, actions: np.ndarray) -> np
 
 
 def repeat_in(
-    env: Any, recipe: Recipe, seed: int, actions: np.ndarray
+    env: Any, recipe: Recipe, seed: int, actions: np.ndarray, max_steps: int
 ) -> tuple[Moment, np.ndarray]:
     """The end, and the last observation, of these actions in the caller's environment."""
     last: list[np.ndarray] = []
@@ -168,7 +168,10 @@ def repeat_in(
     def note(moment: Moment, seen: np.ndarray, action: Any) -> None:
         last[:] = [seen]
 
-    return _episode(recipe, env, lambda _, step: actions[step], seed, len(actions), note), last[0]
+    def decide(seen: np.ndarray, steps: int) -> Any:
+        return actions[steps % len(actions)]
+
+    return _episode(recipe, env, decide, seed, max_steps, note), last[0]
 
 
 def _play(
@@ -194,7 +197,7 @@ def _episode(
 ) -> Moment:
     """`note(moment, observation, action)` is called before each step, and with None at the end."""
     read, write = spaces.reader(env.observation_space), spaces.writer(env.action_space)
-    _allow(env, max_steps)
+    _allow(recipe, env, max_steps)
     seen, score, bonus, steps, cause = read(env.reset(seed=seed)[0]), 0.0, 0.0, 0, RUNNING
     while cause == RUNNING and steps < max_steps:
         if not math.isfinite(seen.dot(seen)) and not np.isfinite(seen).all():  # the first is quick
@@ -219,13 +222,16 @@ def _episode(
 _OWN_LIMITS: WeakKeyDictionary[Any, int] = WeakKeyDictionary()
 
 
-def _allow(env: Any, max_steps: int) -> None:
-    """Move any TimeLimit among its wrappers to `max_steps`, if that is later than its own limit."""
+def _allow(recipe: Recipe, env: Any, max_steps: int) -> None:
+    """If `max_steps` is past the environment's limit, move each TimeLimit among its wrappers."""
+    limits = []
     while isinstance(env, gymnasium.Wrapper):
         if isinstance(env, gymnasium.wrappers.TimeLimit):
-            own = _OWN_LIMITS.setdefault(env, env._max_episode_steps)
-            env._max_episode_steps = max(own, max_steps)
+            limits.append((env, _OWN_LIMITS.setdefault(env, env._max_episode_steps)))
         env = env.env
+    for wrapper, own in limits:
+        longer = max_steps > (recipe.step_limit or limits[0][1])
+        wrapper._max_episode_steps = max(own, max_steps) if longer else own
 
 
 def _not_finite(recipe: Recipe, what: str, steps: int, seed: int) -> BadInput:

@@ -18,8 +18,8 @@ from flappy.evolution.selection import ranking
 from flappy.games import Outcome
 from flappy.system import seeds
 
-# What a user's fitness goes by: the others in the population too, or earlier calls; or the
-# individual's own episodes alone, and then perhaps with the score as a cost.
+# "population": a player's fitness depends on the others, or on earlier calls.
+# "individual": it depends on that player's episodes alone. "cost": and falls as the score rises.
 FitnessKind = Literal["population", "individual", "cost"]
 
 
@@ -29,8 +29,8 @@ def fitness(own: Own, outcome: Outcome, seed: int, training: bool = False) -> Te
     Only a call for `training` adds to what the function keeps.
     """
     hint = f" (the game's counters are: {', '.join(outcome.counters) or 'none'})"
+    code = own.required() if training else own_state.isolated_copy(own.required())
     with seeds.seeding_globals(seed), own.running(hint):
-        code = own.required() if training else own_state.understudy(own.required())
         result = code(outcome.map(torch.clone))
     shape = outcome.score.shape
     values = _tensor(own, result, {"[P, E]": shape, "[P]": shape[:1]}).to(outcome.score.device)

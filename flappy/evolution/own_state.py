@@ -2,9 +2,11 @@
 
 import copy
 import functools
+import sys
 from collections import deque
-from collections.abc import Iterable, Mapping
-from types import CellType, FunctionType, MethodType
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from types import CellType, FunctionType, MethodType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -12,43 +14,63 @@ import torch
 from torch import Tensor
 
 from flappy.checks.errors import BadInput
+from flappy.checks.fingerprints import global_names
 from flappy.checks.lines import is_the_users
 from flappy.checks.own import Own
 
 _STORABLE = (Tensor, bool, int, float, str, type(None))
+_LARGEST_COPIED = 2**24  # bytes; a larger table is taken to be only read
 _CPU = torch.device("cpu")
 
 
-def understudy(code: Any, depth: int = 4) -> Any:
-    """A function or an object to call in its place, with copies of the lists and counts it keeps.
+def isolated_copy(code: Any, depth: int = 5) -> Any:
+    """A function or an object to call in its place, with copies of the values that it keeps.
 
     Validation calls a fitness too, which must not get into the user's own log or archive.
     """
-    inner = functools.partial(understudy, depth=depth - 1)
+    inner = functools.partial(isolated_copy, depth=depth - 1)
     if isinstance(code, list | set | deque):
         return copy.copy(code)
+    if isinstance(code, Tensor | np.ndarray):
+        if code.nbytes > _LARGEST_COPIED:
+            return code
+        return code.clone() if isinstance(code, Tensor) else code.copy()
     if depth == 0:
         return code
     if isinstance(code, dict):
-        (twin := copy.copy(code)).update({key: inner(value) for key, value in code.items()})
+        twin: Any = copy.copy(code)
+        for key, value in code.items():
+            twin[key] = inner(value)
         return twin
     if isinstance(code, functools.partial):
         return functools.partial(inner(code.func), *map(inner, code.args), **inner(code.keywords))
     if isinstance(code, MethodType):
         return MethodType(inner(code.__func__), inner(code.__self__))
-    if isinstance(code, FunctionType) and is_the_users(code.__module__):
-        used = code.__globals__.keys() & set(code.__code__.co_names)
-        names = code.__globals__ | {name: inner(code.__globals__[name]) for name in used}
-        cells = tuple(CellType(inner(cell.cell_contents)) for cell in code.__closure__ or ())
-        function = FunctionType(
-            code.__code__, names, None, tuple(map(inner, code.__defaults__ or ())), cells
-        )
-        function.__kwdefaults__, function.__dict__ = inner(code.__kwdefaults__), inner(vars(code))
-        return function
-    if is_the_users(type(code).__module__) and hasattr(code, "__dict__"):
+    if isinstance(code, FunctionType) and _is_local(code):
+        return _isolated_function(code, inner)
+    if isinstance(code, SimpleNamespace) or (_is_local(type(code)) and hasattr(code, "__dict__")):
         vars(twin := copy.copy(code)).update(inner(vars(code)))
         return twin
     return code
+
+
+def _isolated_function(code: FunctionType, inner: Callable[[Any], Any]) -> FunctionType:
+    used = code.__globals__.keys() & set(global_names(code.__code__))
+    names = code.__globals__ | {name: inner(code.__globals__[name]) for name in used}
+    cells = [CellType() for _ in code.__closure__ or ()]
+    for new, old in zip(cells, code.__closure__ or (), strict=True):
+        with suppress(ValueError):  # it has no value yet
+            new.cell_contents = inner(old.cell_contents)
+    defaults = tuple(map(inner, code.__defaults__ or ()))
+    twin = FunctionType(code.__code__, names, None, defaults, tuple(cells))
+    twin.__kwdefaults__, twin.__dict__ = inner(code.__kwdefaults__), inner(vars(code))
+    return twin
+
+
+def _is_local(code: Any) -> bool:
+    """Whether the user wrote it. A copy of a library's object might close a file as it ends."""
+    file = getattr(sys.modules.get(code.__module__), "__file__", None) or ""
+    return is_the_users(code.__module__) and "-packages" not in file
 
 
 def of_parts(parts: Iterable[Own]) -> dict[str, Any]:

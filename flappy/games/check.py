@@ -12,12 +12,16 @@ from flappy.games import ALIVE, WON, Courses, Game, State
 from flappy.games.actions import action_dtype, action_shape, decide
 from flappy.games.contract import (
     MUST_NOT_MIX,
+    MUST_NOT_WRITE,
     MUST_REPEAT,
     Values,
     check_contract,
+    check_the_dead,
     draws_at,
     in_two_rows,
+    is_a_power_of_two,
     named,
+    named_outcome,
     selected,
 )
 from flappy.system.torch_state import standard_torch
@@ -49,10 +53,9 @@ def check_game(game: Game, steps: int = 300, thorough: bool = True) -> None:
         before, after = state.map(torch.clone), _step(game, state, action)
         _check_shapes(game, after)
         game.observe(state)
-        _same(state, before, "observe and step must not change the state that they are given")
+        _same(state, before, MUST_NOT_WRITE)
+        _check_contract(game, state, after, logits, thorough or is_a_power_of_two(time + 1))
         _check_step(game, state, after, time)
-        if thorough or time.bit_count() < 2:
-            _check_contract(game, state, logits)
         if not (after.cause == ALIVE).any():
             break
         state = after
@@ -77,16 +80,19 @@ def _checked_reset(game: Game, courses: Courses) -> State:
     return state
 
 
-def _check_contract(game: Game, state: State, logits: Tensor) -> None:
+def _check_contract(game: Game, state: State, after: State, logits: Tensor, fully: bool) -> None:
     def rule(given: Values) -> Values:
         now = state.with_tensors(given)
         action = decide(game, now, given["the logits"])
-        return {"observe": game.observe(now), "act": action, **named(game.step(now, action))}
+        results = {"observe": game.observe(now), "act": action} | named(game.step(now, action))
+        return results | named_outcome(game, now)
 
     repacked = in_two_rows(torch.arange(count := state.cause.numel()))
     given = selected(state.tensors() | {"the logits": logits}, repacked)
     try:
-        check_contract(rule, given, state.time + 1, defined_at(game.step), -state.time % count)
+        if fully:
+            check_contract(rule, given, after.time, defined_at(game.step), -state.time % count)
+        check_the_dead(game, state, after)
     except BrokenContract as breach:
         raise AssertionError(breach) from None
 
@@ -160,8 +166,6 @@ def _check_step(game: Game, before: State, after: State, time: int) -> None:
         f"at step {after.time}, `step` must give a `cause` of ALIVE, WON, or 1 + an index into "
         "`causes`",
     )
-    for old, new in zip(game.outcome(before).tensors(), game.outcome(after).tensors(), strict=True):
-        _close(old[~alive], new[~alive], "the dead must stay dead, and their Outcome unchanged")
     _require(
         torch.equal(after.steps, before.steps + alive), "`steps` must count the steps of the living"
     )

@@ -15,7 +15,7 @@ import torch
 from pydantic import Field, JsonValue
 from torch import Tensor, nn
 
-from flappy.checks.errors import BadInput, Unsupported
+from flappy.checks.errors import BadInput, Unsupported, notify
 from flappy.checks.parsing import Checked, parse
 from flappy.environments import pool, recipes
 from flappy.games import Box, Courses, Game, Outcome, Scene, State
@@ -23,7 +23,7 @@ from flappy.games.scenes import Photo
 from flappy.models.observations import MOST_VALUES, Part, Picture, ReadObservations
 
 _STEP_LIMIT, _FRAME_RATE = 1000, 30  # for an environment that states none
-_LONGEST_AWAITED = 100_000  # steps, if its episodes end by themselves
+_FIRST_AWAITED, _LONGEST_AWAITED = 5000, 100_000  # steps, for an episode to end by itself
 _OURS = {"render_mode": "GIFs choose it", "max_episode_steps": "max_steps takes its place"}
 
 Id = Annotated[str, Field(min_length=1, max_length=200)]
@@ -147,8 +147,7 @@ def completed(section: Mapping[str, Any], max_steps: Any) -> dict[str, Any]:
     (facts,) = pool.run(recipe := _recipe(id, kwargs, timeout), [("describe",)])
     step_limit = facts["step_limit"] or _STEP_LIMIT
     if not facts["step_limit"] and section.get("default_max_steps") == max_steps == "auto":
-        ((longest, all_ended),) = pool.run(recipe, [("natural_length", _LONGEST_AWAITED)])
-        step_limit = max(_LONGEST_AWAITED if all_ended else _STEP_LIMIT, 2 * longest)
+        step_limit = _natural_limit(recipe)
     pace = 1 / Fraction(min(max(facts["fps"] or _FRAME_RATE, 0.1), 10_000)).limit_denominator(1000)
     own = {
         "name": recipe.id[-100:],
@@ -158,6 +157,18 @@ def completed(section: Mapping[str, Any], max_steps: Any) -> dict[str, Any]:
     chosen = {key: value for key, value in own.items() if section.get(key) == "auto"}
     versioned = "".join([*id.rpartition(":")[:2], recipe.id])  # a later version is another task
     return {**section, **chosen, "id": versioned, "spaces": facts["spaces"]}
+
+
+def _natural_limit(recipe: recipes.Recipe) -> int:
+    """A limit for an environment that has none. It is far off, if episodes end by themselves."""
+    ((longest, all_ended),) = pool.run(recipe, [("natural_length", _FIRST_AWAITED)])
+    if not all_ended:
+        notify(
+            f"{recipe.id} has no step limit, so it is played for up to {_LONGEST_AWAITED:,} steps "
+            "to see if it ends; max_steps=N skips that"
+        )
+        ((longest, all_ended),) = pool.run(recipe, [("natural_length", _LONGEST_AWAITED)])
+    return max(_LONGEST_AWAITED if all_ended else _STEP_LIMIT, 2 * longest)
 
 
 def _recipe(id: str, kwargs: Mapping[str, Any], timeout: float) -> recipes.Recipe:

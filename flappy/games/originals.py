@@ -16,6 +16,7 @@ from flappy.kernels.digests import digest
 G = TypeVar("G", bound=type[Game])
 
 _ORIGINALS: dict[type, tuple[dict[str, Any], dict[ModuleType, str]]] = {}
+_GLOBALS: dict[ModuleType, dict[str, Any]] = {}  # of each file of rules
 
 
 def original(sources: dict[ModuleType, str]) -> Callable[[G], G]:
@@ -29,6 +30,7 @@ def original(sources: dict[ModuleType, str]) -> Callable[[G], G]:
         names = (name for name in dir(rules) if name not in others and not name.startswith("__"))
         members = {name: inspect.getattr_static(rules, name) for name in names}
         _ORIGINALS[game] = members, sources
+        _GLOBALS.update({module: dict(vars(module)) for module in sources})
         return game
 
     return remember
@@ -40,8 +42,13 @@ def changes(game: Game) -> list[str]:
     members, sources = next((_ORIGINALS[cls] for cls in classes if cls in _ORIGINALS), ({}, {}))
     current = {name: member for cls in reversed(classes) for name, member in vars(cls).items()}
     overridden = [f"`{name}`" for name, member in members.items() if current[name] is not member]
-    edited = [module.__name__ for module, known in sources.items() if digest(module) != known]
+    edited = [module.__name__ for module, known in sources.items() if _edited(module, known)]
     return sorted(overridden) + edited
+
+
+def _edited(module: ModuleType, known: str) -> bool:
+    rebound = (vars(module).get(name) is not value for name, value in _GLOBALS[module].items())
+    return digest(module) != known or any(rebound)
 
 
 def is_original(game: Game) -> bool:

@@ -145,6 +145,9 @@ class Network(ABC):
         except BadInput as error:
             raise BadInput(f"the module doesn't fit the config's model: {error}") from None
 
+    def refresh(self) -> None:  # noqa: B027 - only a user's own has anything to do
+        """Follow any change that a user has made to their module."""
+
     def check_size(self, cause: str) -> None:
         if self.size > MAX_PARAMETERS:
             raise BadInput(f"{cause} {self.size:,} parameters; the limit is {MAX_PARAMETERS:,}")

@@ -70,6 +70,9 @@ class OwnNetwork(Network):
                 module(torch.zeros(1, *self.one_input), *[None] * _takes_memory(module))
             return module
 
+    def refresh(self) -> None:
+        vars(self).pop("template", None)
+
     @functools.cached_property
     def _shapes(self) -> dict[str, torch.Size]:
         """Of the parameters that evolve. Frozen ones, and buffers, stay as they are."""
@@ -130,7 +133,8 @@ class OwnNetwork(Network):
             part.register_forward_hook(
                 lambda _, given, out: sizes.append(tree_leaves(out)[0].numel())
             )
-        module(torch.zeros(1, *self.one_input), *[None] * bool(self.memory))
+        with self.model.code.running():
+            module(torch.zeros(1, *self.one_input), *[None] * bool(self.memory))
         return self.rows * 16 * max(sizes) + 2 * self.memory
 
     def architecture(self, genome: Tensor) -> str:

@@ -51,7 +51,9 @@ def leading() -> Iterator[RankGroup]:
 def lead(group: RankGroup, training: Trainer) -> Iterator[Report]:
     """Send the other ranks the run as it stands, and then yield the generations, on rank 0."""
     engine, snapshot = training.engine, training.snapshot()
-    place: Any = {"engine": engine.name, "device": engine.device.type}
+    # Under `auto`, each rank must be free to give up a kernel that turns out to be wrong.
+    name = snapshot.config.engine if engine.name == "fused" else engine.name
+    place: Any = {"engine": name, "device": engine.device.type}
     copy = snapshot._replace(config=replace(snapshot.config, **place))
     group.from_the_leader(checkpoints.to_bytes(copy))
     del snapshot, copy

@@ -34,19 +34,21 @@ from flappy.training.preflight import prepare_engine
 
 _DIVERSITY_SAMPLE = 32  # individuals
 _FIRST_PATIENCE = 2  # more seconds for the first generation, since a run needs a champion
-_HASTY_PLAYERS, _HASTY_STEPS = 256, (16, 256, 4096)
+_FALLBACK_PLAYERS, _FALLBACK_STEPS = 256, (16, 256, 4096)
 
 
 class Trainer:
     """A strategy, an objective and the champion so far.
 
-    `start` is a genome [D] to begin from. With `listened`, a user's code runs between generations.
+    `start` is a genome [D] to begin from. A listener may change the rules between generations.
     """
 
-    def __init__(self, config: Config, start: Tensor | None = None, listened: bool = False) -> None:
+    def __init__(
+        self, config: Config, start: Tensor | None = None, has_listener: bool = False
+    ) -> None:
         require(config.own_parts)
-        self.engine, self._listened = prepare_engine(config, listened), listened
-        self.may_change = listened or bool(config.own_parts)  # the rules, by a user's code
+        self.engine, self._has_listener = prepare_engine(config, has_listener), has_listener
+        self.may_change = has_listener or bool(config.own_parts)  # the rules, by a user's code
         if torch.cuda.is_available():  # each device breeds from its own stream, so a run keeps one
             device: Any = self.engine.device.type
             config = replace(config, device=device)
@@ -65,7 +67,7 @@ class Trainer:
     def generations(self, agreed: Callable[[bool], bool] = bool) -> Iterator[Report]:
         """Train until `stop_reason`, reporting each generation. `agreed` is for ranks to decide."""
         self._began = time.perf_counter() - self.totals.seconds
-        while not (agreed(bool(self.stop_reason())) and agreed(self._still_stops())):
+        while not (agreed(bool(self.stop_reason())) and agreed(self._stop_confirmed())):
             try:
                 with deadline.within(
                     self._time_limit() + (0 if self.champion else _FIRST_PATIENCE)
@@ -75,7 +77,7 @@ class Trainer:
                 self._give_up_the_generation()
                 continue
             yield report
-            if self._listened and self.champion:
+            if self._has_listener and self.champion:
                 with self.overtime():
                     coming = report.generation + 1
                     self.champion = self.audit.after_users_code(
@@ -127,12 +129,12 @@ class Trainer:
             raise BadInput(f"fitness={self.config.fitness} is NaN for every individual")
         return self.audit.after_a_generation(champion, steps, steps + scored.live_steps)
 
-    def _still_stops(self) -> bool:
+    def _stop_confirmed(self) -> bool:
         """Check the champion's figures. If they were wrong, it may not have met the goal."""
         assert self.champion
         self.activity = "checking the champion"
         with self.off_the_clock(), self.overtime():
-            self.champion = self.audit.in_full(self.champion, self.may_change, self._grace)
+            self.champion = self.audit.before_reporting(self.champion, self.may_change, self._grace)
         return bool(self.stop_reason())
 
     def _time_limit(self) -> float:
@@ -149,10 +151,10 @@ class Trainer:
         self.totals = replace(self.totals, seconds=max(spent, config.max_seconds or 0))
         if self.champion:
             return
-        genomes, best = self._players(self.strategy.ask()[:_HASTY_PLAYERS]), 0
+        genomes, best = self._players(self.strategy.ask()[:_FALLBACK_PLAYERS]), 0
         players, course = Population(config.network, genomes), Courses.training(1, config.seed, 1)
         with self.overtime(), suppress(OutOfTime):
-            for steps in _HASTY_STEPS:
+            for steps in _FALLBACK_STEPS:
                 outcome = self.engine.play(players, course, min(steps, config.max_steps))
                 best = int(score_then_steps(outcome).argmax())
         with self.overtime():
@@ -203,6 +205,7 @@ class Trainer:
 
     def restore(self, snapshot: Snapshot) -> None:
         self.totals, self.champion = snapshot.totals, snapshot.champion
+        self._began = time.perf_counter() - self.totals.seconds
         self.strategy.load_state_dict(snapshot.strategy, snapshot.totals.generations)
         self._normaliser.load_state_dict(snapshot.strategy)
         own_state.load_into_parts(
@@ -210,14 +213,15 @@ class Trainer:
         )
         self.objective.load_state_dict(snapshot.objective)
 
-    def take_over(self, stored: Config) -> bool:
+    def revalidate_restored(self, stored: Config) -> bool:
         """Measure a restored champion again, by this config's target. Has its score moved?"""
         if not (champion := self.champion):
             return False
-        self.champion = self.audit.in_full(champion, anew=True)
+        with self.overtime():
+            self.champion = self.audit.before_reporting(champion, True, self._grace)
         before, now = champion.record, self.champion.record
         if (stored.target_score, stored.fitness) != (self.config.target_score, self.config.fitness):
-            self.champion = self.objective.revalidate(self.champion)
+            self.objective.forget_who_was_tried()
         return bool(before.courses) and not math.isclose(before.score, now.score, rel_tol=1e-4)
 
     @property

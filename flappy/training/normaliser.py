@@ -4,6 +4,7 @@ The strategy's genomes are for scaled observations and actions. Those that play,
 champion, have the scale folded in.
 """
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -17,6 +18,7 @@ from flappy.evolution.scaling import Scale, channels, folded, unfolded
 from flappy.games import ALIVE, Courses
 from flappy.games.environment import Environment
 from flappy.models import Population
+from flappy.system import deadline
 
 _PLAYERS, _MOST_STEPS = 2, 20_000  # watched at a time
 _FIRST_COURSES = 8  # for a warm start, in generation 0
@@ -58,6 +60,7 @@ class Normaliser:
         learns = self._config.normalise and self._config.init_from is None
         return learns and generation % (1 << (generation // 8).bit_length()) == 0
 
+    @deadline.within(math.inf)  # it is short, and each rank does it by itself
     def watch(self, engine: Engine, genomes: Tensor, generation: int) -> int:
         """Add what the first few genomes see on a training course. Returns their live steps."""
         config = self._config

@@ -28,7 +28,7 @@ _HARD_COURSE = 4096  # its script, while that is drawn
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
-def prepare_engine(config: Config, listened: bool = False) -> Engine:
+def prepare_engine(config: Config, has_listener: bool = False) -> Engine:
     """Refuse a job that can't run here, and compile what it needs."""
     if not (is_original(config.game) or isinstance(config.game, Environment)):
         try:
@@ -41,7 +41,7 @@ def prepare_engine(config: Config, listened: bool = False) -> Engine:
     nobody = Population(config.network, torch.zeros(1, config.network.size))
     episodes = config.population_size * config.episodes
     # A user's parts and listener get tensors too, and may have been written for the CPU.
-    episodes = 1 if config.own_parts or listened else episodes
+    episodes = 1 if config.own_parts or has_listener else episodes
     engine = make_engine(
         config.game, nobody, config.engine, config.device, config.threads, episodes
     )

@@ -87,7 +87,7 @@ def stored_config(path: Path) -> Config:
 
 
 @standard_torch()
-def new_trainer(config: Config, listened: bool = False) -> Trainer:
+def new_trainer(config: Config, has_listener: bool = False) -> Trainer:
     """Make a trainer at generation 0, or refuse the job. It writes nothing."""
     start = None
     if config.init_from:
@@ -97,7 +97,7 @@ def new_trainer(config: Config, listened: bool = False) -> Trainer:
             start = config.network.genome(stored.network.plain(champion.genomes[0]).state_dict())
     if isinstance(config.network, OwnNetwork) and not config.game.action_bounds:
         config.network.check_it_can_choose()
-    trainer = Trainer(config, start, listened)
+    trainer = Trainer(config, start, has_listener)
     trainer.snapshot()  # which reads any file of decisions
     return trainer
 
@@ -106,12 +106,13 @@ class Run:
     """A trainer, and the folder that it has locked until `fit` is over.
 
     A config with no `run_dir` and no `resume` leaves no files, unless `new_folder` asks for a
-    folder in outputs/. A folder is made only once nothing is left to refuse. `listened` says that
-    a user's listener will run between generations.
+    folder in outputs/. A folder is made only once nothing is left to refuse.
     """
 
-    def __init__(self, config: Config, new_folder: bool = False, listened: bool = False) -> None:
-        self._listened = listened
+    def __init__(
+        self, config: Config, new_folder: bool = False, has_listener: bool = False
+    ) -> None:
+        self._has_listener = has_listener
         self.folder = folder.expand(config.run_dir) if config.run_dir else None
         self._events: EventsPosition | None = None
         with ExitStack() as lock:
@@ -120,7 +121,7 @@ class Run:
             else:
                 if self.folder:
                     folder.check_unused(self.folder)
-                self.trainer = new_trainer(config, listened)
+                self.trainer = new_trainer(config, has_listener)
                 if new_folder and not self.folder:
                     self.folder = folder.new_folder(config.label)
                 if self.folder:
@@ -142,17 +143,17 @@ class Run:
                 f"generations={config.generations} is the total to reach, and {self.folder} has "
                 f"already played {snapshot.totals.generations}"
             )
-        trainer = Trainer(config, listened=self._listened)
+        trainer = Trainer(config, has_listener=self._has_listener)
         with blaming(path):
             trainer.restore(snapshot)
         genome = snapshot.champion.genome if snapshot.champion else None
         changed = behaviour and behaviour.has_changed(snapshot.config, genome)
-        if changed and not self._listened:  # with a listener, it may be a curriculum
+        if changed and not self._has_listener:  # with a listener, it may be a curriculum
             raise BadInput(
                 f"{checkpoints.what_has_changed(config)} since {path} was saved, so its "
                 "scores no longer hold; init_from= starts a new run from its champion"
             )
-        if (trainer.take_over(snapshot.config) or changed) and trainer.champion:
+        if (trainer.revalidate_restored(snapshot.config) or changed) and trainer.champion:
             notify(
                 f"the champion plays otherwise than when {path} was saved, so it was validated "
                 f"anew: its score is now {shown(trainer.champion.record.score)}"

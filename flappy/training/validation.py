@@ -24,8 +24,8 @@ from flappy.system.deadline import OutOfTime
 from flappy.system.seeds import checksum, derive
 
 _GROWTH = 4
-_ROUNDS_TO_LEAD = 2  # before the champion's last one
-_ROUNDS_TO_RANK = 3  # for a goal that only ranks players, and ends no run
+_ROUNDS_TO_LEAD = 2  # a lead on fewer short episodes is mostly luck
+_EARLY_ROUNDS = 3  # enough to notice a change, or for a goal that only ranks and ends no run
 _FAIR_COURSES = 50
 _LARGEST_FITNESS = 1e200  # a checkpoint holds no infinity
 
@@ -99,13 +99,13 @@ class Validation:
         rounds = self._tallies.setdefault(checksum(challenger), [firsts[row]])
         try:
             winner = self._contest(challenger, champion)
-        except OutOfTime:  # the rounds that were finished decide
+        except OutOfTime:  # it is kept if it leads on all of the champion's courses
             level = len(self._tallies.get(checksum(champion.genome), ())) - 1 if champion else 0
-            if not champion or (
+            if champion and not (
                 0 <= level < len(rounds) and self._beats(challenger, champion.genome, level)
             ):
-                champion = self._crowned(challenger, 0)
-            winner = self._so_far(champion)
+                raise
+            winner = self._crowned(challenger, len(rounds) - 1)
         went_on, key = len(rounds) > 1, checksum(winner.genome)
         self._tallies = {key: self._tallies.get(key, [])}
         # The tensor engine rounds continuous actions by the batch's shape, and `anew` plays alone.
@@ -129,14 +129,14 @@ class Validation:
             matched and self._beats(challenger, champion.genome, level)
         ):
             return self._complete(challenger, level)
-        return self.extend(champion, level)
+        return self._extended(champion, level)
 
     def _climbs(self, challenger: Tensor, champion: Champion, level: int) -> bool:
         """Whether the challenger plays another round."""
         to_match = self._level(champion)
         if self._has_played_all(challenger, level):
             return False
-        if level >= self._last:  # short episodes: a few say little, and all take long
+        if level >= self._last:  # added rounds; it need lead only in the champion's last ones
             return level + _ROUNDS_TO_LEAD < to_match or self._beats(
                 challenger, champion.genome, level
             )
@@ -146,21 +146,27 @@ class Validation:
             return True
         return level < to_match and self._beats(challenger, champion.genome, level)
 
-    def extend(self, champion: Champion, level: int = 0) -> Champion:
+    def _extended(self, champion: Champion, level: int = 0) -> Champion:
         """The same champion, after at least this round, and as many more as it qualifies for."""
         record = self._complete(champion.genome, max(level, self._level(champion))).record
         return Champion(champion.genome, replace(record, proved=champion.record.proved))
 
-    def anew(self, champion: Champion) -> Champion:
-        """Play its courses again. If they end otherwise, it gets a new record; if not, it stays."""
-        genome, level = champion.genome, self._level(champion)
-        before, self._tallies = self._tallies.get(checksum(genome), [])[: level + 1], {}
+    def anew(self, champion: Champion, quick: bool = False) -> Champion:
+        """Play its courses again. If they end otherwise, it gets a new record; if not, it stays.
+
+        With `quick`, the first few rounds stand for the rest, as long as they end the same.
+        """
+        genome, level, key = champion.genome, self._level(champion), checksum(champion.genome)
+        before, self._tallies = self._tallies.get(key, [])[: level + 1], {}
         with suppress(OutOfTime):
+            early = _EARLY_ROUNDS - 1
+            if quick and len(before) > early and self._tally(genome, early) == before[early]:
+                self._tallies[key] = before
             record = replace(self._crowned(genome, level).record, proved=champion.record.proved)
-            if record == champion.record and before in ([], self._tallies[checksum(genome)]):
-                return champion
-            self.forget_the_goal()
-            return self._complete(genome, 0)
+            if record != champion.record or before not in ([], self._tallies[key]):
+                self.forget_the_goal()
+                return self._complete(genome, 0)
+            return self._extended(champion) if self._goes_on(genome, level) else champion
         return self._so_far(champion)
 
     def passed(self, champion: Champion) -> bool:
@@ -197,7 +203,7 @@ class Validation:
     def _has_played_all(self, genome: Tensor, level: int) -> bool:
         if not self._last <= level < len(self.rounds) - 1:
             return level >= self._last
-        # Validation comes often, so past a fair number of courses only very short ones get more.
+        # Validation comes often, so past a fair number of courses it aims for a fifth of the steps.
         tally = self._tally(genome, level)
         weight = 1 if tally.courses < _FAIR_COURSES else 5
         return not is_short(weight * tally.steps, self._config.validation_steps)
@@ -208,7 +214,7 @@ class Validation:
         tally = self._tally(genome, level)
         if tally.survived == tally.courses and self._survivors_tie:
             return True
-        return self._on_target(tally) and (self.goal is not None or level + 1 < _ROUNDS_TO_RANK)
+        return self._on_target(tally) and (self.goal is not None or level + 1 < _EARLY_ROUNDS)
 
     def _beats(self, genome: Tensor, other: Tensor, level: int) -> bool:
         return self._merit(self._tally(genome, level)) > self._merit(self._tally(other, level))

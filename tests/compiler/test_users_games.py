@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 import torch
 from conftest import ROOT, SMALL, agreement, assert_equal, ending, play, random_population
+from cued_games import write_cued
 from own_games import write_game
 from tensor_programs import awkward, run_compiled
 
@@ -27,6 +28,8 @@ from flappy.models import Actions
 
 CARTPOLE = ["--config-dir", str(ROOT / "examples/cartpole"), "game=cartpole"]
 CARTPOLE_MODULE = ["--game-module", ROOT / "examples/cartpole/game/cartpole.py"]
+TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
+TORCHRUN += ["--local-addr=127.0.0.1"]
 WALK = """
 import math
 import numpy as np
@@ -292,18 +295,18 @@ def test_nothing_compiles_twice_unless_the_cache_is_damaged(walk, monkeypatch, t
         assert len(compiled) == count
 
 
+def test_ranks_give_up_a_wrong_kernel_together(flappy):
+    job = write_cued("if state.time == 50 and type(state.time) is int: coins = coins + 1000")
+    job += ["population_size=12", "generations=2", "max_seconds=99", "hydra.run.dir=run"]
+    subprocess.run([*TORCHRUN, "-m", "flappy", "train", *job], check=True)
+    assert json.loads(Path("run/summary.json").read_text())["test"]["min"] == 1060
+
+
 def test_a_float_game_has_one_history_on_any_threads_and_ranks(train):
     job = [*CARTPOLE, "population_size=100", "model.init.scale=2"]
     one, two = (train(f"run{threads}", *job, f"threads={threads}") for threads in (1, 2))
-    torchrun = [
-        sys.executable,
-        "-m",
-        "torch.distributed.run",
-        "--standalone",
-        "--local-addr=127.0.0.1",
-    ]
     words = [*SMALL, "generations=4", *job, "hydra.run.dir=ranks"]
-    subprocess.run([*torchrun, "--nproc-per-node=2", "-m", "flappy", "train", *words], check=True)
+    subprocess.run([*TORCHRUN, "-m", "flappy", "train", *words], check=True)
     assert ending(one) == ending(two) == ending(Path("ranks"))
     assert json.loads(Path("ranks/summary.json").read_text())["engine"] == "fused"
 

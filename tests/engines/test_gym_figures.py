@@ -9,7 +9,7 @@ import gymnasium
 import pytest
 import torch
 from conftest import load
-from gymnasium.wrappers import FlattenObservation, TimeAwareObservation
+from gymnasium.wrappers import FlattenObservation, TimeAwareObservation, TimeLimit
 
 import flappy as api
 from flappy.checks.errors import Notice
@@ -99,8 +99,9 @@ def test_an_episode_that_ends_by_itself_is_played_to_its_end(environments):
 
 def test_one_that_doesnt_is_cut_and_the_run_says_so(environments, monkeypatch):
     monkeypatch.setattr("flappy.games.environment._LONGEST_AWAITED", 3000)
-    with pytest.warns(Notice, match="did not end by itself, and was cut off after 1,000 steps"):
+    with pytest.warns(Notice) as notes:
         assert result_of(settings("Endless-v7", **FEW | {"generations": 1}))["max"] <= 1000
+    assert "did not end by itself, and was cut off after 1,000 steps" in str(notes[-1].message)
 
 
 def test_max_steps_moves_a_limit_among_the_wrappers():
@@ -118,6 +119,11 @@ def test_max_steps_moves_a_limit_among_the_wrappers():
             config = api.configure(**game, max_steps=steps, threads=1)
             idle = config.network.plain(torch.zeros(config.network.size))
             assert api.evaluate(idle, config, 2)["mean"] == mean
+
+
+def test_a_limit_that_max_steps_doesnt_pass_stays_as_it_is():
+    config = api.configure(game=lambda: TimeLimit(gymnasium.make("MountainCar-v0"), 999), threads=1)
+    assert api.evaluate(config.network.plain(torch.zeros(9)), config, 2)["mean"] == -200
 
 
 def test_an_id_with_no_version_is_the_newest():

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import torch
 from conftest import load
-from cued_games import cued, line_of, write_cued
+from cued_games import QUICK, cued, line_of, write_cued
 from torch import nn
 
 import flappy as api
@@ -90,6 +90,7 @@ def test_a_game_that_mixes_episodes_or_cant_repeat_is_refused_with_its_line(
     [
         "if (rich := coins > 30).any(): coins = torch.where(rich, coins + 2, coins)",
         "if (state.steps > 30).any(): coins = coins + 1",
+        "coins = coins + torch.stack([(c > 99).any() for c in coins.flatten()]).view_as(coins)",
         "random.seed(1); coins = coins + random.randrange(9)",
         "coins = coins + torch.randint(9, (), generator=torch.Generator().manual_seed(1))",
     ],
@@ -143,6 +144,41 @@ def test_a_rule_at_step_900_000_is_judged_in_a_bounded_number_of_steps(monkeypat
     with pytest.raises(api.BadInput, match="another `coins` when it is compiled, at step 900,001"):
         engine.judge(perfect(config), Courses.test(2), config.max_steps)
     assert len(type(config.game).step.__globals__["CALLS"]) < 500
+
+
+def test_the_courses_that_short_episodes_add_are_judged_too():
+    rare = "(state.courses.draw(state.course, 99, 3000) == 0)"
+    config = cued(
+        f"coins = coins + 999 * {rare} * (type(state.time) is int)", steps=3, test_episodes="auto"
+    )
+    result = api.evaluate(config.network.plain(perfect(config).genomes[0]), config)
+    assert result["episodes"] == 20_000 and result["max"] > 999
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "culprit"),
+    [("(state.coins, ", "(state.coins + state.time * (state.cause < 0), ", "def outcome"),
+     ("return state.advanced(", "state = replace(state, coins=state.coins + (state.cause < 0))\n"
+      "        return state.advanced(", "def step")],
+)  # fmt: skip
+def test_a_winner_whose_score_goes_on_changing_is_refused(old, new, culprit):
+    write_cued()
+    code = (path := Path("mine/game/cued.py")).read_text().replace(old, new)
+    path.write_text(code.replace("(~right).int()", "(~right).int() - (right & (coins > 40)).int()"))
+    with pytest.raises(api.BadInput, match=f"{line_of(culprit)}: the dead must stay dead"):
+        api.train(api.configure("mine", game="cued", **QUICK))
+
+
+def test_a_field_may_have_a_dtype_that_numpy_lacks():
+    write_cued()
+    code = (path := Path("mine/game/cued.py")).read_text()
+    path.write_text(
+        code.replace("0, 9).int()", "0, 9).bfloat16()").replace(
+            "(state.coins, ", "(state.coins.int(), "
+        )
+    )
+    reported, true, _ = reported_and_true(api.configure("mine", game="cued", **QUICK))
+    assert reported == true
 
 
 def test_a_run_is_not_solved_by_a_wrong_kernel():

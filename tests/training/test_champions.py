@@ -1,6 +1,7 @@
 """The default fitness, and which player a user's own fitness makes champion."""
 
 import functools
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,7 @@ from own_games import WALK, write_game, write_subclass
 
 import flappy as api
 from flappy.evolution.fitness import score_then_steps
-from flappy.evolution.own_state import understudy
+from flappy.evolution.own_state import isolated_copy
 from flappy.games import WON, Outcome
 from flappy.training.loop import Trainer
 
@@ -87,7 +88,7 @@ def test_validation_leaves_a_fitnesss_own_log_alone():
     assert walker(fitness=logged_cost) == -100 and LOG == [30] * 6
 
 
-def test_an_understudy_changes_nothing_that_the_code_keeps():
+def test_an_isolated_copy_changes_nothing_that_the_code_keeps():
     class Counter:
         def __init__(self):
             self.seen = {"calls": []}
@@ -103,7 +104,20 @@ def test_an_understudy_changes_nothing_that_the_code_keeps():
         functools.partial(Counter.__call__, counter),
         lambda: counter(),
     ):
-        assert understudy(code)() == 1 and not counter.seen["calls"]
+        assert isolated_copy(code)() == 1 and not counter.seen["calls"]
+
+
+def test_nor_a_table_a_tally_or_what_a_comprehension_reaches():
+    table, tally = torch.zeros(1), Counter(calls=2)
+
+    def fitness():
+        table.add_(1)
+        tally["calls"] += 1
+        return [LOG.append(tally["calls"]) or len(LOG) for _ in "1"], tally["calls"] or unset
+
+    LOG.clear()
+    assert isolated_copy(fitness)() == ([1], 3) and (table, tally["calls"], LOG) == (0, 2, [])
+    unset = None
 
 
 def test_the_games_goal_comes_before_the_fitness():

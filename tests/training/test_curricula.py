@@ -3,16 +3,19 @@
 import json
 import os
 import warnings
+from functools import partial
 from pathlib import Path
 
 import pytest
 import torch
 from conftest import load
-from cued_games import aim, cued, write_cued
+from cued_games import QUICK, aim, cued, write_cued
 from torch import nn
 
 import flappy as api
 from flappy.checks.errors import Notice
+from flappy.games.bird import rules
+from flappy.games.control import pendulum
 
 pytestmark = pytest.mark.usefixtures("flappy")
 
@@ -82,6 +85,30 @@ def test_a_change_to_what_a_model_reads_is_played(engine):
     assert rows[1].champion_score > 60 and max(rows[2].best, rows[2].champion_score) < 9
 
 
+@pytest.mark.filterwarnings("ignore::flappy.checks.errors.Notice")
+@pytest.mark.parametrize("what", ["a field", "a bird's function", "a pendulum's", "a buffer"])
+def test_so_is_a_change_to_one_of_our_games_or_to_the_module(what, monkeypatch):
+    histories, job = [], {"population_size": 60, "max_steps": 60, "generations": 3}
+    job |= {"validation_episodes": 8, "target_score": None}
+    for engine in ("auto", "tensor"):
+        model = nn.Sequential(nn.Linear(5, 1), nn.BatchNorm1d(1, affine=False))
+        more = {"a pendulum's": {"game": "pendulum"}, "a buffer": {"model": model}}.get(what, {})
+        config = api.configure(**job, **more, engine=engine)
+        with monkeypatch.context() as patch:
+            change = {
+                "a field": partial(object.__setattr__, config.game, "gravity", 1.5),
+                "a bird's function": partial(
+                    patch.setattr, rules, "move", lambda u, now: now._replace(x=3)
+                ),
+                "a pendulum's": partial(patch.setattr, pendulum, "wrapped", lambda x: 9 + 0 * x),
+                "a buffer": partial(model[1].running_mean.fill_, 1e6),
+            }[what]
+            rows, _ = changing(config, change)
+        histories.append([row.champion_score for row in rows])
+    assert histories[0] == pytest.approx(histories[1], rel=1e-4)
+    assert histories[0][2] < histories[0][1]
+
+
 @pytest.mark.parametrize("by", ["listener", "fitness"])
 def test_the_champion_follows_a_moving_target(by):
     def move(*given):
@@ -135,6 +162,15 @@ def test_a_resume_measures_the_champion_again(flappy):
     assert "validated anew: its score is now 99" in result.err
     assert load("run/last.pt")["validation"]["score"] == 99
     assert json.loads(Path("run/summary.json").read_text())["test"]["mean"] == 99
+
+
+def test_a_goal_that_a_listener_lowers_is_met():
+    write_cued(top="GOAL = [999]")
+    code = (path := Path("mine/game/cued.py")).read_text()
+    path.write_text(code.replace("return None", "return flappy.Goal(GOAL[0])"))
+    config = api.configure("mine", game="cued", **QUICK | {"generations": 9})
+    rows, _ = changing(config, lambda: type(config.game).step.__globals__["GOAL"].insert(0, 9))
+    assert len(rows) == 2
 
 
 def test_a_curriculum_resumes_at_another_level():

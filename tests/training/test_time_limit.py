@@ -59,6 +59,16 @@ def test_a_validation_and_a_test_that_are_cut_short_say_what_they_rest_on(flappy
     assert load("run/champion.pt")["validation"]["courses"] == summary()["test"]["episodes"] == 16
 
 
+def test_a_resume_finishes_that_validation(flappy, out_of_time):
+    late = [True]
+    out_of_time(lambda courses: late and len(courses) > 40)
+    job = [*write_cued(), *CUED, "target_score=9", "validation_episodes=256", "max_seconds=0.001"]
+    flappy("train", *job, "hydra.run.dir=run")
+    late.clear()
+    flappy("train", "resume=run", "max_seconds=null", "--game-module", "mine/game/cued.py")
+    assert (summary()["stop"], summary()["generations"]) == ("solved", 1)
+
+
 def test_a_generation_that_is_given_up_leaves_no_trace_on_a_resume(flappy, train, out_of_time):
     job = ["game=pendulum", "max_steps=20", "generations=6"]
     whole, generations = train("whole", *job), itertools.count(1)

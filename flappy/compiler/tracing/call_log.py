@@ -64,12 +64,12 @@ class CallLog(TorchFunctionMode):
         key = [func, *map(self._key, (*args, *kwargs.items()) if kwargs else args)]
         if self._next is None:
             result = func(*args, **kwargs or {})
-            self._calls.append((key, result, [*map(id, tensors_in(result))]))
-        elif self._next == len(self._calls) or self._calls[self._next][0] != key:
-            raise _Changed
-        else:
+            self._calls.append((key, result, made := [*map(id, tensors_in(result))]))
+        elif self._next < len(self._calls) and self._calls[self._next][0] == key:
+            _, result, made = self._calls[self._next]
             self._next += 1
-        _, result, made = self._calls[(self._next or 0) - 1]
+        else:
+            raise _Changed
         self._ours.update(made)
         if func in _SHARING_MEMORY:  # NumPy may write into it unseen
             self._ours.discard(id(args[0]))
@@ -83,6 +83,8 @@ class CallLog(TorchFunctionMode):
             if kind is int:
                 self.integers.add(value)
             return kind, value
+        if issubclass(kind, int):  # such as an IntEnum
+            return int, int(value)
         if issubclass(kind, tuple | list):
             return kind, *map(self._key, value)
         if kind is slice:

@@ -52,11 +52,11 @@ class Objective(Protocol):
     ) -> Champion | None:
         """The champion so far, or someone better from this generation."""
 
-    def revalidate(self, champion: Champion) -> Champion:
-        """Bring the champion's record up to date, after the target has changed."""
+    def forget_who_was_tried(self) -> None:
+        """Let anyone be a candidate again, since the target has changed."""
 
-    def validate_anew(self, champion: Champion) -> Champion:
-        """Measure it again, since the rules may have changed. It is the same object if not."""
+    def validate_anew(self, champion: Champion, quick: bool = False) -> Champion:
+        """Measure it again, by the present rules and target. If nothing differs, it is returned."""
 
     def due(self, champion: Champion, generation: int) -> bool:
         """Whether this generation may bring a new champion."""

@@ -1,6 +1,7 @@
 """Imitation: fitness is the share of recorded decisions that a network would have made too."""
 
 import functools
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from flappy.engines import Engine
 from flappy.interop import decisions
 from flappy.models import Population
 from flappy.runs.report import Champion, Record
+from flappy.system import deadline
 from flappy.training.objectives.base import Findings, Scored
 
 _MOST_IMBALANCE = 5  # the commoner decision weighs at most this many times the other, all told
@@ -95,10 +97,11 @@ class Imitation:
         record = Record(courses=0, score=fitness, steps=0, survival=float(fitness == 1))
         return Champion(scored.genomes[best].cpu().clone(), record)
 
-    def revalidate(self, champion: Champion) -> Champion:
-        return champion
+    def forget_who_was_tried(self) -> None:
+        pass
 
-    def validate_anew(self, champion: Champion) -> Champion:
+    @deadline.within(math.inf)  # one player takes no time
+    def validate_anew(self, champion: Champion, quick: bool = False) -> Champion:
         again = self.choose_champion(self.score(champion.genome[None], 0), None, 0)
         assert again
         return (

@@ -9,6 +9,7 @@ from typing import Any
 from torch import Tensor
 
 from flappy.analysis.evaluation import Progress
+from flappy.checks.lines import is_the_users
 from flappy.checks.own import Own
 from flappy.checks.parsing import parse
 from flappy.config.sections import Episodes, PlaySettings
@@ -121,14 +122,14 @@ class Play:
         every = 1 << (most.bit_length() - 1)  # a power of two, so that it stays for a while
         return generation % min(every, config.validation.every) == 0
 
-    def revalidate(self, champion: Champion) -> Champion:
+    def forget_who_was_tried(self) -> None:
         self._validated = ()
-        return self._validation.extend(champion)
 
-    def validate_anew(self, champion: Champion) -> Champion:
-        if self._validation.passed(champion):  # the goal itself may have moved
+    def validate_anew(self, champion: Champion, quick: bool = False) -> Champion:
+        stated = is_the_users(self._config.game.solved_when.__module__)
+        if stated or self._validation.passed(champion):  # the goal itself may have moved
             self._validation.forget_the_goal()
-        if (again := self._validation.anew(champion)) is not champion:
+        if (again := self._validation.anew(champion, quick)) is not champion:
             self._validated = ()
         return again
 

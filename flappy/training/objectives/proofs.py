@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from flappy.checks.parsing import parse
+from flappy.engines.distributed.sharded import ShardedEngine
 from flappy.games.interfaces import Provable, required
 from flappy.models import Population
 from flappy.runs.report import Champion
@@ -60,7 +61,8 @@ class ProvedPlay(DrilledPlay):
         return None
 
     def _proving(self, states: int) -> None:
-        deadline.check()
+        if not isinstance(self._engine, ShardedEngine):  # ranks must stop together, and can't here
+            deadline.check()
         self._progress(f"proving: {states:,} states")
 
     def reached(self, champion: Champion) -> str | None:
