@@ -45,7 +45,7 @@ Check = Callable[[], None]  # raises if it is time to stop
 _THOROUGH, _BRIEF = 500_000, 2000  # for a user's code, and for ours
 THOROUGH_SECONDS = 2  # about
 _NUMBERS_A_CALL = 2000  # that take as long as a call does
-_CONTRACT_COST = 10  # of trying a step, in plain steps
+_COMPARISON_COST, _CONTRACT_COST = 4, 10  # of judging a step, in plain steps
 _FEW_COURSES = 16
 _SPARSE_STEPS, _MOST_NAMED = (8, 256), 64
 _ROUNDED_SHARE = 0.02  # of the episodes; more would not be chance
@@ -89,7 +89,9 @@ def judge_kernel(
     reach = min(max_steps, budget.steps(len(courses)))
 
     # Two plays that end alike cost less than comparing each step, and are as good for the figures.
-    if not _end_alike(game, begin, as_written, policy, courses, reach, max_steps):
+    if differing := _differences_at(reach, game, (begin, as_written), policy, courses, max_steps):
+        if differing == {"floats"}:  # as they soon do in most games of floats
+            reach //= _COMPARISON_COST
         trial.follow(begin(policy, courses), range(reach))
     with suppress(deadline.OutOfTime):
         ends = _skipped(scouts, max_steps, deadline.check).steps.flatten().tolist()
@@ -138,20 +140,18 @@ def _some_times(
     return sorted(step - 1 for step in steps if 0 < step <= last)
 
 
-def _end_alike(
-    game: Game,
-    begin: Begin,
-    as_written: Begin,
-    policy: Policy,
-    courses: Courses,
-    time: int,
-    last: int,
-) -> bool:
-    """Whether the outcomes at this time are the same; and the states, if the episodes go on."""
-    ends = [_skipped(start(policy, courses), time).to(_CPU) for start in (begin, as_written)]
-    going_on = ((ends[0].cause == ALIVE) & (time < last)).flatten().nonzero()
-    found, wanted = (named_outcome(game, end) | selected(named(end), going_on) for end in ends)
-    return not outside(found, wanted, wanted)
+def _differences_at(
+    time: int, game: Game, engines: Iterable[Begin], policy: Policy, courses: Courses, last: int
+) -> set[str]:
+    """How two plays differ: in "outcome", or in the "integers" or "floats" of the living."""
+    found, wanted = (_skipped(begin(policy, courses), time).to(_CPU) for begin in engines)
+    ours, theirs = named_outcome(game, found), named_outcome(game, wanted)
+    if outside(ours, theirs, theirs):
+        return {"outcome"}
+    going_on = ((found.cause == ALIVE) & (time < last)).flatten().nonzero()
+    ours, theirs = (selected(state.tensors(), going_on) for state in (found, wanted))
+    names = outside(ours, theirs, theirs)
+    return {"floats" if ours[name].is_floating_point() else "integers" for name in names}
 
 
 @torch.no_grad()

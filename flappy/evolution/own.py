@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
@@ -18,9 +19,9 @@ from flappy.evolution.selection import ranking
 from flappy.games import Outcome
 from flappy.system import seeds
 
-# "population": a player's fitness depends on the others, or on earlier calls.
-# "individual": it depends on that player's episodes alone. "cost": and falls as the score rises.
-FitnessKind = Literal["population", "individual", "cost"]
+# A player's fitness depends on its own episodes alone, or on the others or on earlier calls too.
+# A *cost* falls as the score rises.
+FitnessKind = Literal["individual", "individual cost", "population", "population cost"]
 
 
 def fitness(own: Own, outcome: Outcome, seed: int, training: bool = False) -> Tensor:
@@ -52,15 +53,20 @@ def fitness_kind(own: Own, outcome: Outcome, values: Tensor, seed: int) -> Fitne
         copies = outcome.map(lambda facts: facts[row].expand_as(facts))
         return fitness(own, replace(copies, score=copies.score + more_score), seed)[row]
 
-    try:
-        if not all(torch.allclose(among_copies(r), values[r], 1e-6, 0) for r in (best, worst)):
-            return "population"
+    with suppress(OwnCodeFailed):
+        alone = all(torch.allclose(among_copies(r), values[r], 1e-6, 0) for r in (best, worst))
         # Validation has other numbers of individuals and of courses.
-        if fitness(own, outcome.map(lambda facts: facts[best].repeat(1, 2)), seed).isnan().any():
-            return "population"
-        return "cost" if among_copies(best, 1).mean() < means[best] else "individual"
-    except OwnCodeFailed:
-        return "population"
+        one = outcome.map(lambda facts: facts[best].repeat(1, 2))
+        if alone and not fitness(own, one, seed).isnan().any():
+            falls = among_copies(best, 1).mean() < means[best]
+            return "individual cost" if falls else "individual"
+    with suppress(OwnCodeFailed):  # does the highest score come last, and the lowest first?
+        score = outcome.score.clone()
+        score[best], score[worst] = outcome.score.amax(0) + 1, outcome.score.amin(0) - 1
+        swapped = ranking(fitness(own, replace(outcome, score=score), seed).mean(1))
+        if (swapped[0], swapped[-1]) == (worst, best):
+            return "population cost"
+    return "population"
 
 
 def selection(own: Own, fitness: Tensor, count: int, generator: Generator) -> Tensor:

@@ -65,7 +65,11 @@ class Validation:
 
     @property
     def by_fitness(self) -> bool:
-        return self.own_fitness in ("individual", "cost")
+        return self.own_fitness not in (None, "population")
+
+    @property
+    def score_is_a_cost(self) -> bool:
+        return self.own_fitness in ("individual cost", "population cost")
 
     @property
     def goal(self) -> Goal | None:
@@ -77,7 +81,7 @@ class Validation:
     @functools.cached_property
     def _games_goal(self) -> Goal | None:
         game = self._config.game
-        if self.own_fitness == "cost" and type(game).solved_when is Game.solved_when:
+        if self.score_is_a_cost and type(game).solved_when is Game.solved_when:
             return None  # that guess at a goal takes a high score to be good
         if not isinstance(goal := game.solved_when(self._config.max_steps), Goal | None):
             raise BadInput(f"{game.name}'s `solved_when` must return a Goal or None")
@@ -265,6 +269,8 @@ class Validation:
         """For each episode [N, E]; zeros unless a user's fitness chooses the champion."""
         if not (self.by_fitness and isinstance(code := self._config.fitness, Own)):
             return torch.zeros_like(outcome.steps)
+        if self.own_fitness == "population cost":  # it means nothing without the others
+            return -outcome.score.double()
         values = own.fitness(code, outcome, derive(self._config.seed, "validation fitness", level))
         finite = values.nan_to_num(-_LARGEST_FITNESS).clamp(-_LARGEST_FITNESS, _LARGEST_FITNESS)
         return finite.expand_as(outcome.steps)

@@ -69,6 +69,7 @@ def logged_cost(outcome):
     [
         lambda outcome: -outcome.score,
         lambda outcome: -outcome.score.amax(1),
+        lambda outcome: outcome.score.float().mean() - outcome.score,
         lambda outcome: torch.rand(outcome.score.shape) - outcome.score,
     ],
 )

@@ -101,7 +101,7 @@ class Play:
 
     def _after_learning_the_fitness(self, champion: Champion | None) -> Champion | None:
         self._validation.own_fitness = self._kind_of_fitness()
-        if self._validation.own_fitness == "cost":
+        if self._validation.score_is_a_cost:
             self._validation.forget_the_goal()
         self.note = self._first_note()
         return (
@@ -147,7 +147,7 @@ class Play:
         self._validated = parse(tuple[int, ...], state.get("validated"), "validated")
         kind = parse(own.FitnessKind | None, state.get("own_fitness"), "own_fitness")
         self._validation.own_fitness = kind
-        if kind == "cost":
+        if self._validation.score_is_a_cost:
             self._validation.forget_the_goal()
         self.note = self._first_note()
         most = self._config.episodes
