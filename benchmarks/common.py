@@ -18,16 +18,24 @@ from flappy.training.run import plan
 
 ROOT = Path(__file__).parents[1]
 # Games from outside the package, as users write them, and the folder of each.
+LARGE_GAMES = dict.fromkeys(
+    ("blocks", "bricks", "gems", "sheepdog", "wildfire"), ROOT / "benchmarks/games"
+)
 OWN_GAMES = {
     **{name: ROOT / "examples" / name for name in ("cartpole", "xor")},
-    **{path.stem: path.parents[1] for path in sorted(ROOT.glob("benchmarks/games/game/*.py"))},
+    **{
+        path.stem: path.parents[1]
+        for path in sorted(ROOT.glob("benchmarks/games/game/*.py"))
+        if path.stem not in LARGE_GAMES
+    },
 }
 
 
 def config(*arguments: str) -> Config:
     """As `flappy train` would read these overrides."""
     settings = overrides.read(arguments)[0]
-    return plan(settings, OWN_GAMES.get(str(settings.get("game")))).single_config()
+    folder = (OWN_GAMES | LARGE_GAMES).get(str(settings.get("game")))
+    return plan(settings, folder).single_config()
 
 
 def trained(settings: Config) -> tuple[Trainer, Population]:
