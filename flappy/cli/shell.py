@@ -32,7 +32,7 @@ def command(program: str, *arguments: object) -> str:
 
 
 def announcing_compilation(quiet: bool = False) -> AbstractContextManager[None]:
-    from flappy.kernels import on_first_compile  # the menu needs `command` without numba
+    from flappy.compiler.cpu.cache import on_first_compile  # the menu must load quickly
 
     def announce() -> None:
         if not quiet or sys.stderr.isatty():

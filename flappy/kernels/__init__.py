@@ -8,20 +8,18 @@ write into arrays that the caller passes, so they need no reference counting.
 import functools
 import hashlib
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
-from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
-_GAME_EVENT = "flappy:compile"
 
 
 def inlined(function: F) -> F:
@@ -73,26 +71,3 @@ def cache_folder() -> Path | None:
     with suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
     return folder if os.access(folder, os.W_OK) else None
-
-
-def announce_compilation() -> None:
-    """Tell `on_first_compile` of code that numba is not the one to compile."""
-    with event.trigger_event(_GAME_EVENT):
-        pass
-
-
-@contextmanager
-def on_first_compile(announce: Callable[[], None]) -> Iterator[None]:
-    """Call `announce` once, if a kernel is missing from the cache."""
-    once = functools.cache(announce)
-
-    class Listener(event.Listener):
-        def on_start(self, _: event.Event) -> None:
-            once()
-
-        def on_end(self, _: event.Event) -> None:
-            pass
-
-    numbas, ours = (event.install_listener(e, Listener()) for e in ("numba:compile", _GAME_EVENT))
-    with numbas, ours:
-        yield

@@ -13,8 +13,8 @@ import llvmlite.binding as llvm
 from numba.core.compiler_lock import global_compiler_lock
 
 from flappy.compiler.cpu import loop
+from flappy.compiler.cpu.cache import announce_compilation, cache_folder
 from flappy.compiler.step import Step
-from flappy.kernels import announce_compilation, cache_folder
 
 _POINTER, _INT = ctypes.c_void_p, ctypes.c_int32
 _PLAY = ctypes.CFUNCTYPE(None, *[_POINTER] * 3, *[_INT] * 6, _POINTER)  # it releases the GIL

@@ -10,10 +10,16 @@ from flappy.compiler.step import Step
 from flappy.games import ALIVE, Courses, Game
 from flappy.games.actions import blank_record
 from flappy.games.interfaces import Advance
-from flappy.kernels.vectors import aligned_zeros
 from flappy.models import Policy
 
 _LONGEST_RUN = 16
+_CACHE_LINE = 64  # bytes
+
+
+def _aligned_zeros(size: int) -> np.ndarray:
+    """So many bytes, which start on a cache line. NumPy doesn't promise that."""
+    room = np.zeros(size + _CACHE_LINE, np.uint8)
+    return room[-room.ctypes.data % _CACHE_LINE :][:size]
 
 
 class CpuRollout(Episodes):
@@ -35,7 +41,7 @@ class CpuRollout(Episodes):
         return actions
 
     def player(self, episodes: range) -> Advance:
-        memory = aligned_zeros(self._kernel.memory_bytes // 4)
+        memory = _aligned_zeros(self._kernel.memory_bytes)
 
         def advance(live: np.ndarray, start: int, stop: int, actions: np.ndarray | None) -> None:
             if start == 0:  # many die early, and loading their weights would cost the most

@@ -33,12 +33,21 @@ from flappy.compiler.scalar.arithmetic import (
 )
 from flappy.compiler.scalar.division import shift_left, shift_right
 from flappy.compiler.scalar.program import BOOL, F32, F64, I32, Value
-from flappy.models.kernel import TANH_BOTTOM, TANH_LIMIT, TANH_TOP
 
 # Split so that a whole multiple of each early part is exact.
 _HALF_PI_PARTS = (1.5703125, 4.837512969970703125e-4, 7.54978995489188e-8)
 _LOG_2_PARTS = (0.693359375, math.log(2) - 0.693359375)
 _LARGEST_QUICK_ANGLE = 8192
+# tanh(x) = x * top(x²) / bottom(x²): a minimax fit within 6e-7, highest powers first.
+_TANH_TOP = (1.1577884910583323e-05, 0.002965142858320869, 0.12938975533097438, 1)
+_TANH_BOTTOM = (
+    2.5064723264389375e-07,
+    0.000240645211426077,
+    0.02387377014784219,
+    0.46272237191099214,
+    1,
+)
+_TANH_LIMIT = 7.9  # beyond it, the fit gives ±1
 _TANH_IS_ONE = 8.66434  # in torch's float32, from here on
 
 
@@ -116,9 +125,9 @@ def tanh(x: Value) -> Value:
 
 def nearly_tanh(x: Value) -> Value:
     """For networks. It stops 5e-7 short of ±1, as in the kernels that are written by hand."""
-    x = clamp(x, -TANH_LIMIT, TANH_LIMIT)
+    x = clamp(x, -_TANH_LIMIT, _TANH_LIMIT)
     square = mul(x, x)
-    return divide(mul(x, _polynomial(square, TANH_TOP)), _polynomial(square, TANH_BOTTOM))
+    return divide(mul(x, _polynomial(square, _TANH_TOP)), _polynomial(square, _TANH_BOTTOM))
 
 
 def sigmoid(x: Value) -> Value:
