@@ -48,11 +48,10 @@ def kernels() -> list[Any]:
     with event.install_recorder("numba:compile") as recorder:
         for job in JOBS:
             game, player = nobody_in(job)
-            engine = make_engine(game, player, "fused", "cpu")
+            make_engine(game, player, "fused", "cpu")
             for pilot in pilots(game)[:1]:
                 make_engine(game, Pilot(pilot), "fused", "cpu")
             if job == "model=dense":
-                engine.count_positive(player, torch.zeros(1, 5))
                 required(game, Provable).prove(player, 1000, lambda states: None)
     compiled = {record.data["dispatcher"] for _, record in recorder.buffer}
     return [dispatcher for dispatcher in compiled if dispatcher.targetoptions.get("nogil")]

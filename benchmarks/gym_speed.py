@@ -15,7 +15,7 @@ import numpy as np
 from benchmarks.common import config, machine
 from benchmarks.speed import race
 from flappy.engines import Engine
-from flappy.engines.gym import for_a_worker
+from flappy.engines.worker_networks import for_a_worker
 from flappy.environments.spaces import chooser
 from flappy.games import Courses
 from flappy.models import Population

@@ -55,7 +55,7 @@ watch_seconds: 10       # and for at most this long
 seed: 0
 name: null     # ends the run folder's name
 device: auto   # auto, cpu or cuda
-engine: auto   # auto, tensor, fused or graphs
+engine: auto   # auto, tensor or fused
 threads: null  # null: every core, or OMP_NUM_THREADS
 
 data: null       # a CSV of decisions to imitate, in place of playing

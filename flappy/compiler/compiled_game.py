@@ -15,9 +15,9 @@ from flappy.compiler.step import Step
 from flappy.compiler.step_tracer import trace_step
 from flappy.compiler.tracing.refusals import refusal
 from flappy.games import Courses, Game
+from flappy.games.authorship import has_our_rules
 from flappy.games.base import MAX_STEPS
 from flappy.games.contract import draws_at
-from flappy.games.originals import is_original
 from flappy.models import Pilot, Policy, Population
 from flappy.models.own import OwnNetwork
 from flappy.system.torch_state import standard_torch
@@ -87,7 +87,7 @@ class CompiledGame(Generic[R]):
 
     def _key(self, policy: Policy, max_steps: int) -> Hashable:
         network = policy.network if isinstance(policy, Population) else None
-        game = (type(self._game), repr(self._game)) if is_original(self._game) else id(self._game)
+        game = (type(self._game), repr(self._game)) if has_our_rules(self._game) else id(self._game)
         model = id(network) if isinstance(network, OwnNetwork) else network
         return game, model, self._rollout, self._device, self._horizon(max_steps)
 

@@ -18,7 +18,7 @@ from flappy.compiler.tracing.modes import traced_call
 from flappy.compiler.tracing.trace import Trace, Values, unseen
 from flappy.models import Network
 from flappy.models.dense import DenseNetwork
-from flappy.models.forwards import check_layers
+from flappy.models.forwards import check_supported
 from flappy.models.layers import weighted_sum
 from flappy.models.settings import ACTIVATIONS
 
@@ -50,7 +50,7 @@ def decision(trace: Trace, network: Network, seen: Values) -> list[Value]:
     """The logits for an observation [1, 1, ...], and after them the network's new memory."""
     program, trace.in_network = trace.program, True
     if isinstance(network, DenseNetwork) and network.multiply_adds > MOST_TRACED:
-        check_layers(network)
+        check_supported(network)
         values = lookup.array(list(seen.flat))
         for loop in _loops(trace, network):
             values = program.make("layer", F32, (values,), loop)

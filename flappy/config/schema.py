@@ -37,6 +37,8 @@ class Config(DisplaySettings, ImitationSettings, DrillSettings):
             for key in data.keys() & {"resume", "run_dir"}:
                 raise unknown_key(key, [])
             data = {**data, "game": _without_needless_frame(data.get("game"))}
+            if data.get("engine") == "graphs":  # which runs stored by older versions may name
+                data["engine"] = "auto"
             for use, steps in _STEPS.items():
                 if data.get(f"{use}_steps") == "auto":
                     data[f"{use}_steps"] = steps if data.get(f"{use}_episodes") == "auto" else None
@@ -56,8 +58,7 @@ class Config(DisplaySettings, ImitationSettings, DrillSettings):
         """This config, without any need for a GPU that this machine lacks."""
         if torch.cuda.is_available():
             return self
-        engine = "auto" if self.engine == "graphs" else self.engine
-        return replace(self, engine=engine, device="auto" if self.device == "cuda" else self.device)
+        return replace(self, device="auto" if self.device == "cuda" else self.device)
 
     @property
     def own_parts(self) -> list[Own]:

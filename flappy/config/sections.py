@@ -77,7 +77,7 @@ class RunSettings(Checked):
     seed: Annotated[int, Field(ge=0, le=2**63 - 1)]
     name: Annotated[str, Field(min_length=1, max_length=200)] | None
     device: Literal["auto", "cpu", "cuda"]
-    engine: Literal["auto", "tensor", "fused", "graphs", "gym"]
+    engine: Literal["auto", "tensor", "fused", "gym"]
     threads: Annotated[int, Field(ge=1, le=256)] | None
     init_from: str | None
 

@@ -9,7 +9,6 @@ from flappy.engines.automatic import AutomaticEngine
 from flappy.engines.base import Engine, Segment, plays_users_code
 from flappy.engines.fused import FusedEngine
 from flappy.engines.fused_gpu import FusedGpuEngine
-from flappy.engines.graphs import GraphEngine
 from flappy.engines.tensor import TensorEngine
 from flappy.games import Courses, Game
 from flappy.games.environment import Environment
@@ -38,19 +37,16 @@ def make_engine(
     for the CPU; and otherwise the GPU. Unless it is `quiet`, it says why `engine=auto` has had to
     take the tensor engine.
     """
-    on_gpu = device == "cuda" or engine == "graphs"
+    on_gpu = device == "cuda"
     if on_gpu and not torch.cuda.is_available():
-        wanted = "device=cuda" if device == "cuda" else "engine=graphs"
-        raise BadInput(f"{wanted}, but PyTorch finds no CUDA GPU here")
-    if on_gpu and device == "cpu":
-        raise BadInput("engine=graphs needs device=cuda")
+        raise BadInput("device=cuda, but PyTorch finds no CUDA GPU here")
     if isinstance(policy, Pilot) and policy.name not in pilots(game):
         known = ", ".join(pilots(game)) or "no pilots"
         raise BadInput(f"unknown pilot {policy.name}; {game.name} has {known}")
     threads = threads or default_threads()
     if isinstance(game, Environment):
         if on_gpu or engine not in ("auto", "gym"):
-            wanted = "device=cuda" if device == "cuda" else f"engine={engine}"
+            wanted = "device=cuda" if on_gpu else f"engine={engine}"
             raise BadInput(f"{wanted} doesn't fit: Gymnasium plays on the gym engine, on the CPU")
         game.recipe()  # which says so if Gymnasium is missing
         from flappy.engines.gym import GymEngine
@@ -71,13 +67,13 @@ def make_engine(
 def _ready(game: Game, policy: Policy, name: str, place: str, threads: int, quiet: bool) -> Engine:
     """The engine, after one step of play, for which it compiles what it needs."""
     device = torch.device(place)
-    engine: Engine = (GraphEngine if name == "graphs" else TensorEngine)(game, device, threads)
+    engine: Engine = TensorEngine(game, device, threads)
     if name in ("fused", "auto"):
         fused = FusedGpuEngine(game, device) if place == "cuda" else FusedEngine(game, threads)
         engine = AutomaticEngine(fused, engine, quiet) if name == "auto" else fused
     try:
         engine.play(policy[:1], Courses.test(1), max_steps=1)
     except Unsupported as reason:
-        other = "; or use engine=tensor" * (name in ("fused", "graphs"))
+        other = "; or use engine=tensor" if name == "fused" else ""
         raise BadInput(f"engine={name} doesn't fit: {reason}{other}") from None
     return engine

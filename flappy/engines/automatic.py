@@ -3,12 +3,10 @@
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
-from torch import Tensor
-
 from flappy.checks.errors import BadInput, BrokenContract, Unsupported, notify
 from flappy.engines.base import TRACE_STEPS, Engine, Segment
 from flappy.games import Courses, Outcome
-from flappy.models import Policy, Population
+from flappy.models import Policy
 
 T = TypeVar("T")
 
@@ -52,9 +50,6 @@ class AutomaticEngine:
         while segment := self._attempt(next_segment):
             first = segment.end.time
             yield segment
-
-    def count_positive(self, population: Population, rows: Tensor) -> Tensor:
-        return self._engine.count_positive(population, rows)
 
     def _attempt(self, work: Callable[[Engine], T]) -> T:
         try:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from flappy.checks.lines import is_the_users
 from flappy.games import ALIVE, Courses, Game, Outcome
-from flappy.games.originals import changes
+from flappy.games.authorship import has_our_rules
 from flappy.models import Policy, Population
 from flappy.models.own import OwnNetwork
 
@@ -59,9 +59,6 @@ class Engine(Protocol):
     def play(self, policy: Policy, courses: Courses, max_steps: int) -> Outcome:
         """Play every individual on every course, until it dies or has taken `max_steps` steps."""
 
-    def count_positive(self, population: Population, rows: Tensor) -> Tensor:
-        """Count, for each individual, the observations [N, values] that give a logit above 0."""
-
     def trace(
         self,
         policy: Policy,
@@ -78,7 +75,7 @@ def plays_users_code(game: Game, policy: Policy) -> bool:
     methods = (game.reset, game.observe, game.act, game.step, game.outcome)
     theirs = any(is_the_users(getattr(part, "__module__", "")) for part in (type(game), *methods))
     own_model = isinstance(policy, Population) and isinstance(policy.network, OwnNetwork)
-    return theirs or own_model or bool(changes(game))
+    return theirs or own_model or not has_our_rules(game)
 
 
 def segments(playback: Playback, max_steps: int, every: int, first: int) -> Iterator[Segment]:

@@ -22,8 +22,7 @@ from flappy.engines.workers import Workers
 from flappy.games import ALIVE, Courses, Game, Outcome, State
 from flappy.games.actions import blank_record
 from flappy.games.interfaces import Fused, Rollout, offered
-from flappy.models import Policy, Population, expressed, forwards
-from flappy.models import kernel as dense
+from flappy.models import Policy, expressed
 
 CHUNK_BYTES = 2**24  # of games in play, for each thread
 
@@ -93,27 +92,6 @@ class FusedEngine:
 
         memory = getattr(rollout, "memory", torch.zeros(*first.cause.shape, 0))
         return Playback(first, record, lambda: memory, getattr(rollout, "integers", ()))
-
-    def count_positive(self, population: Population, rows: Tensor) -> Tensor:
-        with suppress(Unsupported):
-            forwards.check_supported(population.network)
-            if forwards.is_dense(population.network):
-                return self._count_in_lanes(expressed(population), rows)
-        return TensorEngine(self.game, self.device, 1).count_positive(population, rows)
-
-    def _count_in_lanes(self, population: Population, rows: Tensor) -> Tensor:
-        network, genomes = population.network, population.genomes.contiguous().numpy()
-        counts, lanes = np.zeros(len(genomes), np.int64), dense.fitting_lanes(network, 64)
-        pieces = rows.contiguous().split(max(1, _WORK_PER_CALL // (lanes * network.size)))
-
-        def count(first: int, abandoned: threading.Event) -> None:
-            net = forwards.in_lanes(network, genomes[first : first + lanes], lanes)
-            for piece in pieces:
-                if not abandoned.is_set():
-                    dense.count_positive(net, piece.numpy(), counts[first : first + lanes])
-
-        self._workers.each(count, range(0, len(genomes), lanes))
-        return torch.from_numpy(counts)
 
     def _rollout(self, policy: Policy, courses: Courses, max_steps: int) -> Rollout:
         if by_hand := offered(self.game, Fused):

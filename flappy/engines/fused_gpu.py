@@ -84,9 +84,6 @@ class FusedGpuEngine:
         policy = expressed(policy)
         return _playback(self._compiled.starter(policy, max_steps)(policy, courses))
 
-    def count_positive(self, population: Population, rows: Tensor) -> Tensor:
-        return TensorEngine(self.game, self.device, 1).count_positive(population, rows)
-
 
 def _playback(rollout: Episodes) -> Playback:
     def record(start: int, stop: int) -> tuple[Tensor, State]:

@@ -10,7 +10,7 @@ import sys
 import uuid
 import warnings
 from collections.abc import Iterator
-from contextlib import closing, redirect_stdout, suppress
+from contextlib import closing, redirect_stdout
 from dataclasses import replace
 from typing import Any
 
@@ -22,14 +22,12 @@ from torch import Tensor
 from flappy.checks.errors import BadInput, Unsupported, notify
 from flappy.checks.parsing import parse
 from flappy.engines.base import TRACE_STEPS, Segment
-from flappy.environments import episodes, networks, pool, recipes
+from flappy.engines.worker_networks import for_a_worker
+from flappy.environments import episodes, pool, recipes
 from flappy.games import ALIVE, Courses, Outcome
 from flappy.games.actions import blank_record
 from flappy.games.environment import Environment, Episodes, Spaces
-from flappy.models import Actions, Network, Players, Policy, Population, expressed
-from flappy.models.forwards import check_supported, is_dense
-from flappy.models.graph.cascade import Cascade
-from flappy.models.recurrent import RecurrentNetwork
+from flappy.models import Actions, Policy, Population, expressed
 
 _SHARES = 2  # a worker takes at most one in so many of its part of the episodes that are left
 _MOST_GENES = 2**22  # in one message
@@ -166,9 +164,6 @@ class GymEngine:
         for start, end in itertools.pairwise(states):
             yield Segment(start, actions[start.time : end.time].unflatten(1, shape), end)
 
-    def count_positive(self, population: Population, rows: Tensor) -> Tensor:
-        raise Unsupported(f"{self.game.name} has no file of decisions")
-
     def _job(self, policy: Policy, max_steps: int) -> tuple[episodes.Job, np.ndarray]:
         if isinstance(policy, Actions):
             return episodes.Job(None, max_steps, self._fresh), policy.actions.numpy()
@@ -199,26 +194,6 @@ def _same_here(
         return True
     ours, workers = np.append(seen, end[:2]), np.append(theirs.observations, theirs.moments[0][:2])
     return np.allclose(ours, workers, 1e-4, 1e-9, equal_nan=True)
-
-
-def for_a_worker(network: Network) -> Any:
-    """The network in NumPy, which is faster for one observation; or else as its own module."""
-    with suppress(Unsupported):
-        check_supported(network)
-        model, inputs, outputs = network.model, network.inputs, network.outputs
-        if isinstance(network, Cascade):
-            widths = (inputs, network.hidden, outputs)
-            return networks.GraphInNumpy(widths, model.activation, model.recurrent)
-        if isinstance(network, RecurrentNetwork):
-            return networks.RecurrentInNumpy((inputs, *model.hidden, outputs), model.cell == "gru")
-        if is_dense(network):
-            return networks.DenseInNumpy((inputs, *model.hidden, outputs), model.activation)
-    return networks.InTorch(recipes.pack(functools.partial(_in_torch, network)))
-
-
-def _in_torch(network: Network, genome: np.ndarray) -> networks.Forward:
-    players = Players(Population(network, torch.tensor(genome)[None]), 1)
-    return lambda seen: players(torch.tensor(seen).view(1, 1, *network.input_shape))[0, 0].numpy()
 
 
 def _facts(moments: list[episodes.Moment], individuals: int) -> dict[str, Any]:

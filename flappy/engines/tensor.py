@@ -35,8 +35,6 @@ _LOOK_EVERY = 16  # steps; each look at who is alive waits for the device
 _REPACK_BELOW = 0.85  # the live share
 _ROW_COST = 2  # a row's own weights cost about as much as this many episodes
 
-Stepper = Callable[[State, int], State]
-
 
 class Decider(NamedTuple):
     choose: Callable[[State], Tensor]  # the actions; a call is a step, and changes the memory
@@ -102,17 +100,6 @@ class TensorEngine:
 
         return Playback(state, record, lambda: memory)
 
-    @standard_torch()
-    def count_positive(self, population: Population, rows: Tensor) -> Tensor:
-        population = expressed(population)
-        network, rows = population.network, rows.to(self.device)
-        size = CHUNK_FLOATS[self.device.type] // (max(1, len(rows)) * network.working_floats)
-        counts = [
-            (network.batched(genomes)(rows.expand(len(genomes), -1, -1)) > 0).sum((1, 2))
-            for genomes in population.genomes.to(self.device).split(max(1, size))
-        ]
-        return torch.cat(counts)
-
     @naming_bad_indices()
     def _play_chunk(
         self,
@@ -129,11 +116,11 @@ class TensorEngine:
         state = self.game.reset(courses[columns], len(individuals))
         watchdog = Watchdog(self.game)
         decider = self._decider(policy, individuals, state.cause.shape[1], watchdog)
-        advance = self._stepper(policy, decider, state)
         real = torch.ones_like(state.cause, dtype=torch.bool)  # false for padding
         live_when_packed = real.numel()
         while not abandoned.is_set():
-            state = advance(state, min(_LOOK_EVERY, max_steps - state.time))
+            for _ in range(min(_LOOK_EVERY, max_steps - state.time)):
+                state = self.game.step(state, decider.choose(state))
             watchdog.check(state)
             live = real & (state.cause == ALIVE)
             count = int(live.sum()) if state.time < max_steps else 0
@@ -151,16 +138,7 @@ class TensorEngine:
             state, memory = state.select(episodes), decider.memory.flatten(0, 1)[episodes]
             decider = self._decider(policy, individuals, episodes.shape[1], watchdog)
             decider.memory.copy_(memory)
-            advance = self._stepper(policy, decider, state)
             live_when_packed = count
-
-    def _stepper(self, policy: Policy, decider: Decider, first: State) -> Stepper:
-        def advance(state: State, steps: int) -> State:
-            for _ in range(steps):
-                state = self.game.step(state, decider.choose(state))
-            return state
-
-        return advance
 
     def _decider(
         self, policy: Policy, individuals: Tensor, episodes: int, watchdog: Watchdog

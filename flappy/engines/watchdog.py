@@ -4,7 +4,6 @@ import torch
 from torch import Tensor
 
 from flappy.games import ALIVE, WON, Game, State, mistakes
-from flappy.games.originals import is_original
 
 _NEVER = 2**31 - 1
 
@@ -13,13 +12,13 @@ class Watchdog:
     """Notes a mistake as it happens, and raises at the next `check`, so that a GPU needn't wait."""
 
     def __init__(self, game: Game) -> None:
-        self._game, self._trusted = game, is_original(game)
+        self._game = game
         self._first_bad_step: Tensor | None = None
 
     def observe(self, state: State) -> Tensor:
         """The game's `observe`, in which the living must have only finite values."""
         seen = self._game.observe(state)
-        if not (self._trusted or (seen.is_cpu and seen.sum().isfinite())):
+        if not (seen.is_cpu and seen.sum().isfinite()):
             bad = ~seen.flatten(2).isfinite().all(2) & (state.cause == ALIVE)
             step = torch.where(bad, state.steps, _NEVER).min()
             if self._first_bad_step is None:
@@ -28,8 +27,6 @@ class Watchdog:
         return seen
 
     def check(self, state: State) -> None:
-        if self._trusted:
-            return
         if self._first_bad_step is not None and (step := int(self._first_bad_step)) < _NEVER:
             raise mistakes.not_finite(self._game, state, step)
         unknown = (state.cause < WON) | (state.cause > len(self._game.causes))

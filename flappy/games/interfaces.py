@@ -8,7 +8,7 @@ from torch import Tensor
 
 from flappy.checks.errors import Unsupported
 from flappy.games import Courses, Game, Outcome, Scene
-from flappy.games.originals import changes
+from flappy.games.authorship import users_rules
 from flappy.models import Network, Policy, Population
 
 
@@ -148,4 +148,4 @@ def _ignored(game: Game, interface: type) -> list[str]:
     if interface in (Drawable, Steerable, HardCourses):
         return []
     calls_outcome = interface in (Fused, Tabulated)
-    return [name for name in changes(game) if not (calls_outcome and name == "`outcome`")]
+    return [f"`{name}`" for name in users_rules(game) if not (calls_outcome and name == "outcome")]

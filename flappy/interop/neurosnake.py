@@ -13,7 +13,7 @@ from flappy.checks.errors import BadInput
 from flappy.checks.parsing import Checked, parse
 from flappy.checks.plain import dump
 from flappy.games import ALIVE, WON, Courses, Game
-from flappy.games.originals import is_original
+from flappy.games.authorship import has_our_rules
 from flappy.games.snake.game import Snake
 from flappy.games.snake.rollout import SnakeRollout
 from flappy.games.snake.rules import SnakeState
@@ -90,7 +90,7 @@ def is_game(content: object) -> bool:
 
 
 def can_play(game: Game) -> TypeGuard[Snake]:
-    return isinstance(game, Snake) and is_original(game)
+    return isinstance(game, Snake) and has_our_rules(game)
 
 
 def write_game(recording: Recording) -> dict[str, Any]:

@@ -4,15 +4,13 @@ Each fills `net.values` from its input rows, in the first `count` lanes, and upd
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from flappy.checks.errors import Unsupported
 from flappy.kernels import inlined
-from flappy.kernels.digests import digest
 from flappy.kernels.vectors import WIDTH, Vector, aligned_zeros, largest, load, multiply_add, store
-from flappy.models import kernel, layers, recurrent
+from flappy.models import kernel, recurrent
 from flappy.models.dense import Conv, Dense, DenseNetwork
 from flappy.models.graph import cascade
 from flappy.models.graph.network import Graph
@@ -21,27 +19,11 @@ from flappy.models.network import Network
 
 Forward = Callable[[Lanes, int], None]
 
-# The code that the kernels repeat, for each model, with its digest.
-_REPEATED: dict[type, dict[Any, str]] = {
-    Dense: {layers.BatchedDense: "6fe06a24"},
-    Conv: {layers.BatchedDense: "6fe06a24", layers.BatchedConv2d: "0403038c"},
-    recurrent.Recurrent: {recurrent: "0b9d2515"},
-    Graph: {cascade: "4ec9adff"},
-}
-
-
-def check_layers(network: Network) -> None:
-    """Raise Unsupported for a model or a layer that the kernels were not written for."""
-    if type(network.model) not in _REPEATED:
-        raise Unsupported(f"there is no kernel for a model={network.model.kind} of this size")
-    for code, known in _REPEATED[type(network.model)].items():
-        if digest(code) != known:
-            raise Unsupported(f"{code.__name__} has been edited; its digest is {digest(code)}")
-
 
 def check_supported(network: Network) -> None:
     """Raise Unsupported unless a `forward` can play this network."""
-    check_layers(network)
+    if type(network.model) not in (Dense, Conv, recurrent.Recurrent, Graph):
+        raise Unsupported(f"there is no kernel for a model={network.model.kind} of this size")
     if network.model.activation not in ACTIVATION_CODES:
         raise Unsupported(f"there is no kernel for model.activation={network.model.activation}")
 

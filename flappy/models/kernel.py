@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flappy.kernels import inlined, kernel
+from flappy.kernels import inlined
 from flappy.kernels.vectors import (
     WIDTH,
     Vector,
@@ -113,22 +113,6 @@ def forward(net: Lanes, count: int) -> None:
                 for index in range(unit * groups, unit * groups + used):
                     total = load(net.values, index)
                     store(net.values, index, activate(net.activation, net.tanh_fit, total))
-
-
-@kernel
-def count_positive(net: Lanes, rows: np.ndarray, counts: np.ndarray) -> None:
-    """Add to `counts` how many of the inputs `rows` give each genome a logit above 0."""
-    values = net.values
-    for lane in range(len(counts)):
-        seat(net, lane, lane)
-    for row in range(len(rows)):
-        for value in range(rows.shape[1]):
-            seen = rows[row, value]
-            for lane in range(len(counts)):
-                values[value, lane] = seen
-        forward(net, len(counts))
-        for lane in range(len(counts)):
-            counts[lane] += values[len(values) - 1, lane] > 0
 
 
 @inlined

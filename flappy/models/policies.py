@@ -82,5 +82,5 @@ class Players:
         if not self.memory.shape[2]:
             return self._module(seen)
         logits, memory = self._module(seen, self.memory)
-        self.memory.copy_(memory)  # in place, for a CUDA graph
+        self.memory.copy_(memory)  # in place, since engines hold on to it
         return logits

@@ -18,8 +18,8 @@ from flappy.checks.plain import dump
 from flappy.config.sections import AnyGame
 from flappy.engines import Engine, Segment, make_engine
 from flappy.games import Game, Outcome
+from flappy.games.authorship import has_our_rules
 from flappy.games.courses import MAX_TEST_SEED, Courses
-from flappy.games.originals import is_original
 from flappy.models import Actions
 from flappy.runs import files
 
@@ -68,7 +68,7 @@ class Recording(Checked):
         for segment in trace:
             parts.append(_written(game, segment.actions[:, 0, 0]))
         actions = list(itertools.chain(*parts)) if game.action_bounds else "".join(parts)
-        name: Any = "tensor" if engine.name == "graphs" else engine.name
+        name: Any = engine.name
         return Recording(
             game, seed, tuple(course), actions, Ending.of(game.outcome(segment.end)), name
         )
@@ -95,7 +95,9 @@ class Recording(Checked):
 
     def replayer(self) -> Engine:
         """An engine that rounds as the one that played did. Our arcade games have no floats."""
-        exact = self.engine != "tensor" or is_original(self.game)
+        fields = self.game.reset(self.courses(), 1).tensors().values()
+        whole = has_our_rules(self.game) and not any(map(torch.is_floating_point, fields))
+        exact = self.engine != "tensor" or whole
         return make_engine(self.game, self.policy(), "auto" if exact else "tensor", "cpu")
 
     def policy(self) -> Actions:

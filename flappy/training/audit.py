@@ -15,8 +15,8 @@ from flappy.engines import Engine
 from flappy.engines.base import plays_users_code
 from flappy.engines.judge import THOROUGH_SECONDS
 from flappy.games import Courses, Game
+from flappy.games.authorship import has_our_rules
 from flappy.games.environment import Environment
-from flappy.games.originals import is_original
 from flappy.models import Population
 from flappy.runs.report import Champion
 from flappy.system.deadline import OutOfTime
@@ -40,7 +40,7 @@ class Audit:
         """A listener or a part may have changed anything, so the champion plays its courses again.
 
         Gymnasium is slow, so there that waits until a validation is due. It is left out where no
-        code can have changed unnoticed: in a game of ours that has a kernel written by hand.
+        code can have changed unnoticed: in a game of ours, whose kernel follows its rules.
         """
         config, player, self._judged = self._config, self._player(champion), None
         if self._fields != repr(config.game):
@@ -53,7 +53,7 @@ class Audit:
         if isinstance(config.game, Environment):
             self._judge_on(Courses.validation(1, generation), champion, effort=1)
             replay = due
-        elif is_original(config.game) and not plays_users_code(config.game, player):
+        elif self._engine.name == "fused" and not plays_users_code(config.game, player):
             replay = due and listener and isinstance(config.fitness, Own)  # it may weigh otherwise
         else:
             replay = True
@@ -85,7 +85,7 @@ class Audit:
 
     def _version(self) -> tuple[int, str, bool]:
         """It changes with the rules, wherever that can be seen without playing."""
-        return self._engine.revision, repr(self._config.game), is_original(self._config.game)
+        return self._engine.revision, repr(self._config.game), has_our_rules(self._config.game)
 
     def _judge(self, champion: Champion, effort: float) -> None:
         config, record = self._config, champion.record

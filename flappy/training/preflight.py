@@ -12,10 +12,9 @@ from flappy.config.schema import Config
 from flappy.engines import Engine, make_engine
 from flappy.engines.base import working_bytes
 from flappy.engines.tensor import CHUNK_FLOATS
+from flappy.games.authorship import has_our_rules
 from flappy.games.check import check_game
-from flappy.games.environment import Environment
 from flappy.games.interfaces import Provable, required
-from flappy.games.originals import is_original
 from flappy.models import Population
 from flappy.system.torch_state import default_threads
 
@@ -30,7 +29,7 @@ _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.
 
 def prepare_engine(config: Config, has_listener: bool = False) -> Engine:
     """Refuse a job that can't run here, and compile what it needs."""
-    if not (is_original(config.game) or isinstance(config.game, Environment)):
+    if not has_our_rules(config.game):
         try:
             with naming_bad_indices():
                 check_game(config.game, _CHECKED_STEPS, thorough=False)

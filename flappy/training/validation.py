@@ -17,7 +17,6 @@ from flappy.config.sections import PlaySettings
 from flappy.engines import Engine
 from flappy.evolution import own
 from flappy.games import WON, Courses, Game, Goal, Outcome
-from flappy.games.originals import flag_holds
 from flappy.models import Population
 from flappy.runs.report import Champion, Record
 from flappy.system.deadline import OutOfTime
@@ -59,7 +58,7 @@ class Validation:
         while config.validation_steps and _GROWTH * self.rounds[-1] <= MOST_ADDED_COURSES:
             self.rounds.append(_GROWTH * self.rounds[-1])
         self._courses = Courses.validation(self.rounds[-1], config.seed)
-        self._survivors_tie = flag_holds(config.game, "survivors_tie")
+        self._survivors_tie = getattr(config.game, "survivors_tie", False)
         self._tallies: dict[int, list[Tally]] = {}  # by genome's checksum, after each round
         self.own_fitness: own.FitnessKind | None = None  # None until that is known
 

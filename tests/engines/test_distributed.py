@@ -107,14 +107,13 @@ class Everyone:
 @pytest.mark.parametrize("engine", ["fused", "tensor"])
 @pytest.mark.parametrize(("players", "courses"), [(1, 1), (2, 1), (1, 7), (3, 11), (13, 2)])
 def test_any_engine_and_any_job_shares_out(engine, players, courses):
-    settings, sent, rows = config(), {}, torch.rand(9, 5)
+    settings, sent = config(), {}
     birds, courses = random_population(settings.network, players), Courses.test(courses)
     alone = make_engine(settings.game, birds, engine, "cpu")
     for rank in range(3):
         sharded = ShardedEngine(alone, Everyone(rank, 3, sent))
-        outcome, presses = sharded.play(birds, courses, 60), sharded.count_positive(birds, rows)
+        outcome = sharded.play(birds, courses, 60)
     assert_equal(outcome, alone.play(birds, courses, 60))
-    assert torch.equal(presses, alone.count_positive(birds, rows))
 
 
 def test_ranks_that_have_bred_apart_are_refused():

@@ -16,7 +16,6 @@ from conftest import (
     ROOT,
     SMALL,
     agreement,
-    assert_equal,
     assert_same_state,
     champion,
     config,
@@ -35,7 +34,7 @@ from flappy.analysis.playback import Replay
 from flappy.checks.errors import Notice
 from flappy.compiler import compiled_game
 from flappy.compiler.scalar.program import LIBRARY_CALLS
-from flappy.engines import fused_gpu, graphs, judge, make_engine
+from flappy.engines import fused_gpu, judge, make_engine
 from flappy.games import Courses
 from flappy.models import Population
 from flappy.runs import archive
@@ -203,20 +202,6 @@ def test_a_step_never_waits_for_the_host(job):
     )
 
 
-@pytest.mark.parametrize("job", [("game=snake", "game.board_size=5"), ("game=trex",)])
-def test_a_step_replayed_in_place_plays_the_same_games(job, monkeypatch):
-    if not GPU:
-        monkeypatch.setattr(graphs, "capture", lambda work: work)
-    settings, courses = config(*job), Courses.test(3)
-    players = random_population(settings.network, 30)
-    outcome = graphs.GraphEngine(settings.game, DEVICE, 1).play(players, courses, 300)
-    assert_equal(
-        outcome.map(torch.Tensor.cpu),
-        play(settings.game, players, "tensor", courses, 300, device=DEVICE.type),
-    )
-    assert len(outcome.steps.unique()) > 1
-
-
 @pytest.mark.parametrize(
     ("job", "episodes", "place"),
     [
@@ -290,7 +275,7 @@ def test_every_game_plays_on_a_gpu_as_on_the_cpu(job):
     [
         ("engine=tensor", "algo=rank"),
         ("engine=fused", "model=conv"),
-        ("engine=graphs", "game=snake"),
+        ("engine=auto", "game=snake"),
     ],
 )
 def test_a_run_begun_on_a_gpu_goes_on_without_one(flappy, job):

@@ -20,6 +20,7 @@ from PIL import Image
 import flappy as api
 from flappy.engines import gym, make_engine
 from flappy.environments import pool, recipes
+from flappy.environments.networks import InTorch
 from flappy.games import Courses, registry
 
 REACH = ["game=gym", "game.id=Reach-v0", "test_episodes=5", "validation_episodes=4"]
@@ -88,6 +89,16 @@ def test_a_workers_network_is_the_plain_module(activation):
     genome, seen = random_population(network, 1).genomes[0], torch.linspace(-2, 2, 5)
     found = gym.for_a_worker(network)(genome.numpy())(seen.numpy())
     np.testing.assert_allclose(found, network.plain(genome)(seen).detach(), atol=1e-6)
+
+
+@pytest.mark.parametrize("job", [{}, {"model": "recurrent"}, {"algo": "neat"}])
+def test_a_worker_plays_an_edited_layer(job, monkeypatch):
+    network = api.configure(**job).network
+    network, _ = network.express(network.with_weights(torch.zeros(1, network.size)))
+    assert not isinstance(gym.for_a_worker(network), InTorch)
+    batched = type(network).batched
+    monkeypatch.setattr(type(network), "batched", lambda self, genomes: batched(self, -genomes))
+    assert isinstance(gym.for_a_worker(network), InTorch)
 
 
 def test_it_learns_and_every_command_works(flappy):

@@ -6,7 +6,7 @@ from graph_reference import random_graph, walker
 
 import flappy as api
 from flappy.engines import make_engine
-from flappy.engines.gym import for_a_worker
+from flappy.engines.worker_networks import for_a_worker
 from flappy.games import ALIVE, Courses
 from flappy.models import Population, expressed
 from flappy.models.rounding import tie_margin

@@ -14,7 +14,8 @@ from flappy.games import Courses
 from flappy.interop import decisions
 from flappy.interop.recorder import record_decisions
 from flappy.models import Pilot, Population
-from flappy.training.objectives.imitation import Rows, split
+from flappy.training.objectives.imitation import matches, split
+from flappy.training.objectives.quiz import Quiz, Rows
 
 RECORDED = ROOT.parent / "shared/data/trex"
 TINY = ["experiment=trex_imitation", "population_size=60", "generations=5"]
@@ -41,6 +42,11 @@ def read(text):
     return decisions.read(Path("d.csv"), config("game=trex").game)
 
 
+def counted(rows, players, engine):
+    quiz = Quiz.of(rows, torch.device("cpu"))
+    return matches(make_engine(quiz, players, engine, "cpu"), players)
+
+
 def imitate(train, name, text, *more):
     Path(f"{name}.csv").write_bytes(text.encode())
     return train(name, *TINY, f"data={name}.csv", *more)
@@ -56,22 +62,21 @@ def test_the_published_weights_match_2981_recorded_decisions(engine):
     genome = torch.cat([(parts[0] * units).flatten(), parts[1], parts[2], parts[3][None]])
     author = Population(settings.network, genome[None])
     parts = split(decisions.read(RECORDED / "decisions.csv", settings.game), units.numpy())
-    player = make_engine(settings.game, author, engine, "cpu")
     assert [len(rows.pressed) for rows in parts] == [2575, 628]
-    assert sum(rows.matches(player, author).sum() for rows in parts) == 2981
+    assert sum(counted(rows, author, engine).sum() for rows in parts) == 2981
 
 
 @pytest.mark.parametrize("hidden", ["[5]", "[6,6,6,6,6]", "[]"])
 def test_both_engines_count_as_each_network_does(hidden):
     settings = config("game=trex", f"model.hidden={hidden}")
     dinos, generator = random_population(settings.network, 70, 1), torch.Generator().manual_seed(0)
-    rows = Rows(torch.randn(200, 5, generator=generator), torch.arange(200) % 3 == 0)
+    rows = Rows(torch.randn(300, 5, generator=generator), torch.arange(300) % 3 == 0)
     right = [
         (settings.network.plain(g)(rows.seen)[:, 0] > 0) == rows.pressed for g in dinos.genomes
     ]
     for engine in ("fused", "tensor"):
-        matches = rows.matches(make_engine(settings.game, dinos, engine, "cpu"), dinos)
-        assert torch.equal(matches.sum(1), torch.stack(right).sum(1))
+        found = counted(rows, dinos, engine)
+        assert torch.equal(found.sum(1), torch.stack(right).sum(1))
 
 
 def test_record_imitate_and_go_on_in_self_play(flappy):

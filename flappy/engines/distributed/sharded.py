@@ -42,11 +42,6 @@ class ShardedEngine:
         with self._in_step(policy):
             self._engine.judge(policy, courses, max_steps, effort)
 
-    def count_positive(self, population: Population, rows: Tensor) -> Tensor:
-        with self._in_step(population):
-            mine = self._engine.count_positive(population[self._share(len(population))], rows)
-        return self._gather([mine], len(population))[0]
-
     def trace(
         self,
         policy: Policy,

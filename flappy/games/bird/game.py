@@ -8,7 +8,8 @@ import torch
 
 from flappy.checks.errors import BadInput, Unsupported
 from flappy.games import Goal, Outcome
-from flappy.games.bird import conv_brain, forensics, proof, rules, scene
+from flappy.games.authorship import has_our_rules
+from flappy.games.bird import conv_brain, forensics, proof, scene
 from flappy.games.bird.brains import Brain, DenseBrain, GraphBrain
 from flappy.games.bird.conv_brain import ConvBrain
 from flappy.games.bird.pilots import PILOTS, PilotBrain
@@ -17,7 +18,6 @@ from flappy.games.bird.rollout import BirdRollout
 from flappy.games.bird.rules import BirdRules, BirdState
 from flappy.games.courses import UNSCRIPTED, Courses
 from flappy.games.interfaces import LookUp, Measure, Proof, Rollout
-from flappy.games.originals import is_original, original
 from flappy.games.rollout import next_action
 from flappy.games.view import unused_view_keys
 from flappy.games.wording import plain_fate
@@ -29,25 +29,28 @@ _DRILL_PIPES = 7
 _HARD_PIPES = 128  # after these, a hard course goes on as a random one
 
 
-@original({rules: "e31aaf1e"})
 @dataclass(frozen=True)
 class FlappyBird(BirdRules):
     pilots = PILOTS
-    shares_a_field = survivors_tie = True
+    shares_a_field = True
     describe, scene = scene.describe, scene.scene
     observation_bounds = proof.observation_bounds
     controls = "space flaps"
 
+    @property
+    def survivors_tie(self) -> bool:
+        return has_our_rules(self)
+
     def solved_when(self, max_steps: int) -> Goal | None:
         """Never die, if there is time to fly through a pipe."""
-        if not is_original(self):
+        if not has_our_rules(self):
             return super().solved_when(max_steps)
         u = self.units
         through = u.first_pipe_x - max_steps * u.pipe_speed < u.danger_min
         return Goal(survive=True) if through else None
 
     def unused_keys(self) -> dict[str, str]:
-        if not is_original(self):
+        if not has_our_rules(self):
             return {}
         frame = () if self.observation == "frame" else ("frame_rows", "frame_columns")
         unused = dict.fromkeys(frame, "game.observation is not frame")

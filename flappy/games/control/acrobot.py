@@ -33,7 +33,6 @@ class Acrobot(Game[Links]):
     actions = ("backward", "rest", "forward")
     observation_shape = (6,)
     observation_names = ("cos_1", "sin_1", "cos_2", "sin_2", "spin_1", "spin_2")
-    timeless = True
 
     def reset(self, courses: Courses, population_size: int) -> Links:
         motion = torch.stack([uniform(courses, draw, -0.1, 0.1) for draw in range(4)], dim=-1)

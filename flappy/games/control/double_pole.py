@@ -42,7 +42,7 @@ class DoublePole(Game[Carts]):
     causes = ("off_the_track", "long_pole_fell", "short_pole_fell")
     actions = ("push",)
     action_bounds = ((-1, 1),)
-    survivors_tie = timeless = True
+    survivors_tie = True
 
     @property
     def observation_names(self) -> tuple[str, ...]:

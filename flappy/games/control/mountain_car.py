@@ -31,7 +31,6 @@ class MountainCar(Game[Cars]):
     actions = ("left", "coast", "right")
     observation_shape = (2,)
     observation_names = ("x", "speed")
-    timeless = True
 
     def reset(self, courses: Courses, population_size: int) -> Cars:
         x = uniform(courses, 0, -0.6, -0.4)

@@ -30,7 +30,6 @@ class Pendulum(Game[Rods]):
     actions = ("torque",)
     observation_shape = (3,)
     observation_names = ("cos", "sin", "spin")
-    timeless = True
 
     @property
     def action_bounds(self) -> tuple[tuple[float, float], ...]:

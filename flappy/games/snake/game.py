@@ -8,9 +8,9 @@ from torch import Tensor
 
 from flappy.checks.errors import BadInput
 from flappy.games import WON, Courses, Goal, Outcome
+from flappy.games.authorship import has_our_rules
 from flappy.games.interfaces import Measure, Rollout
-from flappy.games.originals import is_original, original
-from flappy.games.snake import lanes, rules, scene, senses
+from flappy.games.snake import scene, senses
 from flappy.games.snake.rollout import SnakeRollout
 from flappy.games.snake.rules import SnakeState
 from flappy.games.snake.settings import FATAL, SELF, STARVED, STRAIGHT, TURNS, VIEW_KEYS
@@ -21,16 +21,14 @@ from flappy.models import Policy
 _ARROWS = ("right", "down", "left", "up")  # by heading
 
 
-@original({rules: "6125908d", senses: "5a5bf94f", lanes: "055acf58"})
 @dataclass(frozen=True)
 class Snake(senses.SnakeSenses):
-    timeless = True
     scene = scene.scene
     controls = "the arrows steer"
 
     def solved_when(self, max_steps: int) -> Goal | None:
         """Fill the board, if there are steps enough."""
-        if not is_original(self):
+        if not has_our_rules(self):
             return super().solved_when(max_steps)
         return Goal(score=self.area - 1) if max_steps >= self.area - 1 else None
 
@@ -45,7 +43,7 @@ class Snake(senses.SnakeSenses):
         return low, high.expand(self.observation_shape)
 
     def unused_keys(self) -> dict[str, str]:
-        return unused_view_keys(self, VIEW_KEYS) if is_original(self) else {}
+        return unused_view_keys(self, VIEW_KEYS) if has_our_rules(self) else {}
 
     def describe(self, state: SnakeState) -> dict[str, float]:
         (x, y), (food_x, food_y) = (self.position(int(c[0, 0])) for c in (state.head, state.food))

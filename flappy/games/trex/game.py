@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from flappy.games import Courses, Goal, Outcome
+from flappy.games.authorship import has_our_rules
 from flappy.games.interfaces import Measure, Rollout
-from flappy.games.originals import is_original, original
 from flappy.games.rollout import next_action
-from flappy.games.trex import rules, scene
+from flappy.games.trex import scene
 from flappy.games.trex.rollout import TrexRollout
 from flappy.games.trex.rules import TrexRules, TrexState
 from flappy.games.trex.settings import DUCK, FIRST_OBSTACLE_FRAME, JUMP, RUN, WIDTH, X, Y
@@ -40,17 +40,20 @@ _RANGES = {
 }
 
 
-@original({rules: "bbb9e0ab"})
 @dataclass(frozen=True)
 class Trex(TrexRules):
     pilots = ("timer",)
-    shares_a_field = survivors_tie = timeless = True
+    shares_a_field = True
     scene = scene.scene
     controls = "space or up jumps, down ducks"
 
+    @property
+    def survivors_tie(self) -> bool:
+        return has_our_rules(self)
+
     def solved_when(self, max_steps: int) -> Goal | None:
         """Never die, if there is time to pass an obstacle."""
-        if not is_original(self):
+        if not has_our_rules(self):
             return super().solved_when(max_steps)
         pixels = (max_steps - FIRST_OBSTACLE_FRAME) * int(self.start_speed)
         return Goal(survive=True) if pixels >= _FIRST_OBSTACLE_RUN else None
@@ -64,7 +67,7 @@ class Trex(TrexRules):
         return low / units - rounding * low.abs() / units, high / units * (1 + rounding)
 
     def unused_keys(self) -> dict[str, str]:
-        return unused_view_keys(self) if is_original(self) else {}
+        return unused_view_keys(self) if has_our_rules(self) else {}
 
     def fate(self, cause: int) -> str:
         return plain_fate(self, cause, "hit the {}")

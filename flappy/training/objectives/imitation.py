@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,28 +12,27 @@ from torch import Tensor
 
 from flappy.checks.errors import BadInput
 from flappy.config.sections import ImitationSettings
-from flappy.engines import Engine
+from flappy.engines import Engine, make_engine
 from flappy.interop import decisions
 from flappy.models import Population
 from flappy.runs.report import Champion, Record
 from flappy.system import deadline
 from flappy.training.objectives.base import Findings, Scored
+from flappy.training.objectives.quiz import Quiz, Rows
 
 _MOST_IMBALANCE = 5  # the commoner decision weighs at most this many times the other, all told
 
 
-class Rows(NamedTuple):
-    seen: Tensor  # [N, values], as the network observes them
-    pressed: Tensor  # [N] bool
+def matches(engine: Engine, population: Population) -> Tensor:
+    """Count the rows of a quiz that each genome gets right, without a press and with one: [P, 2].
 
-    def matches(self, engine: Engine, population: Population) -> Tensor:
-        """Count the rows that each genome gets right, without a press and with one: [P, 2]."""
-        idle, pressed = self.seen[~self.pressed], self.seen[self.pressed]
-        right = (
-            len(idle) - engine.count_positive(population, idle),
-            engine.count_positive(population, pressed),
-        )
-        return torch.stack(right, dim=1)
+    It takes no notice of the run's time limit, since each rank counts by itself.
+    """
+    quiz = engine.game
+    assert isinstance(quiz, Quiz)
+    with deadline.within(math.inf):
+        counters = engine.play(population, quiz.courses, quiz.default_max_steps).counters
+    return torch.stack([counters["idle"].sum(1), counters["caught"].sum(1)], dim=1)
 
 
 def split(recorded: decisions.Decisions, units: tuple[float, ...]) -> tuple[Rows, Rows]:
@@ -50,10 +49,7 @@ class Imitation:
     note = ""
 
     def __init__(self, config: ImitationSettings, engine: Engine) -> None:
-        self._config, self._engine = config, engine
-        no_rows = torch.zeros(0, len(decisions.columns(config.game)) - 1)
-        nobody = self._population(torch.zeros(1, config.network.size))
-        engine.count_positive(nobody, no_rows)  # compiles it
+        self._config, self._device = config, engine.device
 
     def _population(self, genomes: Tensor) -> Population:
         return Population(self._config.network, genomes)
@@ -78,13 +74,23 @@ class Imitation:
                 )
         return train, held_out
 
+    @functools.cached_property
+    def _engine(self) -> Engine:
+        return self._engine_for(self._rows[0])
+
+    def _engine_for(self, rows: Rows) -> Engine:
+        config, quiz = self._config, Quiz.of(rows, self._device)
+        nobody = self._population(torch.zeros(1, config.network.size))
+        place = self._device.type
+        return make_engine(quiz, nobody, config.engine, place, config.threads, quiet=True)
+
     def score(self, genomes: Tensor, generation: int, favourite: int | None = None) -> Scored:
         train, _ = self._rows
-        matches = train.matches(self._engine, self._population(genomes)).double()
-        counts = train.pressed.long().bincount().to(matches)
+        right = matches(self._engine, self._population(genomes)).double()
+        counts = train.pressed.long().bincount().to(right)
         totals = counts.clamp(max=_MOST_IMBALANCE * counts.min())
-        fitness = (matches * (totals / counts)).sum(1) / totals.sum()
-        accuracy = matches.sum(1, keepdim=True) / counts.sum()
+        fitness = (right * (totals / counts)).sum(1) / totals.sum()
+        accuracy = right.sum(1, keepdim=True) / counts.sum()
         return Scored(genomes, accuracy, accuracy == 1, fitness, live_steps=0, rollout_seconds=0)
 
     def choose_champion(
@@ -100,8 +106,8 @@ class Imitation:
     def forget_who_was_tried(self) -> None:
         pass
 
-    @deadline.within(math.inf)  # one player takes no time
     def validate_anew(self, champion: Champion, quick: bool = False) -> Champion:
+        self._engine.refresh()
         again = self.choose_champion(self.score(champion.genome[None], 0), None, 0)
         assert again
         return (
@@ -119,7 +125,7 @@ class Imitation:
         key, accuracy, lines = self._config.game.actions[1], {}, []
         player = self._population(champion.genome[None])
         for name, rows in zip(("train", "held_out"), self._rows, strict=True):
-            idle, caught = rows.matches(self._engine, player)[0].tolist()
+            idle, caught = matches(self._engine_for(rows), player)[0].tolist()
             count, presses = len(rows.pressed), int(rows.pressed.sum())
             accuracy[name] = (idle + caught) / count
             lines.append(

@@ -1,20 +1,14 @@
 import json
-import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 import torch
-from conftest import ROOT, config, load
+from conftest import config, load
 from own_games import WALK, write_game, write_subclass
 
 import flappy as api
 from flappy.checks.plain import dump
 from flappy.games.interfaces import pilots
-from flappy.games.originals import changes, flag_holds
-from flappy.kernels.digests import digest
-from flappy.models.forwards import check_supported
 
 BLIND = "def observe(self, state):\n    return super().observe(state) * 0"
 MODULE = ["--game-module", "mine/game/sub.py"]
@@ -22,14 +16,6 @@ MODULE = ["--game-module", "mine/game/sub.py"]
 
 def summary(run):
     return json.loads(Path(run, "summary.json").read_text())
-
-
-@pytest.mark.parametrize("game", ["flappy", "snake", "trex"])
-def test_our_kernels_are_marked_as_written_for_todays_rules(game):
-    """After an edit to a file of rules and to its kernel, put the new digest in its game.py."""
-    edited = changes(config(f"game={game}").game)
-    assert not {name: digest(sys.modules[name]) for name in edited}
-    check_supported(config().network)
 
 
 def test_a_blind_bird_scores_nothing(flappy):
@@ -59,7 +45,7 @@ def test_a_subclass_plays_its_own_method(flappy, game, method):
     arena.fitness(torch.zeros(2, arena.size))
     assert settings.game.calls
     assert not pilots(settings.game)
-    assert not any(flag_holds(settings.game, flag) for flag in ("survivors_tie", "timeless"))
+    assert not getattr(settings.game, "survivors_tie", False)
 
 
 def test_a_subclass_with_its_own_score_or_words_keeps_the_kernel(flappy, train):
@@ -77,22 +63,6 @@ def test_a_method_replaced_on_our_own_class_is_played(monkeypatch):
     bird = api.train(config())
     monkeypatch.setattr(type(config().game), "act", lambda game, state, logits: 0 * state.steps)
     assert api.evaluate(bird, config())["mean"] == 0
-
-
-@pytest.mark.parametrize(
-    ("edit", "engine"), [("0 * torch.stack(values", "tensor"), (None, "fused")]
-)
-def test_an_edit_to_our_own_rules_is_played(tmp_path, edit, engine):
-    for part in ("flappy", "conf"):
-        shutil.copytree(ROOT / part, tmp_path / part)
-    rules = tmp_path / "flappy/games/bird/rules.py"
-    text = rules.read_text().replace("y points down", "y grows downward") + "# A comment.\n"
-    rules.write_text(text.replace("torch.stack(values", edit) if edit else text)
-    code = "import flappy; from flappy.games.originals import is_original as o\n"
-    code += "print('fused' if o(flappy.configure().game) else 'tensor')"
-    assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path).split() == [
-        engine.encode()
-    ]
 
 
 def test_a_registered_kind_and_a_users_file_win_over_ours(flappy, train):
