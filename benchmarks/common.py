@@ -18,7 +18,7 @@ from flappy.training.run import plan
 
 ROOT = Path(__file__).parents[1]
 # Games from outside the package, as users write them, and the folder of each.
-_LARGE = ("flood", "painter", "blocks", "bricks", "gems", "sheepdog", "wildfire")
+_LARGE = ("flood", "painter", "own_snake", "blocks", "bricks", "gems", "sheepdog", "wildfire")
 LARGE_GAMES = {"racer": ROOT / "examples/racer", **dict.fromkeys(_LARGE, ROOT / "benchmarks/games")}
 OWN_GAMES = {
     **{name: ROOT / "examples" / name for name in ("cartpole", "xor")},

@@ -5,12 +5,15 @@ a share of the population on each core, and several layouts, of which the fastes
 """
 
 import functools
-from collections.abc import Callable, Iterator
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from torch import Tensor
 
 from flappy.models import Population
 from flappy.models.layered import Layered
@@ -20,12 +23,16 @@ jax.config.update("jax_num_cpu_devices", default_threads())
 
 Array = Any
 
-
+_WIDE = 64  # units; such a layer is tried only as a matrix product
 _ACTIVATIONS = {"tanh": jnp.tanh, "relu": jax.nn.relu}
 
 
 def _matmul(weight: Array, bias: Array, x: Array) -> Array:
     return weight @ (jnp.stack(x) if isinstance(x, list) else x.ravel()) + bias
+
+
+def _matmul_transposed(weight: Array, bias: Array, x: Array) -> Array:
+    return (jnp.stack(x) if isinstance(x, list) else x.ravel()) @ weight + bias
 
 
 def _broadcast(weight: Array, bias: Array, x: Array) -> Array:
@@ -86,6 +93,21 @@ class Way(NamedTuple):
     network: Callable[..., Array]
     population_innermost: bool  # as the last axis of the weights
     devices: list  # a call on each; with one, XLA spreads the work as it can
+    batch: int | None = None  # individuals that play at a time, to stay in the cache; None is all
+    transposed: bool = False  # a dense layer's weights are stored as [inputs, outputs]
+
+
+def ways(model: Any, devices: list, batches: Sequence[int | None]) -> Iterator[Way]:
+    """Those worth a trial, with each of these batch sizes."""
+    wide = model.kind == "dense" and max(model.hidden, default=0) >= _WIDE
+    for batch in batches:
+        if wide:
+            yield Way(functools.partial(_logits, model, None, _matmul), False, devices, batch)
+            transposed = functools.partial(_logits, model, None, _matmul_transposed)
+            yield Way(transposed, False, devices, batch, transposed=True)
+        else:
+            for network, innermost in itertools.product(networks(model), (False, True)):
+                yield Way(network, innermost, devices, batch)
 
 
 def places() -> dict[str, list]:
@@ -103,13 +125,26 @@ def compiled(
     else:
         play = jax.vmap(jax.vmap(episode, over_courses), (0, *fixed))
 
-    jitted, shares = jax.jit(play), []
+    def in_batches(weights: list[Array], *courses: Array) -> Array:
+        steps = jax.lax.map(lambda batch: play(batch, *courses), weights)
+        return steps.reshape(-1, steps.shape[-1])
+
+    def laid_out(weight: Tensor) -> np.ndarray:
+        """From [P, ...]. With batches, they are the first axis."""
+        if way.transposed and weight.dim() == 3:
+            weight = weight.mT
+        if way.batch:
+            weight = weight.unflatten(0, (-1, math.gcd(way.batch, len(weight))))
+        if way.population_innermost:
+            weight = weight.movedim(1 if way.batch else 0, -1)
+        return weight.numpy()
+
+    jitted, shares = jax.jit(in_batches if way.batch else play), []
     for device, genomes in zip(
         way.devices, population.genomes.chunk(len(way.devices)), strict=False
     ):
         assert isinstance(population.network, Layered)
         views = [view for layer in population.network.layers for view in layer.views(genomes)]
-        weights = [(v.movedim(0, -1) if way.population_innermost else v).numpy() for v in views]
-        arguments = jax.device_put((weights, *courses), device)
+        arguments = jax.device_put(([laid_out(view) for view in views], *courses), device)
         shares.append((jitted.lower(*arguments).compile(), arguments))
     return lambda: np.concatenate([call(*arguments) for call, arguments in shares])  # they overlap

@@ -6,6 +6,7 @@ Run: python -m benchmarks.speed [CASE ...]   (`make bench` installs the peers)
 import argparse
 import functools
 import importlib.util
+import itertools
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -15,14 +16,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from benchmarks.common import OWN_GAMES, machine, perturbed, without_its_kernel
+from benchmarks.common import LARGE_GAMES, OWN_GAMES, config, machine, perturbed
 from flappy.checks.errors import BadInput
 from flappy.config.schema import Config
 from flappy.engines import Engine, make_engine
+from flappy.evolution.sampling import random_genomes
 from flappy.games import Courses
 from flappy.games.registry import load_module
 from flappy.interop.opening import open_champion
 from flappy.models import Population
+from flappy.models.layered import Layered
 
 AGREEMENT = 0.99  # of episodes; a logit near a tie may round either way
 # Stored, because speed depends a little on the weights, and must not move when training changes.
@@ -32,7 +35,7 @@ Play = Callable[[], np.ndarray]  # gives each episode's steps, [P, E]
 
 
 class Case(NamedTuple):
-    champion: Path  # the players are copies of it
+    champion: Path | None  # the players are copies of it; with None, they are random
     players: int
     courses: int
     max_steps: int
@@ -40,8 +43,21 @@ class Case(NamedTuple):
     peer: str | None = "jax"  # a package, or the case of the game that this one changes
     sigma: float = 2e-4  # of the noise on the copies
     same_rules: bool = True  # as the peer's
+    job: str = ""  # overrides that give the settings, in place of the champion's
+    slow_steps: int | None = None  # the tensor engine on the CPU plays only so many
+    batches: tuple[int | None, ...] = (None,)  # the sizes that JAX tries; see `jax_ways.Way`
+    trial_steps: int = 500  # at most, in choosing among JAX's ways
+    multiply_adds: bool = False  # whether to give the network's speed too
 
 
+def _wide_pendulum(units: int, players: int) -> Case:
+    job = f"game=pendulum algo=pgpe_fine model.hidden=[{units},{units}]"
+    job += f" model.init.scale={units**-0.5}"
+    trials: Any = {"batches": (1, 4, 16, 64), "trial_steps": 50}
+    return Case(None, players, 8, 200, 8, "gymnax", job=job, multiply_adds=True, **trials)
+
+
+_LANES = Case(CHAMPIONS / "snake_lanes.pt", 64, 4, 10**9, 4, None, slow_steps=500)
 CASES = {
     "flappy": Case(CHAMPIONS / "flappy.pt", 4096, 8, 1000),
     "flappy_conv": Case(CHAMPIONS / "flappy_conv.pt", 1024, 8, 1000),
@@ -50,6 +66,8 @@ CASES = {
     "trex": Case(CHAMPIONS / "trex.pt", 1024, 4, 18_000),
     "snake_classic": Case(BRAIN, 100, 20, 10**9, slow_share=5, peer="neurosnake"),
     "snake": Case(CHAMPIONS / "snake.pt", 128, 4, 10**9, slow_share=4, peer=None),
+    "snake_lanes": _LANES,
+    "own_snake": _LANES._replace(job="game=own_snake", peer="snake_lanes"),
     "pixel_view": Case(CHAMPIONS / "pixel_view.pt", 1024, 8, 500),
     "trees_view": Case(CHAMPIONS / "trees_view.pt", 1024, 8, 500),
     "trex_view": Case(CHAMPIONS / "trex_view.pt", 512, 4, 3000),
@@ -69,6 +87,20 @@ CASES = {
     **{
         name: Case(CHAMPIONS / f"{name}.pt", 4096, 8, 500, 4, None)
         for name in ("pong", "maze", "forager", "catcher", "twenty48")
+    },
+    "pendulum_64": _wide_pendulum(64, players=1024),
+    "pendulum_256": _wide_pendulum(256, players=128),
+    # Nearly all of the racer's and the painter's episodes last to the limit, as a scan needs.
+    "racer": Case(CHAMPIONS / "racer.pt", 256, 8, 300, 16, batches=(4, 32), trial_steps=30),
+    "painter": Case(
+        CHAMPIONS / "painter.pt", 1024, 8, 430, 32, batches=(8, 32, 128), trial_steps=100
+    ),
+    "flood": Case(
+        CHAMPIONS / "flood.pt", 32, 4, 576, 8, slow_steps=200, batches=(1, 8), trial_steps=20
+    ),
+    **{
+        name: Case(None, 512, 8, 200, 32, None, job=f"game={name}")
+        for name in ("blocks", "bricks", "gems", "sheepdog", "wildfire")
     },
 }
 
@@ -99,24 +131,25 @@ def race(players: Sequence[Play], rounds: int, budget: float) -> list[Timing]:
 
 def ours(settings: Config, case: Case, players: Population) -> Iterator[tuple[str, Play]]:
     def play(engine: Engine, max_steps: int = case.max_steps) -> np.ndarray:
-        few = engine.name == "tensor" and engine.device.type == "cpu"
-        some = players[: len(players) // (case.slow_share if few else 1)]
+        some = players
+        if engine.name == "tensor" and engine.device.type == "cpu":
+            some = players[: len(players) // case.slow_share]
+            max_steps = min(max_steps, case.slow_steps or max_steps)
         return engine.play(some, Courses.test(case.courses), max_steps).steps.cpu().numpy()
 
-    game: Any = settings.game
     on_gpu = [(name, "cuda") for name in ("fused", "graphs", "tensor")] * torch.cuda.is_available()
     for name, device in [("fused", "cpu"), ("tensor", "cpu"), *on_gpu]:
+        began = time.perf_counter()
         try:
             engine = make_engine(settings.game, players, name, device)
-        except BadInput:  # not every game has every GPU engine
+        except BadInput as refusal:  # not every game has every engine
+            print(f"No {name}, {device}: {refusal}")
             continue
         play(engine, 2)
+        if name == "fused":
+            seconds = time.perf_counter() - began
+            print(f"{settings.game.name} was ready on {name}, {device} in {seconds:.1f} s.")
         yield f"{name}, {device}", functools.partial(play, engine)
-    if (
-        settings.game.kind in ("bird", "trex") and game.observation != "view"
-    ):  # these have a kernel of their own, and compile too
-        engine = make_engine(without_its_kernel(settings.game), players, "fused", "cpu")
-        yield "compiled, cpu", functools.partial(play, engine)
 
 
 def jax_peers(settings: Config, case: Case, players: Population) -> Iterator[tuple[str, Play]]:
@@ -124,23 +157,21 @@ def jax_peers(settings: Config, case: Case, players: Population) -> Iterator[tup
     from benchmarks import jax_ways
 
     game: Any = settings.game
-    peer = "gymnax_peer" if case.peer == "gymnax" else f"jax_{game.kind}"
-    rollout = importlib.import_module(f"benchmarks.{peer}").rollout
-    courses, trial_steps = (
-        Courses.test(case.courses),
-        20 if settings.model.kind == "conv" else min(case.max_steps, 500),
-    )
-    for label, devices in jax_ways.places().items():
-        ways = [
-            jax_ways.Way(network, innermost, devices)
-            for network in jax_ways.networks(settings.model)
-            for innermost in (False, True)
-        ]
+    name = "gymnax_peer" if case.peer == "gymnax" else f"jax_{game.kind}"
+    peer, courses = importlib.import_module(f"benchmarks.{name}"), Courses.test(case.courses)
+    rollouts = {"": peer.rollout, **getattr(peer, "OTHER_ROLLOUTS", {})}
+    trial_steps = 20 if settings.model.kind == "conv" else min(case.max_steps, case.trial_steps)
+    for (variant, rollout), (label, devices) in itertools.product(
+        rollouts.items(), jax_ways.places().items()
+    ):
+        batches = case.batches if devices[0].platform == "cpu" else (None,)
+        ways = list(jax_ways.ways(settings.model, devices, batches))
         trials = [rollout(game, way, players, courses, trial_steps) for way in ways]
         seconds = [timing.seconds for timing in race(trials, rounds=5, budget=1)]
         best = ways[seconds.index(min(seconds))]
+        label = label.replace("JAX", "gymnax") if case.peer == "gymnax" else label
         yield (
-            label.replace("JAX", "gymnax") if case.peer == "gymnax" else label,
+            f"{label}, {variant}" if variant else label,
             rollout(game, best, players, courses, case.max_steps),
         )
 
@@ -164,35 +195,63 @@ def peers(settings: Config, case: Case, players: Population) -> Iterator[tuple[s
 
 
 def load(case: Case) -> tuple[Config, Population]:
-    if (name := case.champion.stem) in OWN_GAMES:
-        load_module(OWN_GAMES[name] / f"game/{name}.py")
+    if case.champion is None:
+        settings = config(*case.job.split())
+        genomes = random_genomes(settings.network, case.players, torch.Generator().manual_seed(0))
+        return settings, Population(settings.network, genomes)
+    if folder := (OWN_GAMES | LARGE_GAMES).get(case.champion.stem):
+        load_module(folder / f"game/{case.champion.stem}.py")
     settings, champion = open_champion(str(case.champion), check_rules=False)[:2]
+    if case.job:
+        settings = config(*case.job.split())
+        champion = Population(settings.network, champion.genomes)
     return settings, perturbed(champion, case.players, case.sigma)
+
+
+def share_alike(steps: np.ndarray, others: np.ndarray, limit: int | None) -> float:
+    """The share of the episodes that both played which took the same steps, up to `limit`."""
+    count = min(len(steps), len(others))
+    return (steps[:count].clip(0, limit) == others[:count].clip(0, limit)).mean()
 
 
 def measure(name: str, case: Case) -> bool:
     """Did they all play the same games?"""
+    print(f"\n{name}")
     settings, players = load(case)
     names, plays = zip(*ours(settings, case, players), *peers(settings, case, players), strict=True)
     timings = dict(zip(names, race(plays, rounds=10, budget=5), strict=True))
 
-    fused, agreed = timings["fused, cpu"], True
-    print(f"\n{name}: {case.players:,} x {case.courses} games of {fused.steps.mean():,.0f} steps\n")
-    print("| | million live steps/s | fused, cpu is | same steps |\n|---|---|---|---|")
+    first, agreed = timings[names[0]], True
+    print(f"{len(first.steps):,} x {case.courses} games of {first.steps.mean():,.0f} steps\n")
+    columns = ["million live steps/s", f"{names[0]} is", "same steps"]
+    if case.multiply_adds:
+        columns.append("billion multiply-adds/s")
+    print(f"| | {' | '.join(columns)} |\n|---|{'---|' * len(columns)}")
     for label, timing in timings.items():
-        same = (timing.steps[: len(fused.steps)] == fused.steps[: len(timing.steps)]).mean()
+        cut_short = "tensor, cpu" in (label, names[0])
+        same = share_alike(timing.steps, first.steps, case.slow_steps if cut_short else None)
         likeness = f"{same:.2%}"
         if (
             label.startswith(("neurosnake", "stock")) or not case.same_rules
         ):  # these play other games
             likeness, same = f"mean {timing.steps.mean():,.0f}", 1
         agreed &= same >= AGREEMENT
-        speed, ratio = timing.speed / 1e6, fused.speed / timing.speed
-        print(
-            f"| {label} | {speed:.3g} | {ratio:,.2f}x | {likeness} |",
-            flush=True,
-        )
+        cells = [
+            label,
+            f"{timing.speed / 1e6:.3g}",
+            f"{first.speed / timing.speed:,.2f}x",
+            likeness,
+        ]
+        if case.multiply_adds:
+            cells.append(f"{timing.speed * count_weights(settings) / 1e9:.3g}")
+        print(f"| {' | '.join(cells)} |", flush=True)
     return agreed
+
+
+def count_weights(settings: Config) -> int:
+    """A dense network's multiply-adds in one step."""
+    assert isinstance(settings.network, Layered)
+    return sum(layer.inputs * layer.outputs for layer in settings.network.layers)
 
 
 def main() -> None:

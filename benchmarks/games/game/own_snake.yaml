@@ -1,0 +1,3 @@
+defaults: [snake]
+kind: own_snake
+name: own_snake
