@@ -137,7 +137,7 @@ def ours(settings: Config, case: Case, players: Population) -> Iterator[tuple[st
             max_steps = min(max_steps, case.slow_steps or max_steps)
         return engine.play(some, Courses.test(case.courses), max_steps).steps.cpu().numpy()
 
-    on_gpu = [(name, "cuda") for name in ("fused", "graphs", "tensor")] * torch.cuda.is_available()
+    on_gpu = [(name, "cuda") for name in ("fused", "tensor")] * torch.cuda.is_available()
     for name, device in [("fused", "cpu"), ("tensor", "cpu"), *on_gpu]:
         began = time.perf_counter()
         try:

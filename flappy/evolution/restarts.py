@@ -14,7 +14,6 @@ from pydantic import Field
 from torch import Tensor
 
 from flappy.checks.parsing import Checked, parse
-from flappy.checks.plain import dump
 from flappy.evolution.base import Algorithm, Search, Strategy
 from flappy.system import seeds
 
@@ -86,7 +85,7 @@ class Restarting(Strategy):
             self._attempt = replace(attempt, generations=attempt.generations + 1)
 
     def state_dict(self) -> dict[str, Any]:
-        return {**self.present.state_dict(), "attempt": dump(self._attempt)}
+        return {**self.present.state_dict(), "attempt": dict(vars(self._attempt))}
 
     def load_state_dict(self, state: Mapping[str, Any], generation: int) -> None:
         # A checkpoint with no attempt has had only the restarts at fixed times.
@@ -105,5 +104,6 @@ class Restarting(Strategy):
 
 
 def _level(fitness: Tensor) -> float:
-    values = np.sort(fitness[fitness.isfinite()].cpu().numpy())
+    values = fitness.cpu().numpy()
+    values = np.sort(values[np.isfinite(values)])
     return float(values[-math.ceil(len(values) / 4) :].mean()) if len(values) else 0.0

@@ -261,8 +261,8 @@ def _statistics(
     weights: Tensor, scored: Scored, mutation_size: float, champion: Champion
 ) -> Statistics:
     """Sum up a generation. It uses NumPy, whose sums don't depend on the thread count."""
-    fitness, scores = scored.fitness, scored.scores.cpu().numpy().mean(1, np.float64)
-    values = fitness[fitness.isfinite()].cpu().numpy()
+    fitness, scores = scored.fitness.cpu().numpy(), scored.scores.cpu().numpy().mean(1, np.float64)
+    values = fitness[np.isfinite(fitness)]
     sample = weights[:: -(-len(weights) // _DIVERSITY_SAMPLE)].cpu().numpy()
     return Statistics(
         best=float(scores.max()),

@@ -112,7 +112,7 @@ class NeatStrategy(Strategy):
 
         # Select parents among each species' best, and cross them.
         home = np.repeat(np.arange(len(sizes)), children - keeps_its_best)
-        breeders = np.ceil(settings.survivor_share * sizes - 1e-9).astype(int).clip(min=1)
+        breeders = np.maximum(np.ceil(settings.survivor_share * sizes - 1e-9), 1).astype(int)
         abroad = random.random(len(home)) < settings.interspecies_rate
         other = np.where(abroad, random.permutation(home), home)
         parents, mates = (order[firsts[s] + random.integers(breeders[s])] for s in (home, other))
@@ -180,6 +180,8 @@ def _comparable(fitness: Tensor) -> np.ndarray:
     """Finite values [P], in which NaN counts as the worst."""
     values = fitness.double().cpu().numpy()
     finite = values[np.isfinite(values)]
+    if len(finite) == len(values):
+        return values
     low, high = (finite.min(), finite.max()) if len(finite) else (0.0, 0.0)
     below = np.nextafter(low, -np.inf)
     return np.nan_to_num(values, nan=below, neginf=below, posinf=np.nextafter(high, np.inf))

@@ -28,7 +28,7 @@ def cross(
     child = pairs[pair]
     mate = weaker[child]
     wanted = mate * (MOST_INNOVATIONS + 1) + children.innovation[child, own].astype(np.int64)
-    place = np.searchsorted(known, wanted).clip(max=len(known) - 1)
+    place = known[:-1].searchsorted(wanted)
     matching, theirs = known[place] == wanted, link[place]
 
     taken = matching & (random.random(len(child), np.float32) < 0.5)

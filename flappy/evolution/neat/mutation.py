@@ -136,9 +136,10 @@ class Growth:
 def _append(graphs: Graphs, rows: np.ndarray, *genes: object) -> None:
     """Give each of these graphs a link, from its innovation number, source, target and weight."""
     parts = (graphs.innovation, graphs.source, graphs.target, graphs.weight, graphs.enabled)
+    link = graphs.links[rows].astype(int)
     for part, values in zip(parts, (*genes, 1), strict=True):
-        part[rows, graphs.links[rows].astype(int)] = values
-    graphs.links[rows] += 1
+        part[rows, link] = values
+    graphs.links[rows] = link + 1
 
 
 def renumbered(*populations: Graphs) -> int:

@@ -53,20 +53,21 @@ class Species:
     def sort(self, graphs: Graphs, innovations: int) -> tuple[np.ndarray, "Species"]:
         """Find each genome's species [P]. One that fits none founds a new one."""
         labels, waiting = np.zeros(len(graphs.links), int), np.arange(len(graphs.links))
-        genes = (graphs.innovation[graphs.used].astype(np.intp), graphs.weight[graphs.used])
+        genes = [graphs.links.astype(int), graphs.innovation[graphs.used].astype(int)]
+        genes.append(graphs.weight[graphs.used])
         table, number = np.full(innovations + 1, np.nan, np.float32), 0
         while len(waiting):
             old = number < len(self.records)
             holder, row = (self.representatives, number) if old else (graphs, waiting[0])
-            unshared, mean_gap = _compared(holder, row, *genes, table)
+            unshared, mean_gap = _compared(holder, row, genes, table)
             distance = unshared + self.settings.weight_coefficient * mean_gap
             far = (distance >= self.threshold) & (number + 1 < MOST_SPECIES)
             labels[waiting], number = number, number + 1
-            waiting, genes = waiting[far], (genes[0][far], genes[1][far])
-        living, labels = np.unique(labels, return_inverse=True)
+            waiting, genes = waiting[far], [part.compress(far, 0) for part in genes]
+        living = np.flatnonzero(np.bincount(labels))
         records = np.concatenate([self.records, np.full(number, -np.inf)])[living]
         idle = np.concatenate([self.idle, np.zeros(number)])[living]
-        return labels, replace(self, records=records, idle=idle)
+        return living.searchsorted(labels), replace(self, records=records, idle=idle)
 
     def with_best(self, best: np.ndarray) -> "Species":
         """Take each species' highest fitness [S] in this generation."""
@@ -96,8 +97,8 @@ class Species:
         """Those [S] that have bred, each with a new representative, for the next generation."""
         crowding = len(breeds) / (self.settings.most or len(breeds))
         # It never falls below the first, or every new node would found a species, and spread.
-        limits = (self.settings.threshold, _THRESHOLDS[1])
-        threshold = float(np.clip(self.threshold * crowding**_ADAPTATION, *limits))
+        low, high = self.settings.threshold, _THRESHOLDS[1]
+        threshold = float(min(max(self.threshold * crowding**_ADAPTATION, low), high))
         kept = self.layout.view(representatives[breeds]), self.records[breeds], self.idle[breeds]
         return Species(self.settings, self.layout, threshold, *kept)
 
@@ -124,18 +125,18 @@ class Species:
 
 
 def _compared(
-    graphs: Graphs, row: int, innovation: np.ndarray, weight: np.ndarray, table: np.ndarray
+    graphs: Graphs, row: int, others: list[np.ndarray], table: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Set one graph against the links [N, L] of others.
+    """Set one graph against others: their counts of links [N], and numbers and weights [N, L].
 
     Returns the count of unshared links [N], and the mean difference of the shared ones' weights.
     `table` has NaN for each innovation number, and is left so.
     """
-
+    links, innovation, weight = others
     numbers = graphs.innovation[row, : int(graphs.links[row])].astype(np.intp)
     table[numbers] = graphs.weight[row, : len(numbers)]
-    gaps = np.abs(table[innovation] - weight)  # NaN where the one graph lacks the link
+    gaps = np.abs(table.take(innovation) - weight)  # NaN where the one graph lacks the link
     table[numbers] = np.nan
     shared = (gaps == gaps).sum(1)
-    unshared = len(numbers) + (innovation > 0).sum(1) - 2 * shared
+    unshared = len(numbers) + links - 2 * shared
     return unshared, np.fmax(gaps, 0).sum(1) / np.maximum(shared, 1)

@@ -110,32 +110,35 @@ class Cascade(Layered):
 
     def holding(self, graphs: Graphs, layout: Layout) -> np.ndarray:
         """The cascade's genomes [P, D'] for these graphs."""
-        inputs, nodes, outputs = self.inputs, self.nodes, layout.outputs
-        # For each node of a graph: its place among the cascade's nodes, and where in a genome the
-        # weights of the links from it begin, and how far apart they are.
-        hidden = np.arange(self.hidden)
-        place = np.r_[[0] * layout.first_output, self.hidden + np.arange(outputs), hidden]
-        first = np.r_[nodes * inputs, :inputs, nodes * (inputs + 1) + place[layout.first_output :]]
-        stride = np.r_[1, [inputs] * inputs, [nodes] * nodes]
-
-        on = graphs.enabled[graphs.used] > 0
-        source, target, weight = (
-            part[graphs.used][on] for part in (graphs.source, graphs.target, graphs.weight)
+        inputs, nodes, count = self.inputs, self.nodes, len(graphs.links)
+        row, link = np.nonzero(graphs.enabled[graphs.used] > 0)
+        source, target = (ends[row, link].astype(int) for ends in (graphs.source, graphs.target))
+        genes = (
+            row * self.size + _link_genes(layout, self.hidden)[source, target - layout.first_output]
         )
-        source, count = source.astype(np.intp), len(on)
-        genes = first[source] + stride[source] * place[target.astype(np.intp)]
         genomes = np.zeros((count, self.size), np.float32)
-        rows = np.repeat(np.arange(count) * self.size, on.sum(1))
-        np.add.at(genomes.reshape(-1), rows + genes, weight)
+        np.add.at(genomes.reshape(-1), genes, graphs.weight[row, link])
 
         if graphs.input_shift.any() or (graphs.input_gain != 1).any():
             from_inputs = genomes[:, : nodes * inputs].reshape(count, nodes, inputs)
             shifts = (from_inputs * graphs.input_shift[:, None]).sum(2)
             genomes[:, nodes * inputs : nodes * (inputs + 1)] += shifts
             from_inputs *= graphs.input_gain[:, None]
-        last = np.column_stack([graphs.output_gain, graphs.output_shift, graphs.nodes])
+        last = np.concatenate([graphs.output_gain, graphs.output_shift, graphs.nodes[:, None]], 1)
         genomes[:, -last.shape[1] :] = last
         return genomes
+
+
+@functools.lru_cache(maxsize=8)
+def _link_genes(layout: Layout, hidden: int) -> np.ndarray:
+    """The gene of a cascade that holds each link of a graph: [source, target - first_output]."""
+    inputs, nodes = layout.inputs, hidden + layout.outputs
+    # For each node of a graph: its place among the cascade's nodes, and where the weights of the
+    # links from it begin, and how far apart they are.
+    place = np.r_[[0] * layout.first_output, hidden:nodes, :hidden]
+    first = np.r_[nodes * inputs, :inputs, nodes * (inputs + 1) + place[layout.first_output :]]
+    stride = np.r_[1, [inputs] * inputs, [nodes] * nodes]
+    return first[:, None] + stride[:, None] * place[layout.first_output :]
 
 
 class BatchedCascade(nn.Module):

@@ -6,6 +6,8 @@ A link is *recurrent* if its source has not had its turn by then, or is an outpu
 value that the source had in the step before.
 """
 
+import functools
+import itertools
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -41,11 +43,11 @@ class Layout:
     def link_room(self) -> int:
         return self.first_links + self.max_links
 
-    @property
-    def widths(self) -> list[int]:
+    @functools.cached_property
+    def ends(self) -> list[int]:
         """Of a genome's parts, in the order of `Graphs`."""
         scales = [self.inputs, self.inputs, self.outputs, self.outputs]
-        return [1, 1, self.max_nodes, *[self.link_room] * 5, *scales]
+        return np.cumsum([1, 1, self.max_nodes, *[self.link_room] * 5, *scales]).tolist()
 
     def is_output(self, node: np.ndarray) -> np.ndarray:
         return (node >= self.first_output) & (node < self.first_hidden)
@@ -55,9 +57,8 @@ class Layout:
 
     def view(self, genomes: np.ndarray) -> "Graphs":
         """Name the parts of genomes [P, D]. Changing a part changes the genomes."""
-        ends = np.cumsum(self.widths).tolist()
-        nodes, links, *rest = (genomes[:, a:b] for a, b in zip([0, *ends], ends, strict=False))
-        return Graphs(genomes, nodes[:, 0], links[:, 0], *rest)
+        rest = [genomes[:, start:end] for start, end in itertools.pairwise(self.ends[1:])]
+        return Graphs(genomes, genomes[:, 0], genomes[:, 1], *rest)
 
     def minimal(self, weights: np.ndarray) -> np.ndarray:
         """Genomes [P, D] with no hidden node, from their links' weights [P, first_links]."""
@@ -70,7 +71,7 @@ class Layout:
         return graphs.genomes
 
     def blank(self, count: int) -> np.ndarray:
-        return np.zeros((count, sum(self.widths)), np.float32)
+        return np.zeros((count, self.ends[-1]), np.float32)
 
     def check(self, graphs: "Graphs", recurrent: bool) -> None:
         """Raise BadInput for genomes from a file that are no such graphs."""

@@ -57,7 +57,7 @@ class GraphNetwork(Network):
 
     @functools.cached_property
     def size(self) -> int:
-        return sum(self.layout.widths)
+        return self.layout.ends[-1]
 
     @property
     def memory(self) -> int:

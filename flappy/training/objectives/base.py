@@ -25,9 +25,9 @@ class Scored(NamedTuple):
     def fittest(self, count: int, skip: Collection[int] = ()) -> dict[int, int]:
         """Find the best few distinct genomes, as rows by checksum. NaN never counts as good."""
         order = ranking(self.fitness)[:_DEEPEST_LOOK].tolist()
-        fitness, rows = self.fitness.cpu(), dict[int, int]()
+        fitness, rows = self.fitness.cpu().numpy(), dict[int, int]()
         for row in order if self.favourite is None else [self.favourite, *order]:
-            if not fitness[row].isnan() and (key := checksum(self.genomes[row])) not in skip:
+            if not np.isnan(fitness[row]) and (key := checksum(self.genomes[row])) not in skip:
                 rows.setdefault(key, row)
             if len(rows) == count:
                 break

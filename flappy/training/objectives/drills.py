@@ -39,15 +39,16 @@ class DrilledPlay(Play):
     _drills: tuple[Drill, ...] = ()
 
     def _courses(self, generation: int, steps: int) -> Courses:
-        courses, game = super()._courses(generation, steps), offered(self._config.game, HardCourses)
-        hard = int(len(courses) * self._config.hard_share)
-        return game.hardened(courses, hard, steps) if hard else courses
+        config, courses = self._config, super()._courses(generation, steps)
+        hard = int(len(courses) * config.hard_share)
+        return offered(config.game, HardCourses).hardened(courses, hard, steps) if hard else courses
 
     def score(self, genomes: Tensor, generation: int, favourite: int | None = None) -> Scored:
         """Score as usual, but failing a share of the drills costs that share of the fitness."""
         config, scored = self._config, super().score(genomes, generation, favourite)
-        failed = torch.zeros_like(scored.fitness)
-        live_steps = scored.live_steps
+        if not self._drills:
+            return scored
+        failed, live_steps = torch.zeros_like(scored.fitness), scored.live_steps
         began = time.perf_counter()
         for steps in {drill.steps for drill in self._drills}:
             scripts = [drill.draws for drill in self._drills if drill.steps == steps]
@@ -58,10 +59,10 @@ class DrilledPlay(Play):
                 failed[rows] += (~outcome.survived).sum(1)
                 live_steps += int(outcome.steps.sum())
         seconds = scored.rollout_seconds + time.perf_counter() - began
-        fitness, share = scored.fitness, failed / max(1, len(self._drills))
+        fitness, share = scored.fitness, failed / len(self._drills)
         if not isinstance(config.fitness, Own):
             fitness = fitness * (1 - share * fitness.sign())
-        elif self._drills and (finite := fitness.isfinite()).any():  # its zero may be anywhere
+        elif (finite := fitness.isfinite()).any():  # its zero may be anywhere
             fitness = fitness - share * (fitness - fitness[finite].min()).where(finite, 0)
         return scored._replace(fitness=fitness, live_steps=live_steps, rollout_seconds=seconds)
 
