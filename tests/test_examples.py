@@ -69,3 +69,14 @@ def test_the_example_game_is_learned_and_gets_everything(flappy):
     ):
         assert flappy(*command.split(), *module).status == 0, command
     flappy("evaluate", "run", "--game-module", "gone.py").refused("gone.py")
+
+
+def test_the_racer_keeps_the_rules_and_crashes_if_it_never_steers():
+    game = api.configure(ROOT / "examples/racer", game="racer").game
+    api.check_game(game)
+    state = game.reset(api.Courses.test(8), 1)
+    for _ in range(150):
+        state = game.step(state, torch.tensor([0.0, 1.0]).expand(1, 8, 2))
+    outcome, scene = game.outcome(state), game.scene(state)
+    assert not outcome.survived.any() and (outcome.score > 0).all()
+    assert all(min(box[:4]) > 0 and max(box[:4]) < scene.width for box in scene.boxes)
