@@ -53,8 +53,8 @@ class Species:
     def sort(self, graphs: Graphs, innovations: int) -> tuple[np.ndarray, "Species"]:
         """Find each genome's species [P]. One that fits none founds a new one."""
         labels, waiting = np.zeros(len(graphs.links), int), np.arange(len(graphs.links))
-        genes = [graphs.links.astype(int), graphs.innovation[graphs.used].astype(int)]
-        genes.append(graphs.weight[graphs.used])
+        used = graphs.used
+        genes = [graphs.links.astype(int), graphs.innovation[used].astype(int), graphs.weight[used]]
         table, number = np.full(innovations + 1, np.nan, np.float32), 0
         while len(waiting):
             old = number < len(self.records)

@@ -113,11 +113,9 @@ class Cascade(Layered):
         inputs, nodes, count = self.inputs, self.nodes, len(graphs.links)
         row, link = np.nonzero(graphs.enabled[graphs.used] > 0)
         source, target = (ends[row, link].astype(int) for ends in (graphs.source, graphs.target))
-        genes = (
-            row * self.size + _link_genes(layout, self.hidden)[source, target - layout.first_output]
-        )
+        gene = _link_genes(layout, self.hidden)[source, target - layout.first_output]
         genomes = np.zeros((count, self.size), np.float32)
-        np.add.at(genomes.reshape(-1), genes, graphs.weight[row, link])
+        np.add.at(genomes.reshape(-1), row * self.size + gene, graphs.weight[row, link])
 
         if graphs.input_shift.any() or (graphs.input_gain != 1).any():
             from_inputs = genomes[:, : nodes * inputs].reshape(count, nodes, inputs)
