@@ -1,16 +1,12 @@
 """What the benchmarks share."""
 
-import dataclasses
 import platform
 from pathlib import Path
-from typing import Any, NoReturn
 
 import torch
 
-from flappy.checks.errors import Unsupported
 from flappy.cli import overrides
 from flappy.config.schema import Config
-from flappy.games import Game
 from flappy.models import Population
 from flappy.system.torch_state import default_threads
 from flappy.training.loop import Trainer
@@ -54,13 +50,3 @@ def perturbed(champion: Population, count: int, sigma: float, seed: int = 0) -> 
 def machine() -> str:
     gpu = f", {torch.cuda.get_device_name()}" if torch.cuda.is_available() else ""
     return f"{default_threads()} {platform.machine()} cores{gpu}, torch {torch.__version__}"
-
-
-def without_its_kernel(game: Game) -> Game:
-    """The same rules, left to the compiler."""
-
-    def rollout(*_: Any) -> NoReturn:
-        raise Unsupported
-
-    plain = type("Compiled", (type(game),), {"rollout": rollout})
-    return plain(**{field.name: getattr(game, field.name) for field in dataclasses.fields(game)})

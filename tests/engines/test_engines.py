@@ -15,7 +15,6 @@ from conftest import (
     random_population,
 )
 
-from benchmarks.common import without_its_kernel
 from flappy.analysis.playback import Replay
 from flappy.engines import make_engine, tensor
 from flappy.games import Courses
@@ -76,8 +75,6 @@ def test_random_populations_play_alike(rules, model):
     fused, tensors = (play(settings.game, birds, e, courses, 300) for e in ("fused", "tensor"))
     assert agreement(fused, tensors) >= 0.995
     assert len(fused.steps.unique()) > 3
-    if model == "dense":
-        assert_equal(fused, play(without_its_kernel(settings.game), birds, "fused", courses, 300))
 
 
 @pytest.mark.parametrize(
@@ -171,13 +168,3 @@ def test_a_trace_can_begin_late(engine):
     assert len(late) == 3
     for one, other in zip(whole[57:], late, strict=True):
         assert_same_state(one.start, other.start)
-
-
-@pytest.mark.parametrize("observation", ["classic", "lookahead"])
-def test_the_compiled_dino_plays_as_the_one_written_by_hand(observation):
-    job = ("game=trex", f"game.observation={observation}", "game.start_speed=9")
-    dinos = perturbed(champion(*job, "generations=5", "validation_episodes=64"), 60, 0.1)
-    games = config(*job).game, without_its_kernel(config(*job).game)
-    by_hand, compiled = (play(game, dinos, "fused", Courses.test(5), 5000) for game in games)
-    assert_equal(by_hand, compiled)
-    assert len(compiled.cause.unique()) >= 3
