@@ -61,8 +61,6 @@ class CompiledGame(Generic[R]):
 
         Raises Unsupported, with the line that is in the way, if the game doesn't compile.
         """
-        if isinstance(policy, Pilot):
-            raise Unsupported("pilots run only in their game's own kernel, on the CPU")
         if (key := self._key(policy, max_steps)) not in self._current:
             step = self._present_step(key, policy, max_steps)
             self.revision += self._steps.get(key, step).digest != step.digest
@@ -72,7 +70,7 @@ class CompiledGame(Generic[R]):
 
     def _present_step(self, key: Hashable, policy: Policy, max_steps: int) -> Step:
         kept, form = _KEPT.get(key), _form(self._game)
-        if kept and kept.form == form and not kept.step.first_change():
+        if kept and kept.form == form and kept.step.still_holds():
             return kept.step
         if len(_KEPT) >= _MOST_KEPT:
             _KEPT.clear()
@@ -87,9 +85,10 @@ class CompiledGame(Generic[R]):
 
     def _key(self, policy: Policy, max_steps: int) -> Hashable:
         network = policy.network if isinstance(policy, Population) else None
+        pilot = policy if isinstance(policy, Pilot) else None
         game = (type(self._game), repr(self._game)) if has_our_rules(self._game) else id(self._game)
         model = id(network) if isinstance(network, OwnNetwork) else network
-        return game, model, self._rollout, self._device, self._horizon(max_steps)
+        return game, model, pilot, self._rollout, self._device, self._horizon(max_steps)
 
     def _horizon(self, max_steps: int) -> int:
         return _SHORT if max(max_steps, self._game.default_max_steps) <= _SHORT else MAX_STEPS
@@ -99,8 +98,7 @@ class CompiledGame(Generic[R]):
         steps: list[Step] = []
 
         def trace() -> None:
-            horizon, look_ups = self._horizon(max_steps), self._rollout.uses_look_ups
-            steps.append(trace_step(self._game, policy, horizon, look_ups))
+            steps.append(trace_step(self._game, policy, self._horizon(max_steps), look_ups=True))
 
         for _ in range(2):
             if line := line_that_draws(trace):

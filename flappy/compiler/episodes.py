@@ -2,7 +2,7 @@
 
 import dataclasses
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -44,8 +44,6 @@ def _copies(values: Tensor, count: int) -> Tensor:
 
 class Episodes(ABC):
     """They are numbered p * E + e. `reset` runs on the CPU, as the trace did."""
-
-    uses_look_ups: ClassVar[bool] = False
 
     def __init__(
         self, game: Game, step: Step, device: torch.device, policy: Policy, courses: Courses

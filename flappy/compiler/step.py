@@ -49,6 +49,10 @@ class Step:
         """Run the Python code again. Returns a line that does something else now, or None."""
         return next(filter(None, (log.first_change() for log in self.logs)), None)
 
+    def still_holds(self) -> bool:
+        """Whether the Python code does what it did, and any look-up agrees with that code."""
+        return not self.first_change() and (not self.look_up or self.look_up.agrees())
+
     @functools.cached_property
     def integers(self) -> set[int]:
         """Those that the Python code gave to torch."""

@@ -48,9 +48,9 @@ from flappy.compiler.tracing.trace import Trace, Values, dtype_name
 from flappy.games import ALIVE, WON, Courses, Game, State
 from flappy.games.actions import action_dtype, action_shape
 from flappy.games.courses import UNSCRIPTED
-from flappy.games.interfaces import LookUp, Tabulated, offered
+from flappy.games.interfaces import LookUp, Piloted, Tabulated, offered, required
 from flappy.games.senses import sensed
-from flappy.models import Actions, Policy, Population
+from flappy.models import Actions, Pilot, Policy, Population
 
 
 def trace_step(game: Game, policy: Policy, horizon: int, look_ups: bool = False) -> Step:
@@ -66,6 +66,10 @@ def trace_step(game: Game, policy: Policy, horizon: int, look_ups: bool = False)
         return _StepTracer(game, policy, horizon, look_up).step()
     except TooLarge:
         raise too_large(defined_at(game.step)) from None
+
+
+def _advice(game: Game, pilot: str, state: State) -> Tensor:
+    return required(game, Piloted).advise(pilot, state)
 
 
 class _StepTracer:
@@ -141,7 +145,9 @@ class _StepTracer:
                 return np.array([[[row_entry(LISTED, F32, a.add(first, i), 0) for i in own]]])
             action = row_entry(LISTED, listed_dtype(game), self._time, 0)
             return np.array([[a.clamp(action, 0, len(game.actions) - 1)]])
-        assert isinstance(policy, Population)
+        if isinstance(policy, Pilot):
+            advice = functools.partial(_advice, game, policy.name)
+            return self._called(lambda: advice, action_shape(game), action_dtype(game))
         if self._look_up:
             self._columns.append(Column(f"{TERMS} row", I32, 2, "individual"))
             return self._acted(self._looked_up(self._look_up))

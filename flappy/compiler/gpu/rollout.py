@@ -48,8 +48,6 @@ def without_coalescing() -> AbstractContextManager:
 
 
 class GpuRollout(Episodes):
-    uses_look_ups = True
-
     def __init__(
         self, game: Game, step: Step, device: torch.device, policy: Policy, courses: Courses
     ) -> None:
