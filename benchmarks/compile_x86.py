@@ -13,8 +13,8 @@ import numba
 import torch
 from numba.core import event
 
-JOBS = ["model=dense", "model=conv", "algo=neat", "game=trex", "game=snake"]
-COMPILED_JOBS = ["game=own_step", "game=forager model.hidden=[64]"]
+JOBS = ["model=dense", "model=conv", "game=snake"]
+COMPILED_JOBS = ["game=trex", "model=conv", "game=forager model.hidden=[64]"]
 PROCESSORS = ["x86-64", "haswell", "skylake-avx512"]  # SSE2, AVX2 and AVX-512
 TRIPLE = "x86_64-unknown-linux-gnu"
 
@@ -33,7 +33,7 @@ def compile_steps() -> None:
     from flappy.compiler.step_tracer import trace_step
 
     for job in COMPILED_JOBS:
-        step = trace_step(*nobody_in(job), horizon=10**9)
+        step = trace_step(*nobody_in(job), horizon=10**9, look_ups=True)
         for processor in PROCESSORS:
             compile_for(step, Processor(TRIPLE, processor))
         print(f"{job}: compiled for {', '.join(PROCESSORS)}")
@@ -42,16 +42,13 @@ def compile_steps() -> None:
 def kernels() -> list[Any]:
     """Compiled afresh for this machine, since the cache keeps no LLVM code."""
     from flappy.engines import make_engine
-    from flappy.games.interfaces import Provable, pilots, required
-    from flappy.models import Pilot
+    from flappy.games.interfaces import Provable, required
 
     with event.install_recorder("numba:compile") as recorder:
         for job in JOBS:
             game, player = nobody_in(job)
             make_engine(game, player, "fused", "cpu")
-            for pilot in pilots(game)[:1]:
-                make_engine(game, Pilot(pilot), "fused", "cpu")
-            if job == "model=dense":
+            if job.startswith("model="):
                 required(game, Provable).prove(player, 1000, lambda states: None)
     compiled = {record.data["dispatcher"] for _, record in recorder.buffer}
     return [dispatcher for dispatcher in compiled if dispatcher.targetoptions.get("nogil")]

@@ -1,9 +1,7 @@
 """The peer for T-Rex with the classic observation or the view. See jax_ways.py."""
 
-import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -14,7 +12,7 @@ from benchmarks.jax_ways import Array, Way, compiled
 from flappy.engines import make_engine
 from flappy.games import Courses
 from flappy.games.trex import settings as c
-from flappy.games.trex import shapes, view
+from flappy.games.trex import shapes
 from flappy.games.trex.rules import TrexRules
 from flappy.games.trex.shapes import DINO_X, GROUND_Y, REACH
 from flappy.models import Pilot, Population
@@ -26,15 +24,11 @@ _HIGHEST_Y = -34  # no jump reaches it
 def _unrolled(game: TrexRules, count: int, max_steps: int) -> tuple[np.ndarray, np.ndarray]:
     """What is seen [E, T, ...], and each y that is hit [E, T, 128]. Neither depends on the dino."""
     pilot, seen, hit = Pilot("timer"), [], []
-    past: Any = game.reset(Courses.test(count), 1).past
     ys, table = torch.arange(_HIGHEST_Y, GROUND_Y + 1), shapes.hits(torch.device("cpu"))[0]
     for start, _, end in make_engine(game, pilot).trace(pilot, Courses.test(count), max_steps, 1):
         assert not end.cause.any()
         x, y, _, _, kind, number, _ = end.obstacles[0, :, 0, :, None].unbind(1)
         across, down = ((away.clamp(-REACH, REACH) + REACH) for away in (x - DINO_X, y - ys))
-        if game.observation == "view":  # the pilot's kernel keeps no past frames
-            start = dataclasses.replace(start, past=past)
-            past = game.film.wound(past, view.draw(game, start.obstacles))
         seen.append(game.observe(start)[0])
         hit.append(table[kind, number - 1, across, down])
     return torch.stack(seen, 1).numpy(), torch.stack(hit, 1).numpy()

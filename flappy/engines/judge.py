@@ -32,6 +32,7 @@ from flappy.games.contract import (
     outside,
     selected,
 )
+from flappy.games.interfaces import Piloted, required
 from flappy.games.senses import sensed
 from flappy.games.state import tensors_in
 from flappy.models import Actions, Pilot, Policy, Population, expressed
@@ -79,8 +80,6 @@ def judge_kernel(
     on as many courses as the effort allows. Past the length that it allows for a few courses, only
     some steps are.
     """
-    if isinstance(policy, Pilot):
-        return
     trial, few = _Trial(game, policy, compiled=True), courses[:_FEW_COURSES]
     work = effort * (_THOROUGH if plays_users_code(game, policy) else _BRIEF)
     budget = _Budget(work, *trial.work_in_a_step(scouts := begin(policy, few)))
@@ -163,10 +162,10 @@ def try_out(game: Game, begin: Begin, policy: Policy) -> None:
         genomes = 3 * spread * torch.randn(count, policy.network.size, generator=generator)
         genomes[0] = policy.genomes[0].detach().cpu()
         policy = Population(policy.network, policy.network.blinded(genomes))
-    elif game.action_bounds:
+    elif isinstance(policy, Actions) and game.action_bounds:
         shares = torch.rand(count, TRIED_STEPS, game.logits, generator=generator)
         policy = Actions(from_shares(game, shares))
-    else:
+    elif isinstance(policy, Actions):
         actions = torch.randint(len(game.actions), (count, TRIED_STEPS), generator=generator)
         policy = Actions(actions * (torch.rand(actions.shape, generator=generator) < spread))
     times = sorted({int(n) - 1 for n in np.geomspace(1, TRIED_STEPS, 16)})
@@ -230,7 +229,7 @@ class _Trial:
         self._episodes = episodes = in_two_rows(kept[:, 0]) if players == 1 else kept
         action = {_ACTION: step.action.to(action_dtype(self._game))}
         given, found = step.before.tensors() | action, named(step.after)
-        if isinstance(self._policy, Population):
+        if not isinstance(self._policy, Actions):
             found |= action
             if step.memory.shape[2]:
                 given[_MEMORY], found[_MEMORY] = step.memory, step.new_memory
@@ -241,8 +240,11 @@ class _Trial:
     def _rule(self, given: Values) -> Values:
         """One step of the code as written. The game steps by the engine's action."""
         game, policy, state = self._game, self._policy, self._state.with_tensors(given)
-        if not isinstance(policy, Population):
+        if isinstance(policy, Actions):
             return named(game.step(state, given[_ACTION]))
+        if isinstance(policy, Pilot):
+            advice = required(game, Piloted).advise(policy.name, state).to(action_dtype(game))
+            return {_ACTION: advice} | named(game.step(state, given[_ACTION]))
         seen = sensed(policy.network, state, game.observe(state))
         logits, *memory = self._network(policy, given, seen)
         if given[_ROUNDING].any():

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from flappy.checks.errors import Unsupported
 from flappy.checks.lines import naming_bad_indices
 from flappy.engines.base import (
     TRACE_STEPS,
@@ -25,6 +24,7 @@ from flappy.engines.watchdog import Watchdog
 from flappy.engines.workers import Abandoned, Workers
 from flappy.games import ALIVE, Courses, Game, Outcome, State
 from flappy.games.actions import action_dtype, action_shape, decide
+from flappy.games.interfaces import Piloted, required
 from flappy.games.senses import sensed
 from flappy.models import Actions, Players, Policy, Population, expressed
 from flappy.system import deadline
@@ -162,7 +162,9 @@ class TensorEngine:
 
             own = action_shape(self.game)
             return Decider(next_listed, listed.new_zeros(len(listed), episodes, 0))
-        raise Unsupported("pilots run only on the fused engine, on the CPU")
+        advise = required(self.game, Piloted).advise
+        nothing = torch.zeros(len(individuals), episodes, 0, device=self.device)
+        return Decider(functools.partial(advise, policy.name), nothing)
 
     def _chunks(self, policy: Policy, courses: int) -> list[tuple[slice, slice]]:
         """Ranges of individuals and of courses."""

@@ -58,6 +58,7 @@ class LookUp(NamedTuple):
 
     terms: Callable[[Tensor], Tensor]  # from genomes [P, D] to [P, terms]
     logits: Callable[[Any, Callable[[Tensor], Tensor]], Tensor]  # from a state, and a term reader
+    agrees: Callable[[], bool]  # whether it still gives the logits of the code as it is written
 
 
 @runtime_checkable
@@ -80,7 +81,15 @@ class HardCourses(Protocol):
         """These courses, with the first `count` scripted to be hard."""
 
 
-# Those below state the rules a second time, so they hold only for the rules they were written for.
+@runtime_checkable
+class Piloted(Protocol):
+    pilots: tuple[str, ...]  # hand-written players, the best one last
+
+    def advise(self, pilot: str, state: Any) -> Tensor:
+        """That pilot's actions, as `act` gives them. It is tensor code, and gets compiled."""
+
+
+# Those below hold only for the rules that they were written for.
 
 
 @runtime_checkable
@@ -92,14 +101,6 @@ class Fused(Protocol):
 @runtime_checkable
 class Tabulated(Protocol):
     def look_up(self, network: Network) -> LookUp: ...
-
-
-@runtime_checkable
-class Piloted(Protocol):
-    pilots: tuple[str, ...]  # hand-written players, the best one last
-
-    def advise(self, pilot: str, state: Any) -> int:
-        """What that pilot would do in the first episode's place."""
 
 
 @runtime_checkable
@@ -122,7 +123,7 @@ class Bounded(Protocol):
         """The lowest and the highest that each observed value can be, at a death too."""
 
 
-_NAMES: dict = {Drawable: "`scene`", Fused: "kernel", Provable: "proof"}
+_NAMES: dict = {Drawable: "`scene`", Piloted: "pilots", Provable: "proof"}
 
 
 def offered(game: Game, interface: type) -> Any:
@@ -145,7 +146,7 @@ def pilots(game: Game) -> tuple[str, ...]:
 
 def _ignored(game: Game, interface: type) -> list[str]:
     """The user's changes to the rules that this interface would not follow."""
-    if interface in (Drawable, Steerable, HardCourses):
+    if interface in (Drawable, Steerable, HardCourses, Piloted):
         return []
     calls_outcome = interface in (Fused, Tabulated)
     return [f"`{name}`" for name in users_rules(game) if not (calls_outcome and name == "outcome")]

@@ -28,7 +28,7 @@ class Film:
     """A network sees the present picture, and `frames` older ones that are `apart` steps apart.
 
     The state's `past` holds every picture back to the oldest, [P, E, steps, *picture], newest
-    first. It is None where there is nothing to keep, or where a pilot's kernel has kept nothing.
+    first; or what each can be drawn from, if that is less. It is None if there is nothing to keep.
     """
 
     picture: tuple[int, int, int]  # channels, rows and columns
@@ -47,11 +47,15 @@ class Film:
     def wound(self, past: Tensor, picture: Tensor) -> Tensor:
         return torch.cat([picture[:, :, None], past[:, :, :-1]], dim=2)
 
+    def shown(self, past: Tensor) -> Tensor:
+        """The steps of the past that a network sees: [P, E, frames, ...]."""
+        return past[:, :, self.apart - 1 :: self.apart]
+
     def seen(self, past: Tensor | None, picture: Tensor) -> Tensor:
         if not self.frames:
             return picture
         past = self.blank(picture[:, :, 0, 0, 0])["past"] if past is None else past
-        return torch.cat([picture, past[:, :, self.apart - 1 :: self.apart].flatten(2, 3)], dim=2)
+        return torch.cat([picture, self.shown(past).flatten(2, 3)], dim=2)
 
 
 def unused_view_keys(game: Any, keys: tuple[str, ...] = KEYS) -> dict[str, str]:

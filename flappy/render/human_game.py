@@ -73,5 +73,5 @@ class HumanGame:
         if pilot is None or state.cause != ALIVE:
             return torch.zeros(action_shape(self.game))
         if isinstance(pilot, Pilot):
-            return offered(self.game, Piloted).advise(pilot.name, state)
+            return offered(self.game, Piloted).advise(pilot.name, state)[0, 0]
         return self._choices[index, 0]

@@ -64,7 +64,6 @@ def test_evaluate_defaults_to_the_newest_run_and_takes_rule_changes(flappy, trai
         ("evaluate run --game flappy", "--pilot"),
         ("evaluate --pilot ace", "tracker, eased, planner"),
         ("evaluate --pilot tracker --game pong", "pong"),
-        ("evaluate --pilot tracker --set engine=tensor", "fused"),
         ("replay run --last 0", "--last"),
         ("replay run --record run/champion.pt", ".json"),
         ("replay run --record run/summary.json", "not a recording"),

@@ -24,7 +24,7 @@ from flappy.models import Actions, Pilot, Population
 def slipping_planner(game, count, steps):
     """The planner's actions on test course 0, each list with mistakes from some point on."""
     pilot = Pilot("planner")
-    trace = make_engine(game, pilot).trace(pilot, Courses.test(1), steps)
+    trace = make_engine(game, pilot, "tensor").trace(pilot, Courses.test(1), steps)
     planned = torch.cat([segment.actions.flatten() for segment in trace])
     generator = torch.Generator().manual_seed(0)
     slips = torch.rand(count, len(planned), generator=generator) < 0.1

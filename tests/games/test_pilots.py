@@ -1,5 +1,6 @@
+import pytest
 import torch
-from conftest import config
+from conftest import assert_equal, config, play
 from reference import Reference
 
 from flappy.analysis.evaluation import evaluate
@@ -30,3 +31,10 @@ def test_the_pilots_fly_as_published():
     assert flown("flappy_pixel", "eased", 100, 2_000_000)["mean"] > 2000
     assert flown("flappy_pixel", "planner", 3, 500_000)["survival"] == 1
     assert flown("flappy", "tracker", 100, 1000)["mean"] < 2
+
+
+@pytest.mark.parametrize("name", ["flappy_pixel", "trex"])
+def test_a_pilot_plays_alike_on_both_engines(name):
+    game, steps = config(f"game={name}").game, 300 if name == "trex" else 120
+    for pilot in map(Pilot, game.pilots):
+        assert_equal(*(play(game, pilot, e, Courses.test(4), steps) for e in ("fused", "tensor")))

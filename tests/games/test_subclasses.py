@@ -8,7 +8,6 @@ from own_games import WALK, write_game, write_subclass
 
 import flappy as api
 from flappy.checks.plain import dump
-from flappy.games.interfaces import pilots
 
 BLIND = "def observe(self, state):\n    return super().observe(state) * 0"
 MODULE = ["--game-module", "mine/game/sub.py"]
@@ -24,7 +23,6 @@ def test_a_blind_bird_scores_nothing(flappy):
     assert (summary("run")["stop"], summary("run")["engine"]) == ("generations", "fused")
     assert summary("run")["test"]["mean"] < 1
     flappy("prove", "run", *MODULE).refused("`observe`")
-    flappy("compare", "run", "--pilot", "planner", *MODULE).refused("planner")
 
 
 @pytest.mark.parametrize(
@@ -44,7 +42,6 @@ def test_a_subclass_plays_its_own_method(flappy, game, method):
     settings.game.calls.clear()
     arena.fitness(torch.zeros(2, arena.size))
     assert settings.game.calls
-    assert not pilots(settings.game)
     assert not getattr(settings.game, "survivors_tie", False)
 
 

@@ -8,8 +8,6 @@ from conftest import (
     assert_same_state,
     champion,
     config,
-    in_lockstep,
-    kernel_observation,
     perturbed,
     play,
 )
@@ -62,19 +60,14 @@ def test_chromiums_traces(engine):
         assert outcome.survived[i] != trace["crashed"]
 
 
-@pytest.mark.parametrize("observation", ["classic", "lookahead"])
-@pytest.mark.parametrize("speed", [6, 9, 29.9])
-def test_the_kernel_steps_and_observes_as_the_tensors_do(observation, speed):
-    rules = (f"game.observation={observation}", f"game.start_speed={speed}", "game.top_speed=30")
-    game, generator = config("game=trex", *rules).game, torch.Generator().manual_seed(0)
+def test_the_kernel_steps_as_the_tensors_do():
+    game = config("game=trex", "game.start_speed=9", "game.top_speed=30").game
+    generator, courses = torch.Generator().manual_seed(0), Courses.test(8)
     keys = torch.randint(3, (150, 500), generator=generator, dtype=torch.uint8)
-    held = (torch.rand(150, 500, generator=generator) < 0.12).cumsum(1)
-    for rollout, state in in_lockstep(game, Actions(keys.gather(1, held)), Courses.test(8), 500):
-        if state.time % 7 == 0:
-            assert_same_state(state, rollout.state(state.time))
-            alive = state.cause.flatten() == 0
-            expected = game.observe(state).flatten(0, 1)[alive]
-            assert torch.equal(kernel_observation(game, rollout)[alive], expected)
+    held = Actions(keys.gather(1, (torch.rand(150, 500, generator=generator) < 0.12).cumsum(1)))
+    traces = (make_engine(game, held, e).trace(held, courses, 500, 50) for e in ("fused", "tensor"))
+    for (*_, compiled), (*_, state) in zip(*traces, strict=True):
+        assert_same_state(state, compiled)
     assert state.spawned.max() >= 3 and len(state.cause.unique()) >= 2
 
 

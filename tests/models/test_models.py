@@ -1,12 +1,7 @@
-import numba
-import numpy as np
 import pytest
 import torch
 from conftest import config, random_population
 from torch import nn
-
-from flappy.kernels.vectors import WIDTH, load, store
-from flappy.models import kernel
 
 SHAPES = [
     (),
@@ -62,15 +57,3 @@ def test_a_champion_loads_into_a_plain_sequential(train):
         assert not module.load_state_dict(content["state_dict"], strict=True).missing_keys
         assert content["format"] == 1
         assert path.stat().st_size < 20_000  # not the whole population's storage
-
-
-def test_the_kernels_tanh_is_good_to_float32():
-    @numba.njit
-    def apply(fit, x, out):
-        for index in range(len(x) // WIDTH):
-            store(out, index, kernel.tanh(fit, load(x, index)))
-
-    x = np.concatenate([np.linspace(-12, 12, 2**20), np.geomspace(1e-20, 1e30, 2**10)], dtype="f4")
-    out = np.empty_like(x)
-    apply(kernel.TANH_FIT, x, out)
-    assert np.abs(out / np.tanh(x.astype("f8")) - 1).max() < 6e-7

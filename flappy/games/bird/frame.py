@@ -1,5 +1,6 @@
 """The `frame` observation: the field scaled onto a grid of cells."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -38,8 +39,15 @@ class Grid(NamedTuple):
 
 
 @inlined
+def _cell(length: Any, field: int, cells: int, more: int = 0) -> Any:
+    """`(length * cells + more) // field`, in lowest terms, which often spares the product."""
+    common = math.gcd(cells, field)
+    return (length * (cells // common) + more // common) // (field // common)
+
+
+@inlined
 def _nearest_boundary(length: Any, field: int, cells: int) -> Any:
-    return (2 * length * cells + field) // (2 * field)
+    return _cell(length, field, cells, more=field // 2)
 
 
 @inlined
@@ -52,7 +60,7 @@ def gap_row(u: Units, grid: Grid, gap_top: Tensor) -> Tensor:
 
 
 def bird_row(u: Units, grid: Grid, y: Tensor) -> Tensor:
-    row = (y.long() + (grid.bird_middle - u.ceiling)) * grid.rows // u.height
+    row = _cell(y.long() + (grid.bird_middle - u.ceiling), u.height, grid.rows)
     return row.clamp_(0, grid.rows - 1)
 
 

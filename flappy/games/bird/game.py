@@ -5,23 +5,22 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 import torch
+from torch import Tensor
 
 from flappy.checks.errors import BadInput, Unsupported
 from flappy.games import Goal, Outcome
 from flappy.games.authorship import has_our_rules
-from flappy.games.bird import conv_brain, forensics, proof, scene
+from flappy.games.bird import forensics, look_up, proof, scene
 from flappy.games.bird.brains import Brain, DenseBrain, GraphBrain
 from flappy.games.bird.conv_brain import ConvBrain
-from flappy.games.bird.pilots import PILOTS, PilotBrain
+from flappy.games.bird.pilots import PILOTS
 from flappy.games.bird.pipes import score_after
-from flappy.games.bird.rollout import BirdRollout
 from flappy.games.bird.rules import BirdRules, BirdState
 from flappy.games.courses import UNSCRIPTED, Courses
-from flappy.games.interfaces import LookUp, Measure, Proof, Rollout
-from flappy.games.rollout import next_action
+from flappy.games.interfaces import LookUp, Measure, Proof
 from flappy.games.view import unused_view_keys
 from flappy.games.wording import plain_fate
-from flappy.models import Network, Pilot, Policy, Population, expressed
+from flappy.models import Network, Population, expressed
 from flappy.models.dense import Conv
 from flappy.models.forwards import check_supported, is_dense
 
@@ -31,7 +30,7 @@ _HARD_PIPES = 128  # after these, a hard course goes on as a random one
 
 @dataclass(frozen=True)
 class FlappyBird(BirdRules):
-    pilots = PILOTS
+    pilots = tuple(PILOTS)
     shares_a_field = True
     describe, scene = scene.describe, scene.scene
     observation_bounds = proof.observation_bounds
@@ -62,22 +61,11 @@ class FlappyBird(BirdRules):
     def steer(self, state: BirdState, tapped: str | None, held: Collection[str]) -> int:
         return int(tapped in ("space", "up"))
 
-    def advise(self, pilot: str, state: BirdState) -> int:
-        rollout = BirdRollout(self, PilotBrain(self, pilot), 1, state.courses)
-        rollout.birds.y[0], rollout.birds.speed[0] = state.y[0, 0], state.speed[0, 0]
-        return next_action(rollout, state.time)
-
-    def rollout(self, policy: Policy, courses: Courses) -> Rollout:
-        """With the brains that the proof searches with, so that its killing courses kill."""
-        if isinstance(policy, Pilot):
-            return BirdRollout(self, PilotBrain(self, policy.name), 1, courses)
-        if not isinstance(policy, Population):
-            raise Unsupported("a list of actions is left to the compiler")
-        return BirdRollout(self, self._brain(policy), len(policy), courses)
+    def advise(self, pilot: str, state: BirdState) -> Tensor:
+        return PILOTS[pilot](self, state).long()
 
     def look_up(self, network: Network) -> LookUp:
-        check_supported(network)
-        return conv_brain.look_up(self, network)
+        return look_up.look_up(self, network)
 
     def prove(self, player: Population, budget: int, progress: Callable[[int], None]) -> Proof:
         player = expressed(player)

@@ -1,96 +1,102 @@
-"""Pilots that need no learning. Each takes its numbers from the rules."""
+"""Pilots that need no learning. Each says whether to flap, [P, E], by the numbers in the rules."""
 
-from typing import Any, NamedTuple
+import torch
+from torch import Tensor
 
-from flappy.games import ALIVE
-from flappy.games.bird.brains import Brain
-from flappy.games.bird.kernel import Flock, step
-from flappy.games.bird.pipes import NO_PIPE, Pipes, dangerous, move, uncleared
-from flappy.games.bird.rules import BirdRules
+from flappy.games.bird.pipes import pipes_at, uncleared
+from flappy.games.bird.rules import BirdRules, BirdState
 from flappy.games.bird.settings import Units
-from flappy.kernels import inlined
 
-PILOTS = ("tracker", "eased", "planner")
-TRACKER, EASED, PLANNER = range(3)
 PLANNER_HORIZON = 100  # steps
 
 
-class PilotMemory(NamedTuple):
-    pilot: int
-    rise: int  # how far one flap lifts the bird
+def tracker(rules: BirdRules, state: BirdState) -> Tensor:
+    """Flap rather than sink past a line half a flap below the next gap's middle."""
+    gap_top = state.gap_tops[..., rules.window.index(0)]
+    return _sinks_past(rules.units, state.y, state.speed, _line(rules.units, gap_top))
 
 
-@inlined
-def _tracker(u: Units, rise: int, y: Any, speed: Any, gap_top: Any) -> bool:
-    """Flap rather than sink past a line half a flap below the gap's middle."""
-    return y + speed + u.gravity >= gap_top + u.safe_middle + rise // 2
+def eased(rules: BirdRules, state: BirdState) -> Tensor:
+    """The tracker, with its line moving toward the following gap as the bird passes a pipe."""
+    u = rules.units
+    x, gap_tops = _pipes_ahead(rules, state, count=2)
+    gap_top, following = gap_tops.unbind(-1)
+    passed = (u.danger_max - x).clamp(min=0).long()
+    shift = (following - gap_top) * passed // (u.danger_max - u.danger_min + 1)
 
-
-@inlined
-def _eased(u: Units, rise: int, flock: Flock, lane: int, pipes: Pipes) -> bool:
-    """The tracker, with its line moving toward the next gap as this pipe passes."""
-    offset = uncleared(u, pipes)
-    gap_top = flock.gap_tops[flock.next_row + offset, lane]
-    drop = flock.gap_tops[flock.next_row + offset + 1, lane] - gap_top
-    passed = max(0, u.danger_max - (pipes.x + offset * u.spacing))
-    room_below = max(0, (u.safe_max - u.safe_min - rise) // 2)  # what a flap leaves of the gap
+    room_below = max(0, (u.safe_max - u.safe_min - _rise(u)) // 2)  # what a flap leaves of the gap
     room_above = max(0, room_below + 2 * u.flap_speed)  # it flaps up to a step's fall early
-    shift = drop * passed // (u.danger_max - u.danger_min + 1)
-    aim = gap_top + min(max(shift, -room_above), room_below)
-    return _tracker(u, rise, flock.y[lane], flock.speed[lane], aim)
+    aim = gap_top + shift.clamp(-room_above, room_below)
+    return _sinks_past(u, state.y, state.speed, _line(u, aim))
 
 
-@inlined
-def _steps_survived(u: Units, rise: int, flock: Flock, lane: int, pipes: Pipes, flap: bool) -> int:
-    """Count the steps that it would live by taking this action, and then the tracker's."""
-    y, speed = flock.y[lane], flock.speed[lane]
-    row_of_pipe_0 = flock.next_row - pipes.score
-    for survived in range(PLANNER_HORIZON):
-        pipes = move(u, pipes)
-        row, pipe = row_of_pipe_0 + pipes.score, dangerous(u, pipes)
-        gap_top = flock.gap_tops[row + (0 if pipe == NO_PIPE else pipe), lane]
-        y, speed, cause = step(u, y, speed, flap, pipe != NO_PIPE, gap_top)
-        if cause != ALIVE:
-            return survived
-        flap = _tracker(u, rise, y, speed, flock.gap_tops[row, lane])
-    return PLANNER_HORIZON
+def planner(rules: BirdRules, state: BirdState) -> Tensor:
+    """The tracker's choice, unless the other one lives longer when the tracker flies on."""
+    flap = tracker(rules, state)
+    both = torch.stack([flap, ~flap], dim=-1)
+    lives, other_lives = _steps_survived(rules, state, both).unbind(-1)
+    return flap ^ ((lives < PLANNER_HORIZON) & (other_lives > lives))
 
 
-@inlined
-def _planner(u: Units, rise: int, flock: Flock, lane: int, pipes: Pipes) -> bool:
-    """The tracker's choice, unless the other one lives longer."""
-    gap_top = flock.gap_tops[flock.next_row, lane]
-    flap = _tracker(u, rise, flock.y[lane], flock.speed[lane], gap_top)
-    survived = _steps_survived(u, rise, flock, lane, pipes, flap)
-    if survived == PLANNER_HORIZON:
-        return flap
-    return flap ^ (_steps_survived(u, rise, flock, lane, pipes, not flap) > survived)
+PILOTS = {"tracker": tracker, "eased": eased, "planner": planner}
 
 
-class PilotBrain(Brain):
-    def __init__(self, rules: BirdRules, name: str) -> None:
-        u = rules.units
-        self._memory = PilotMemory(PILOTS.index(name), -sum(range(u.flap_speed, 0, u.gravity)))
-        self.window = range(-1, PLANNER_HORIZON * u.pipe_speed // u.spacing + 2)
-        self.step_cost = 50 * (PLANNER_HORIZON if name == "planner" else 1)
+def _rise(u: Units) -> int:
+    """How far one flap lifts the bird."""
+    return -sum(range(u.flap_speed, 0, u.gravity))
 
-    def memory(self, individuals: slice) -> PilotMemory:
-        return self._memory
 
-    @staticmethod
-    @inlined
-    def seat(memory: PilotMemory, lane: int, individual: int) -> None:
-        pass
+def _line(u: Units, gap_top: Tensor) -> Tensor:
+    return gap_top + (u.safe_middle + _rise(u) // 2)
 
-    @staticmethod
-    @inlined
-    def decide(u: Units, memory: PilotMemory, flock: Flock, count: int, pipes: Pipes) -> None:
-        pilot, rise = memory
-        for lane in range(count):
-            if pilot == TRACKER:
-                gap_top = flock.gap_tops[flock.next_row, lane]
-                flock.logit[lane] = _tracker(u, rise, flock.y[lane], flock.speed[lane], gap_top)
-            elif pilot == EASED:
-                flock.logit[lane] = _eased(u, rise, flock, lane, pipes)
-            else:
-                flock.logit[lane] = _planner(u, rise, flock, lane, pipes)
+
+def _sinks_past(u: Units, y: Tensor, speed: Tensor, line: Tensor) -> Tensor:
+    return y + (speed + u.gravity) >= line
+
+
+def _pipes_ahead(rules: BirdRules, state: BirdState, count: int) -> tuple[Tensor, Tensor]:
+    """The x [P, E] of the first pipe that the bird has yet to leave, and gap tops [P, E, count]."""
+    u = rules.units
+    pipes = pipes_at(u, state.time)
+    offset = uncleared(u, pipes)
+    x = torch.full_like(state.y, pipes.x + offset * u.spacing)
+    numbers = pipes.score + offset + torch.arange(count, device=x.device)
+    # This changes nothing, but a compiler that knows the range can do with far fewer comparisons.
+    x = x.clamp(u.danger_min, max(u.first_pipe_x, u.danger_min + u.spacing))
+    return x, rules.gap_top(state.courses, state.course[..., None], numbers)
+
+
+def _forecast(rules: BirdRules, state: BirdState) -> tuple[Tensor, Tensor, Tensor]:
+    """After each coming step: the tracker's line, and the least and greatest y that are safe.
+
+    Each is [P, E, PLANNER_HORIZON].
+    """
+    u = rules.units
+    x, gap_tops = _pipes_ahead(rules, state, PLANNER_HORIZON * u.pipe_speed // u.spacing + 3)
+    x = x[..., None] - u.pipe_speed * torch.arange(1, PLANNER_HORIZON + 1, device=x.device)
+
+    def first_pipe_beyond(edge: int) -> Tensor:
+        return (edge + u.spacing - x).clamp(min=0) // u.spacing
+
+    line = _line(u, gap_tops).gather(-1, first_pipe_beyond(u.score_x))
+    pipe = first_pipe_beyond(u.danger_min - 1)
+    inside, gap_top = x + pipe * u.spacing <= u.danger_max, gap_tops.gather(-1, pipe)
+    least = torch.where(inside, (gap_top + u.safe_min).clamp(min=u.ceiling), u.ceiling)
+    greatest = torch.where(inside, (gap_top + u.safe_max).clamp(max=u.floor), u.floor)
+    return line, least, greatest
+
+
+def _steps_survived(rules: BirdRules, state: BirdState, flap: Tensor) -> Tensor:
+    """How long the bird would live after each first action [P, E, N], if the tracker flew on."""
+    u = rules.units
+    lines, least, greatest = (values[..., None] for values in _forecast(rules, state))
+    y, speed, flight = state.y[..., None], state.speed[..., None], []
+    for line in lines.unbind(2):
+        speed = torch.where(flap, u.flap_speed, speed + u.gravity)
+        y = y + speed
+        if not u.ceiling_kills:
+            y, speed = y.clamp(min=u.ceiling), speed.masked_fill(y < u.ceiling, 0)
+        flight.append(y)
+        flap = _sinks_past(u, y, speed, line)
+    y, steps = torch.stack(flight, dim=2), torch.arange(PLANNER_HORIZON, device=y.device)
+    return torch.where((y < least) | (y > greatest), steps[:, None], PLANNER_HORIZON).amin(2)

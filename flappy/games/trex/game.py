@@ -8,22 +8,20 @@ from torch import Tensor
 
 from flappy.games import Courses, Goal, Outcome
 from flappy.games.authorship import has_our_rules
-from flappy.games.interfaces import Measure, Rollout
-from flappy.games.rollout import next_action
+from flappy.games.interfaces import Measure
 from flappy.games.trex import scene
-from flappy.games.trex.rollout import TrexRollout
-from flappy.games.trex.rules import TrexRules, TrexState
-from flappy.games.trex.settings import DUCK, FIRST_OBSTACLE_FRAME, JUMP, RUN, WIDTH, X, Y
+from flappy.games.trex.rules import TrexRules, TrexState, ahead, sizes
+from flappy.games.trex.settings import DUCK, FIRST_OBSTACLE_FRAME, JUMP, OVERHEAD, RUN, WIDTH, X, Y
 from flappy.games.trex.shapes import BIRD, BIRD_YS
 from flappy.games.view import unused_view_keys
 from flappy.games.wording import plain_fate
-from flappy.models import Pilot, Policy
 
 _OBSTACLES = (
     *("1 small cactus", "2 small cacti", "3 small cacti"),
     *("1 large cactus", "2 large cacti", "3 large cacti"),
     *("low bird", "middle bird", "high bird"),
 )
+_LEAD_FRAMES, _LEAD_PIXELS = 24, -30  # from the middle of the range that a grid search found safe
 _FIRST_OBSTACLE_RUN = 700  # pixels, from where the widest one appears until it has gone by
 # In the game's own units. At a speed of 30, a jump starts at -13 and rises less than 105.
 _RANGES = {
@@ -81,14 +79,13 @@ class Trex(TrexRules):
         keys = {tapped, *held}
         return DUCK if "down" in keys else JUMP if keys & {"space", "up"} else RUN
 
-    def advise(self, pilot: str, state: TrexState) -> int:
-        rollout = TrexRollout(self, Pilot(pilot), state.courses)
-        for name in rollout.tensors():
-            rollout.episodes[name][0] = getattr(state, name)[0, 0].numpy()
-        return next_action(rollout, state.time)
-
-    def rollout(self, policy: Policy, courses: Courses) -> Rollout:
-        return TrexRollout(self, policy, courses)
+    def advise(self, pilot: str, state: TrexState) -> Tensor:
+        """The timer jumps a fixed time before an obstacle's middle, unless that flies overhead."""
+        nearest, _ = ahead(state, until_cleared=False)
+        distance, width, _, clearance = sizes(nearest)
+        lead = _LEAD_FRAMES * self.speed(state) // 1000 + _LEAD_PIXELS
+        due = (distance + width // 2 < lead) & (clearance <= OVERHEAD)
+        return torch.where((state.jumping > 0) | due, JUMP, RUN)
 
     def death_circumstances(self, courses: Courses, outcome: Outcome) -> dict[str, Measure]:
         kind, (first, top) = outcome.cause - 1, self.speeds

@@ -12,8 +12,8 @@ from flappy.games import Courses
 from flappy.games.state import ALIVE, Outcome, State, constant, maybe_any
 from flappy.games.trex import settings as c
 from flappy.games.trex import shapes, view
-from flappy.games.trex.settings import COUNT, DUCK, HEIGHT, JUMP, KIND, OFFSET, WIDTH, X, Y
-from flappy.games.trex.shapes import BIRD, DINO_X, GROUND_Y, LARGE_CACTUS, REACH
+from flappy.games.trex.settings import BOX, COUNT, DUCK, HEIGHT, JUMP, KIND, OFFSET, WIDTH, X, Y
+from flappy.games.trex.shapes import BIRD, DINO_BOX, DINO_X, GROUND_Y, LARGE_CACTUS, REACH
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class TrexState(State):
     gap: Tensor  # after the newest obstacle
     last_kind: Tensor
     banned_kind: Tensor  # no kind comes three times in a row
-    past: Tensor | None = field(default=None, kw_only=True)  # the view's earlier pictures
+    past: Tensor | None = field(default=None, kw_only=True)  # the obstacles' earlier boxes
 
 
 @dataclass(frozen=True)
@@ -42,16 +42,18 @@ class TrexRules(c.TrexSettings[TrexState]):
     def reset(self, courses: Courses, population_size: int) -> TrexState:
         flags = ("jumping", "ducking", "dropping", "risen")
         zeros = (*flags, "velocity", "previous", "spawned", "gap")
+        obstacles = courses.seeds.new_zeros(len(courses), c.SLOTS, c.COLUMNS, dtype=torch.int32)
+        past = obstacles[:, None, :, :BOX].repeat(1, self.film.frames * self.film.apart, 1, 1)
         return TrexState.start(
             courses,
             population_size,
             y=GROUND_Y,
             pace=c.FULL_PACE,
-            obstacles=courses.seeds.new_zeros(len(courses), c.SLOTS, c.COLUMNS, dtype=torch.int32),
+            obstacles=obstacles,
             last_kind=c.NO_KIND,
             banned_kind=c.NO_KIND,
             **dict.fromkeys(zeros, 0),
-            **self.film.blank(courses.seeds),
+            **({"past": past} if past.numel() else {}),
         )
 
     def speed(self, state: TrexState) -> Tensor:
@@ -71,38 +73,31 @@ class TrexRules(c.TrexSettings[TrexState]):
         dino, course = _move_dino(state, action, speed - low), _move_obstacles(state, speed, low)
         cause = _crash(course["obstacles"][..., 0, :], dino["y"], dino["ducking"])
         if state.past is not None:
-            course["past"] = self.film.wound(state.past, view.draw(self, state.obstacles))
+            course["past"] = self.film.wound(state.past, state.obstacles[..., :BOX])
         return state.advanced(cause=cause, **dino, **course)
 
     def observe(self, state: TrexState) -> Tensor:
         if self.observation == "view":
-            return self.film.seen(state.past, view.draw(self, state.obstacles))
-        oldest, classic = state.obstacles[..., 0, :], self.observation == "classic"
-        # Obstacles are so far apart that only the oldest can be behind the dino.
-        edge = oldest[..., X] if classic else oldest[..., X] + oldest[..., WIDTH]
-        passed = ((oldest[..., WIDTH] > 0) & (edge <= DINO_X))[..., None, None]
-        ahead = where(passed, state.obstacles[..., 1:3, :], state.obstacles[..., :2, :])
-        nearest, following = ahead.unbind(-2)
-
-        seen = nearest[..., WIDTH] > 0
-        sizes = (nearest[..., X] - DINO_X, nearest[..., WIDTH], nearest[..., HEIGHT])
-        clearance = (c.HORIZON - nearest[..., Y] - nearest[..., HEIGHT]) * seen
-        values = [
-            self.speed(state) * (1 / 1000),
-            *(where(seen, *pair) for pair in zip(sizes, c.NOTHING_AHEAD, strict=True)),
-        ]
+            boxes = state.obstacles[:, :, None, :, :BOX]
+            if state.past is not None:
+                boxes = torch.cat([boxes, self.film.shown(state.past)], dim=2)
+            return view.draw(self, boxes)
+        classic = self.observation == "classic"
+        nearest, following = ahead(state, until_cleared=not classic)
+        distance, width, height, clearance = sizes(nearest)
+        values = [self.speed(state) * (1 / 1000), distance, width, height]
         if classic:
-            values.append(clearance > 40)
+            values.append(clearance > c.OVERHEAD)
         else:
             values += [
                 clearance,
                 nearest[..., OFFSET] * (1 / 1000),
-                where(following[..., WIDTH] > 0, following[..., X] - DINO_X, c.NOTHING_AHEAD[0]),
+                sizes(following)[0],
                 GROUND_Y - state.y,
                 state.velocity * (1 / 10_000),
                 state.jumping,
             ]
-        # Products, as in kernel.py: devices differ in how they divide by a constant.
+        # Products, since devices differ in how they divide by a constant.
         scaled = zip(values, self.observation_units, strict=True)
         return torch.stack([value * (1 / unit) for value, unit in scaled], dim=-1)
 
@@ -119,6 +114,28 @@ class TrexRules(c.TrexSettings[TrexState]):
         first, top = self.speeds
         rising = frames.clamp(max=top - first)
         return rising * first + rising * (rising - 1) // 2 + (frames - rising) * top
+
+
+def ahead(state: TrexState, until_cleared: bool) -> tuple[Tensor, ...]:
+    """The rows [P, E, COLUMNS] of the nearest obstacle ahead of the dino, and of the one after it.
+
+    An obstacle is ahead until its front reaches the dino's back, or until all of it has cleared.
+    """
+    oldest = state.obstacles[..., 0, :]  # they are so far apart that no other can be behind
+    edge = oldest[..., X] + oldest[..., WIDTH] if until_cleared else oldest[..., X]
+    passed = ((oldest[..., WIDTH] > 0) & (edge <= DINO_X))[..., None, None]
+    return where(passed, state.obstacles[..., 1:3, :], state.obstacles[..., :2, :]).unbind(-2)
+
+
+def sizes(obstacle: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """An obstacle's distance, width and height, and the room under it. Its row may be empty."""
+    there, (far, wide, high) = obstacle[..., WIDTH] > 0, c.NOTHING_AHEAD
+    return (
+        where(there, obstacle[..., X] - DINO_X, far),
+        where(there, obstacle[..., WIDTH], wide),
+        where(there, obstacle[..., HEIGHT], high),
+        where(there, c.HORIZON - obstacle[..., Y] - obstacle[..., HEIGHT], 0),
+    )
 
 
 def _move_dino(state: TrexState, action: Tensor, speed: Tensor) -> dict[str, Tensor]:
@@ -164,14 +181,15 @@ def _move_dino(state: TrexState, action: Tensor, speed: Tensor) -> dict[str, Ten
 def _move_obstacles(state: TrexState, speed: Tensor, low: Tensor) -> dict[str, Tensor]:
     obstacles = state.obstacles.clone()
     x, width = obstacles[..., X], obstacles[..., WIDTH]  # views, which follow each change
-    x -= (width > 0) * (((speed - low)[..., None] + obstacles[..., OFFSET]) // 1000)
+    own_speeds = ((speed - low)[..., None] + obstacles[..., OFFSET]).clamp(min=0)
+    x -= (width > 0) * (own_speeds // 1000)
     end = (x + width).amax(-1)  # where the newest one ends
     if maybe_any(gone := (width[..., 0] > 0) & (x[..., 0] + width[..., 0] <= 0)):
         shifted = torch.nn.functional.pad(obstacles[..., 1:, :], (0, 0, 0, 1))
         obstacles.copy_(where(gone[..., None, None], shifted, obstacles))
 
-    due = (width[..., 0] == 0) | (end + state.gap < c.FIELD_WIDTH)
-    due &= (state.steps + 1 >= c.FIRST_OBSTACLE_FRAME) & (state.cause == ALIVE)
+    begun = state.steps + 1 >= c.FIRST_OBSTACLE_FRAME
+    due = where(width[..., 0] == 0, begun, end + state.gap < c.FIELD_WIDTH) & (state.cause == ALIVE)
     if not maybe_any(due):
         return {"obstacles": obstacles}
 
@@ -215,10 +233,10 @@ def _next_obstacle(state: TrexState, speed: Tensor, low: Tensor) -> tuple[Tensor
 
 def _crash(oldest: Tensor, y: Tensor, ducking: Tensor) -> Tensor:
     """The cause of death, or ALIVE. Only the oldest obstacle [P, E, COLUMNS] can be in reach."""
-    near = (oldest[..., WIDTH] > 0) & (oldest[..., X] < DINO_X + REACH)
+    across, down = oldest[..., X] - DINO_X, oldest[..., Y] - y
+    near = (across < DINO_BOX[0]) & (across + oldest[..., WIDTH] > 0) & (down < DINO_BOX[1])
     if not maybe_any(near):
         return torch.full_like(y, ALIVE)
-    across = (oldest[..., X] - DINO_X).clamp(-REACH, REACH) + REACH
-    down = (oldest[..., Y] - y).clamp(-REACH, REACH) + REACH
+    across, down = (away.clamp(-REACH, REACH) + REACH for away in (across, down))
     place = (ducking.int(), oldest[..., KIND], oldest[..., COUNT] - 1, across, down)
     return (near & shapes.hits(y.device)[place]) * (oldest[..., KIND] + 1)

@@ -1,4 +1,4 @@
-"""The `game` section of the config, and the numbers that the tensor game and the kernel share."""
+"""The `game` section of the config, and the numbers that the rules use."""
 
 from dataclasses import KW_ONLY, dataclass
 from fractions import Fraction
@@ -27,11 +27,13 @@ RISEN_Y, TOP_Y = 63, 30  # above the first a jump can be cut short, and above th
 # The obstacles in the field are a queue of rows, oldest first. Empty rows have no width.
 SLOTS, COLUMNS = 4, 7
 X, Y, WIDTH, HEIGHT, KIND, COUNT, OFFSET = range(COLUMNS)
+BOX = 4  # the first columns, which are all that a view shows
 NO_KIND = -1
 DRAWS = 5  # for each obstacle: kind, count, y, offset, gap
 
 NOTHING_AHEAD = (600, 30, 40)  # the distance, width and height that are then observed
 HORIZON = 140
+OVERHEAD = 40  # an obstacle with more room than this under it passes over a running dino
 
 # Each observed value, and what a 1 stands for.
 _OBSTACLE: dict[str, float] = {"speed": 13, "distance": 600, "width": 75, "height": 50}

@@ -11,6 +11,7 @@ UNIT_WIDTHS, HEIGHTS = (17, 25, 46), (35, 50, 40)  # by kind
 CACTUS_YS, BIRD_YS = (105, 90), (100, 75, 50)
 BASE_GAPS = (72, 72, 90)
 
+DINO_BOX = (42, 45)  # the width and height of its outer box
 REACH = 80  # nothing further from the dino than this can hit it
 
 # Boxes are (x, y, width, height), measured from the corner of their owner's outer box.
@@ -46,7 +47,7 @@ def hits(device: torch.device) -> Tensor:
         return across.T @ down > 0
 
     table = [
-        overlap([(0, 0, 42, 45)], [(0, 0, count * UNIT_WIDTHS[kind] - 2, HEIGHTS[kind] - 2)])
+        overlap([(0, 0, *DINO_BOX)], [(0, 0, count * UNIT_WIDTHS[kind] - 2, HEIGHTS[kind] - 2)])
         & overlap(dino, _obstacle_boxes(kind, count))
         for dino in _DINO_BOXES
         for kind in range(3)
