@@ -210,7 +210,7 @@ def test_a_model_that_mixes_its_rows_is_refused_with_its_line(engine):
         api.train(cued(model=Centred(1, 1), engine=engine))
 
 
-def test_an_edit_that_a_kernel_written_by_hand_ignores_is_played(monkeypatch):
+def test_an_edit_to_a_network_is_played(monkeypatch):
     config = api.configure(generations=3, validation_episodes=64, test_episodes=16)
     bird, batched = api.train(config), dense.DenseNetwork.batched
 
@@ -219,10 +219,10 @@ def test_an_edit_that_a_kernel_written_by_hand_ignores_is_played(monkeypatch):
 
     assert api.evaluate(bird, config)["mean"] > 50
     monkeypatch.setattr(dense.DenseNetwork, "batched", never_flapping)
-    with warnings.catch_warnings(action="default"), pytest.warns(Notice, match="tensor engine"):
-        assert api.evaluate(bird, config)["mean"] == 0
+    assert api.evaluate(bird, config)["mean"] == 0
     api.train(replace(config, gif_seconds=0), "run")
-    assert json.loads(Path("run/summary.json").read_text())["stop"] == "generations"
+    summary = json.loads(Path("run/summary.json").read_text())
+    assert (summary["stop"], summary["engine"]) == ("generations", "fused")
 
 
 def test_a_plain_number_may_count_a_draw():
