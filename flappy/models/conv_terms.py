@@ -21,9 +21,9 @@ from flappy.system.torch_state import standard_torch
 
 _LEVELS = 3  # a cell is 0, 0.5 or 1
 _NO_PATTERN = -1  # what a window held before there was a picture
-# Individuals at a time. A CPU's block fits in its cache, and always has this size, so that an
-# individual's terms are rounded alike in any population.
-_CPU_BLOCK, _GPU_FLOATS = 64, 2**26
+_BLOCK = {"cpu": 256, "cuda": 8192}  # individuals at a time
+_PIECE = {"cpu": 2**16, "cuda": 2**26}  # floats; on a CPU, a few pieces fit in its cache
+_LANES = 16  # torch rounds a row's last few numbers in another way, unless they fill a register
 
 # N terms, each the logit of a picture [N, H, W] less that of another [N or 1, H, W].
 Difference = tuple[Tensor, Tensor]
@@ -77,11 +77,11 @@ class Terms(NamedTuple):
 def term_values(network: DenseNetwork, terms: Terms, genomes: Tensor) -> Tensor:
     """Every individual's terms: genomes [P, D] -> [P, terms]."""
     terms = Terms(*(tensor.to(genomes.device) for tensor in terms))
-    block = _CPU_BLOCK if genomes.is_cpu else max(1, _GPU_FLOATS // len(terms.change))
+    block = _BLOCK[genomes.device.type]
     values = genomes.new_empty(len(genomes), len(terms.starts))
 
     def fill(some: Tensor, theirs: Tensor) -> None:
-        genes = genomes.new_zeros(network.size, block)
+        genes = genomes.new_zeros(network.size, -(-len(some) // _LANES) * _LANES)
         genes.T[: len(some)] = some
         theirs.copy_(_side_by_side(network, terms, genes).T[: len(some)])
 
@@ -97,17 +97,27 @@ def _side_by_side(network: DenseNetwork, terms: Terms, genes: Tensor) -> Tensor:
     (filters, biases), (weights, bias) = (
         [view.movedim(0, -1) for view in layer.views(genes.T)] for layer in network.layers
     )
-    activate = ACTIVATIONS[network.model.activation]()
+    changes = _changes(network, terms, filters, biases)
+    weights = weights[0].chunk(len(filters))
     parts = genes.new_zeros(len(terms.change), genes.shape[1])
-    for one, its_bias, by_window in zip(
-        filters, biases, weights[0].chunk(len(filters)), strict=True
-    ):
-        outputs = activate(torch.addmm(its_bias, terms.patterns, one.flatten(0, 2)))
-        outputs[0] = 0  # for no pattern
-        changes = outputs.index_select(0, terms.after) - outputs.index_select(0, terms.before)
-        parts.addcmul_(
-            changes.index_select(0, terms.change), by_window.index_select(0, terms.window)
-        )
+    rows = _PIECE[genes.device.type] // genes.shape[1]
+    pieces = (tensor.split(rows) for tensor in (parts, terms.change, terms.window))
+    for piece, change, window in zip(*pieces, strict=True):
+        for its_changes, its_weights in zip(changes, weights, strict=True):  # of each filter
+            piece.addcmul_(its_changes.index_select(0, change), its_weights.index_select(0, window))
     sums = torch.nn.functional.embedding_bag(terms.parts, parts, terms.starts, mode="sum")
     sums[0] += bias[0]
     return sums
+
+
+def _changes(network: DenseNetwork, terms: Terms, filters: Tensor, biases: Tensor) -> list[Tensor]:
+    """For each filter, how much each change of pattern changes its output: [changes, B].
+
+    A product of matrices would round an individual's sums differently in another population.
+    """
+    totals = biases[:, None].repeat(1, len(terms.patterns), 1)  # [filters, patterns, B]
+    for cell, weight in zip(terms.patterns.T, filters.flatten(1, 3).unbind(1), strict=True):
+        totals.addcmul_(cell[:, None], weight[:, None])
+    outputs = ACTIVATIONS[network.model.activation]()(totals)
+    outputs[:, 0] = 0  # for no pattern
+    return [one.index_select(0, terms.after) - one.index_select(0, terms.before) for one in outputs]

@@ -3,7 +3,6 @@
 import json
 import random
 import re
-import warnings
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +13,6 @@ from cued_games import QUICK, cued, line_of, write_cued
 from torch import nn
 
 import flappy as api
-from flappy.checks.errors import Notice
 from flappy.engines import judge, make_engine
 from flappy.games import Courses
 from flappy.models import Population, dense
