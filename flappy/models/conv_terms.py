@@ -98,12 +98,12 @@ def _side_by_side(network: DenseNetwork, terms: Terms, genes: Tensor) -> Tensor:
         [view.movedim(0, -1) for view in layer.views(genes.T)] for layer in network.layers
     )
     changes = _changes(network, terms, filters, biases)
-    weights = weights[0].chunk(len(filters))
+    by_window = weights[0].chunk(len(filters))
     parts = genes.new_zeros(len(terms.change), genes.shape[1])
     rows = _PIECE[genes.device.type] // genes.shape[1]
     pieces = (tensor.split(rows) for tensor in (parts, terms.change, terms.window))
     for piece, change, window in zip(*pieces, strict=True):
-        for its_changes, its_weights in zip(changes, weights, strict=True):  # of each filter
+        for its_changes, its_weights in zip(changes, by_window, strict=True):  # of each filter
             piece.addcmul_(its_changes.index_select(0, change), its_weights.index_select(0, window))
     sums = torch.nn.functional.embedding_bag(terms.parts, parts, terms.starts, mode="sum")
     sums[0] += bias[0]
