@@ -78,10 +78,8 @@ class TrexRules(c.TrexSettings[TrexState]):
 
     def observe(self, state: TrexState) -> Tensor:
         if self.observation == "view":
-            boxes = state.obstacles[:, :, None, :, :BOX]
-            if state.past is not None:
-                boxes = torch.cat([boxes, self.film.shown(state.past)], dim=2)
-            return view.draw(self, boxes)
+            earlier = () if state.past is None else self.film.shown(state.past).unbind(2)
+            return torch.stack([view.draw(self, now) for now in (state.obstacles, *earlier)], dim=2)
         classic = self.observation == "classic"
         nearest, following = ahead(state, until_cleared=not classic)
         distance, width, height, clearance = sizes(nearest)

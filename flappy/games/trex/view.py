@@ -11,27 +11,30 @@ from flappy.games.trex.shapes import DINO_X, GROUND_Y
 from flappy.games.view import covered
 
 _LEFT, _BOTTOM = DINO_X + 44, GROUND_Y + 47
-_USUAL = 2  # obstacles; any more are seldom in sight
 
 
 def draw(rules: TrexSettings, boxes: Tensor) -> Tensor:
-    """The share of each cell that obstacles cover: [..., SLOTS, BOX] -> [..., rows, columns].
+    """The share of each cell that obstacles cover: [P, E, SLOTS, BOX] -> [P, E, rows, columns].
 
     The picture's bottom left corner is at a standing dino's toes. It doesn't rise with a jump, or
     just after a landing, a high bird would look like a cactus in the past frame.
     """
-    picture, others = _covered(rules, boxes[..., :_USUAL, :]), boxes[..., _USUAL:, :]
+    shape = (*boxes.shape[:2], rules.view_rows, rules.view_columns)
+    picture = torch.zeros(shape, device=boxes.device)
     right = math.ceil(_LEFT + rules.view_columns * rules.cell_width)
-    crowded = ((others[..., WIDTH] > 0) & (others[..., X] < right)).any(-1)
-    if not maybe_any(crowded):
-        return picture
-    return torch.where(crowded[..., None, None], picture + _covered(rules, others), picture)
+    for box in boxes.unbind(2):
+        in_sight = box[..., X].clamp(min=_LEFT) < (box[..., X] + box[..., WIDTH]).clamp(max=right)
+        if maybe_any(in_sight):
+            picture = torch.where(
+                in_sight[..., None, None], picture + _covered(rules, box), picture
+            )
+    return picture
 
 
-def _covered(rules: TrexSettings, boxes: Tensor) -> Tensor:
+def _covered(rules: TrexSettings, box: Tensor) -> Tensor:
     height, width = float(rules.cell_height), float(rules.cell_width)
-    left = (boxes[..., X] - _LEFT) * (1 / width)
-    top = (boxes[..., Y] - _BOTTOM) * (1 / height) + rules.view_rows
-    across = covered(rules.view_columns, left, left + boxes[..., WIDTH] * (1 / width))
-    down = covered(rules.view_rows, top, top + boxes[..., HEIGHT] * (1 / height))
-    return (down[..., :, None] * across[..., None, :]).sum(-3)
+    left = (box[..., X] - _LEFT) * (1 / width)
+    top = (box[..., Y] - _BOTTOM) * (1 / height) + rules.view_rows
+    across = covered(rules.view_columns, left, left + box[..., WIDTH] * (1 / width))
+    down = covered(rules.view_rows, top, top + box[..., HEIGHT] * (1 / height))
+    return down[..., :, None] * across[..., None, :]
