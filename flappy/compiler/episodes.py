@@ -60,8 +60,6 @@ class Episodes(ABC):
             for name, values in self._first.tensors().items()
         }
         given = {**self.fields, SEEDS: courses.seeds}
-        if (FAULT, 0) in step.updates:
-            given[FAULT] = torch.zeros(len(policy), len(courses), dtype=torch.int32, device=device)
         if SCRIPT in step.tables:
             given |= _with_rows(SCRIPT, courses.script.int())
         remembered = policy.network.memory if isinstance(policy, Population) else 0
@@ -75,6 +73,11 @@ class Episodes(ABC):
             listed = policy.actions.flatten(1).to(getattr(torch, listed_dtype(game)))
             given |= _with_rows(LISTED, listed)
         given |= {k: torch.from_numpy(v) for k, v in step.tables.items() if v is not None}
+        for column in step.columns:
+            if column.name not in given:  # such as FAULT
+                shape = (len(policy), len(courses), column.size)
+                zeros = torch.zeros(shape, dtype=getattr(torch, column.dtype), device=device)
+                given[column.name] = zeros.squeeze(-1)
         self._faults = given.get(FAULT)
         self.columns = [given[column.name].to(device).contiguous() for column in step.columns]
         self.tables = [given[name].to(device).contiguous() for name in step.tables]

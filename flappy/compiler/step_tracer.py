@@ -5,7 +5,7 @@ import functools
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -53,7 +53,19 @@ from flappy.games.senses import sensed
 from flappy.models import Actions, Pilot, Policy, Population
 
 
-def trace_step(game: Game, policy: Policy, horizon: int, look_ups: bool = False) -> Step:
+class Chooser(Protocol):
+    """Takes over what chance decides in a step, as a proof does."""
+
+    def courses(self, trace: Trace, courses: Courses) -> Courses:
+        """What the game gets as `state.courses`."""
+
+    def action(self, seen: Values, logits: Values, action: Values) -> Values:
+        """What `step` gets in place of the network's action."""
+
+
+def trace_step(
+    game: Game, policy: Policy, horizon: int, look_ups: bool = False, chooser: Chooser | None = None
+) -> Step:
     """The step of this game under policies like this one, or Unsupported with the reason.
 
     It holds for `horizon` steps. With `look_ups`, a game's own tables stand in for the network.
@@ -63,7 +75,7 @@ def trace_step(game: Game, policy: Policy, horizon: int, look_ups: bool = False)
         with suppress(Unsupported):
             look_up = offered(game, Tabulated).look_up(policy.network)
     try:
-        return _StepTracer(game, policy, horizon, look_up).step()
+        return _StepTracer(game, policy, horizon, look_up, chooser).step()
     except TooLarge:
         raise too_large(defined_at(game.step)) from None
 
@@ -73,8 +85,15 @@ def _advice(game: Game, pilot: str, state: State) -> Tensor:
 
 
 class _StepTracer:
-    def __init__(self, game: Game, policy: Policy, horizon: int, look_up: LookUp | None) -> None:
-        self._look_up = look_up
+    def __init__(
+        self,
+        game: Game,
+        policy: Policy,
+        horizon: int,
+        look_up: LookUp | None,
+        chooser: Chooser | None,
+    ) -> None:
+        self._look_up, self._chooser = look_up, chooser
         self._game, self._policy, self._program = game, policy, Program()
         self._first = game.reset(Courses.test(1), 1)
         self._faults: list[tuple[str, Value, Sequence[schedule.Literal]]] = []
@@ -170,7 +189,8 @@ class _StepTracer:
         )
         logits, memory = np.split(np.array(list(found.values())), [network.outputs])
         self._remembered = {(networks.MEMORY, i): value for i, value in enumerate(memory)}
-        return self._acted(logits[None, None])
+        acted = self._acted(logits[None, None])
+        return self._chooser.action(seen, logits, acted) if self._chooser else acted
 
     def _acted(self, logits: Values) -> Values:
         game = self._game
@@ -230,6 +250,8 @@ class _StepTracer:
         fields["courses"] = OneCourse(
             seeds, torch.full((1, 1), UNSCRIPTED), row_reader(trace, SCRIPT, I32, UNSCRIPTED)
         )
+        if self._chooser:
+            fields["courses"] = self._chooser.courses(trace, fields["courses"])
         return dataclasses.replace(self._first, **fields)
 
     def _stopping_at_faults(self, cause: Value, results: list[Value]) -> dict[Any, Value]:

@@ -90,7 +90,10 @@ def floor_divide(a: Value, b: Value) -> Value:
         left = sub(a, mul(quotient, divisor))
         quotient = select(equal(b, -1), negative(a), quotient)
         return sub(quotient, cast(_opposite_signs(left, b), I32))
-    return known_within(quotient, low, high)
+    quotient = known_within(quotient, low, high)
+    if quotient.number > a.number:
+        a.program.quotients[quotient] = a, b
+    return quotient
 
 
 def remainder(a: Value, b: Value) -> Value:

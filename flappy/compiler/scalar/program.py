@@ -73,6 +73,7 @@ class Program:
         self._tensor_operations = self._attempted = 0
         self.tables: dict[str, np.ndarray] = {}  # the constant ones, by a digest of their content
         self.logs: list[Any] = []  # a CallLog for each path that went into it
+        self.quotients: dict[Value, tuple[Value, Value]] = {}  # each is a // b, however computed
 
     def count_tensor_operation(self) -> None:
         self._tensor_operations += 1
