@@ -13,7 +13,7 @@ import numba
 import torch
 from numba.core import event
 
-JOBS = ["model=dense", "model=conv", "game=snake"]
+JOBS = ["game=snake"]
 COMPILED_JOBS = ["game=trex", "model=conv", "game=forager model.hidden=[64]"]
 PROCESSORS = ["x86-64", "haswell", "skylake-avx512"]  # SSE2, AVX2 and AVX-512
 TRIPLE = "x86_64-unknown-linux-gnu"
@@ -42,14 +42,11 @@ def compile_steps() -> None:
 def kernels() -> list[Any]:
     """Compiled afresh for this machine, since the cache keeps no LLVM code."""
     from flappy.engines import make_engine
-    from flappy.games.interfaces import Provable, required
 
     with event.install_recorder("numba:compile") as recorder:
         for job in JOBS:
             game, player = nobody_in(job)
             make_engine(game, player, "fused", "cpu")
-            if job.startswith("model="):
-                required(game, Provable).prove(player, 1000, lambda states: None)
     compiled = {record.data["dispatcher"] for _, record in recorder.buffer}
     return [dispatcher for dispatcher in compiled if dispatcher.targetoptions.get("nogil")]
 

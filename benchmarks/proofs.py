@@ -12,9 +12,10 @@ import torch
 from benchmarks.common import perturbed
 from flappy.engines import make_engine
 from flappy.games import Courses
-from flappy.games.interfaces import Provable, required
+from flappy.games.interfaces import HardCourses
 from flappy.interop.opening import open_champion
 from flappy.models import Population
+from flappy.proofs import Prover
 
 SIGMAS = (1e-3, 1.0)  # from harmless to fatal
 
@@ -25,16 +26,18 @@ def main() -> None:
     parser.add_argument("--champions", type=int, default=200)
     options = parser.parse_args()
     settings, champion = open_champion(options.run)[:2]
-    game, steps = required(settings.game, Provable), settings.max_steps
+    game, steps, prover = settings.game, settings.max_steps, Prover(settings.game)
     fused, tensor = (make_engine(game, champion, name, "cpu") for name in ("fused", "tensor"))
-    courses = game.hardened(Courses.test(1000), 500, steps)
+    courses = Courses.test(1000)
+    if isinstance(game, HardCourses):
+        courses = game.hardened(courses, 500, steps)
 
     verdicts: Counter[str] = Counter()
     faults = 0
     sigmas = SIGMAS[0] * (SIGMAS[1] / SIGMAS[0]) ** torch.linspace(0, 1, options.champions)
     for seed, sigma in enumerate(sigmas.tolist()):
         bird: Population = perturbed(champion, 1, sigma, seed)
-        proof = game.prove(bird, settings.proof_states, lambda states: None)
+        proof = prover.prove(bird, settings.proof_states)
         died = not fused.play(bird, courses, steps).survived.all()
         verdict = {True: "immortal", False: "mortal", None: "undecided"}[proof.immortal]
         verdicts[f"{verdict}, {'died' if died else 'never died'} in play"] += 1

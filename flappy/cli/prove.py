@@ -10,9 +10,9 @@ from flappy.cli.players import chosen_player
 from flappy.cli.shell import announcing_compilation, command
 from flappy.engines import make_engine
 from flappy.games import Courses, Game
-from flappy.games.interfaces import Proof, Provable, required
 from flappy.interop import opening
 from flappy.models import Population
+from flappy.proofs import Proof, Prover
 from flappy.render.progress import showing_progress
 from flappy.runs import folder, recordings
 from flappy.runs.listing import CHAMPION
@@ -38,26 +38,27 @@ def main(given: Namespace) -> int:
 
     try:
         with announcing_compilation(quiet=as_json):
-            game = required(config.game, Provable)
-            game.prove(champion, 100_000, lambda states: None)
+            prover = Prover(game := config.game)
+            prover.prove(champion, budget=1)
     except Unsupported as reason:
         raise BadInput(f"{path} can't be proved: {reason}") from None
     if not as_json:
         with_changes = f" with {changed}" if changed else ""
         say(f"Searching every state that {path} can reach in {game.name}{with_changes}.")
     with interrupts.raising(), showing_progress() as progress:
-        proof = game.prove(
+        proof = prover.prove(
             champion, budget, lambda n: progress(f"searched {n:,} of {budget:,} states")
         )
 
-    course = game.course_values(proof.draws) if proof.immortal is False else None
+    in_its_terms = getattr(game, "course_values", list)
+    course = in_its_terms(proof.draws) if proof.immortal is False else None
     saved = course is not None and _record(game, champion, proof, course, destination)
     if as_json:
         print(json.dumps({"immortal": proof.immortal, "states": proof.states, "course": course}))
     elif proof.immortal:
         say(f"Immortal: it survives every course. Searched {counted(proof.states, 'state')}.")
         say(
-            f"Both actions were followed wherever a logit was within {proof.margin:.2g} of a tie."
+            f"Each action was followed wherever a logit was within {proof.margin:.2g} of a tie."
             if proof.margin
             else "That holds for the fused engine on this machine; others may round differently."
         )

@@ -18,7 +18,8 @@ from flappy.evolution import ALGORITHMS, Algorithm
 from flappy.evolution.fitness import FITNESS
 from flappy.evolution.ga import Genetic
 from flappy.games import Courses, Game, StepLimit
-from flappy.games.interfaces import Drawable, HardCourses, Provable
+from flappy.games.environment import Environment
+from flappy.games.interfaces import Drawable, HardCourses
 from flappy.games.registry import GAMES
 from flappy.models import MODELS, Model, Network
 from flappy.models.dense import DenseNetwork
@@ -167,7 +168,7 @@ class Drills(Checked):
 
 @dataclass(frozen=True, kw_only=True)
 class DrillSettings(PlaySettings):
-    """For a game that has hard courses, and proofs."""
+    """For hard courses, and for proofs."""
 
     hard_share: Share
     drills: Drills
@@ -191,10 +192,11 @@ class DrillSettings(PlaySettings):
     def unused_keys(self) -> Unused:
         yield from super().unused_keys()
         if not isinstance(self.game, HardCourses):
-            yield ["hard_share", "drills"], f"{self.game.name} has no hard courses"
+            drills = "drills.tries" if self.until_proved else "drills"  # it keeps killing courses
+            yield ["hard_share", drills], f"{self.game.name} has no hard courses"
         elif not self.drills.kept:
             yield ["drills.tries"], "drills.kept is 0"
-        if not isinstance(self.game, Provable):
+        if isinstance(self.game, Environment):
             yield ["proof_states"], f"{self.game.name} has no proof"
         if self.until_proved and isinstance(self.target_score, float):
             yield ["target_score"], "until_proved=true takes its place"

@@ -1,6 +1,6 @@
 """What a game may offer besides its rules. It offers an interface by having its members."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
@@ -9,7 +9,7 @@ from torch import Tensor
 from flappy.checks.errors import Unsupported
 from flappy.games import Courses, Game, Outcome, Scene
 from flappy.games.authorship import users_rules
-from flappy.models import Network, Policy, Population
+from flappy.models import Network, Policy
 
 
 class Measure(NamedTuple):
@@ -20,16 +20,6 @@ class Measure(NamedTuple):
     label: Callable[[float], str] = "{:g}".format
     explain: Callable[[Tensor], str] = lambda values: ""  # what its values at the deaths say
     absent: str = "none"  # the label for NaN
-
-
-class Proof(NamedTuple):
-    immortal: bool | None  # None: undecided
-    states: int
-    margin: float  # logits this near a tie had both actions followed; 0: the fused engine's own
-    reason: str = ""  # why it is undecided
-    over_budget: bool = False
-    draws: tuple[int, ...] = ()  # the script of a killing course
-    steps: int = 0  # how long the player lasts on it
 
 
 Advance = Callable[[np.ndarray, int, int, np.ndarray | None], None]
@@ -104,15 +94,6 @@ class Tabulated(Protocol):
 
 
 @runtime_checkable
-class Provable(Protocol):
-    def prove(self, player: Population, budget: int, progress: Callable[[int], None]) -> Proof:
-        """Search every state that one individual can reach, up to `budget` of them."""
-
-    def course_values(self, draws: Sequence[int]) -> list[float]:
-        """A course's draws in the game's own terms, such as gap tops."""
-
-
-@runtime_checkable
 class Forensic(Protocol):
     def death_circumstances(self, courses: Courses, outcome: Outcome) -> dict[str, Measure]: ...
 
@@ -123,7 +104,7 @@ class Bounded(Protocol):
         """The lowest and the highest that each observed value can be, at a death too."""
 
 
-_NAMES: dict = {Drawable: "`scene`", Piloted: "pilots", Provable: "proof"}
+_NAMES: dict = {Drawable: "`scene`", Piloted: "pilots"}
 
 
 def offered(game: Game, interface: type) -> Any:

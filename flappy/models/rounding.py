@@ -12,10 +12,17 @@ _ROUNDOFF = 2.0**-24
 _ACTIVATION_ERROR = {"tanh": 1e-6, "sigmoid": 1e-6}
 
 
+def has_tie_margin(network: Network) -> bool:
+    """A conv network has none, since a worst-case bound on its long sums is too wide."""
+    dense = isinstance(network, DenseNetwork) and not network.is_conv
+    return dense or isinstance(network, Cascade)
+
+
 def tie_margin(network: Network, genome: Tensor, largest_inputs: Tensor) -> float:
     """Twice a worst-case bound on one engine's error, for inputs within ±`largest_inputs`.
 
     A sum of n terms is off by at most n roundoffs of the sum of their sizes, in any order.
+    For inputs k times as large, with k above 1, the bound is at most k times as large.
     """
     size = largest_inputs.double().flatten()
     error = 2 * _ROUNDOFF * size

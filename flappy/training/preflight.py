@@ -14,11 +14,11 @@ from flappy.engines.base import working_bytes
 from flappy.engines.tensor import CHUNK_FLOATS
 from flappy.games.authorship import has_our_rules
 from flappy.games.check import check_game
-from flappy.games.interfaces import Provable, required
 from flappy.models import Population
+from flappy.proofs import Prover
 from flappy.system.torch_state import default_threads
 
-_CHECKED_STEPS, _FIRST_PROOF_STATES = 60, 100_000
+_CHECKED_STEPS = 60
 _POPULATION_COPIES = 5  # parents, children, noise, a mask, and a checkpoint being written
 _LIBRARIES = 500e6
 _OUTCOME = 80  # an episode's, with the fitness made from it
@@ -47,7 +47,7 @@ def prepare_engine(config: Config, has_listener: bool = False) -> Engine:
     _check_memory(config, engine.device)
     if config.until_proved:
         try:
-            required(config.game, Provable).prove(nobody, _FIRST_PROOF_STATES, lambda states: None)
+            Prover(config.game).prove(nobody, budget=1)
         except Unsupported as reason:
             raise BadInput(f"until_proved=true needs a proof, but {reason}") from None
     return engine

@@ -97,10 +97,7 @@ CONTEXTS = {
 def run(settings):
     trainer = Trainer(api.configure(**settings))
     reports = [(r.statistics, r.note, str(r.snapshot.objective)) for r in trainer.generations()]
-    engine, proofs = (
-        trainer.engine,
-        trainer.config.proof_states * hasattr(trainer.config.game, "units"),
-    )
+    engine, proofs = trainer.engine, trainer.config.proof_states
     place = (
         engine.name,
         getattr(engine, "_engine", engine)._workers.count,
@@ -165,7 +162,8 @@ def test_each_key_acts_or_is_refused_by_name(flappy, job):
     ["game=trex data=x target_score=95", "game=trex data=x fitness=steps",
      "game=snake drills.kept=5",
      "game=trex hard_share=0.5", "drills.kept=0 drills.tries=5", "until_proved=true target_score=9",
-     "training_steps=1001", "model.hidden=[] model.activation=relu", "game=snake proof_states=5"],
+     "training_steps=1001", "model.hidden=[] model.activation=relu",
+     "game=gym game.id=CartPole-v1 proof_states=5"],
 )  # fmt: skip
 def test_a_setting_that_would_do_nothing_is_refused(flappy, job):
     flappy("train", *job.split()).refused(job.split()[-1].partition("=")[0], "has no effect")

@@ -1,18 +1,22 @@
+import functools
 import json
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from conftest import champion, config, load, perturbed, random_population
+from own_games import write_game
 
+from flappy.checks.errors import Unsupported
 from flappy.engines import make_engine
-from flappy.games import Courses
-from flappy.games.bird import proof as bird_proof
-from flappy.games.bird.kernel import Flock
-from flappy.games.bird.pipes import pipes_at
-from flappy.games.bird.search import GAP_TOPS, Search, _compiled_decide
+from flappy.games import Courses, Game, Outcome, State
 from flappy.models import Population
 from flappy.models.rounding import tie_margin
+from flappy.proofs import Prover
+from flappy.proofs.machine import Machine
+from flappy.proofs.seen import Seen
 from flappy.training.loop import Trainer
 
 # The pixel game with four gaps in place of 21, so that a proof takes milliseconds.
@@ -20,8 +24,13 @@ NARROW = ("game=flappy_pixel", "game.gap_top_step=60", "max_steps=1500", "valida
 ODD = ("game.pipe_speed=1.1", "game.pipe_spacing=15.5", "game.gap=8", "game.flap_speed=-1.4")
 
 
+@functools.cache
+def prover(game):
+    return Prover(game)
+
+
 def prove(game, network, genome, budget=10**9):
-    return game.prove(Population(network, genome[None]), budget, lambda states: None)
+    return prover(game).prove(Population(network, genome[None]), budget)
 
 
 @pytest.mark.parametrize(
@@ -93,24 +102,14 @@ def test_a_death_only_behind_a_tie_is_undecided():
     "job",
     [(), ("game=flappy_pixel", "model.hidden=[20,9]"), ("experiment=ten_birds",)],
 )
-def test_the_margin_is_well_above_the_engines_real_difference(job):
-    game, network = config(*job).game, config(*job).network
-    bird, u = random_population(network, 1, 1.5), game.units
-    largest = torch.stack(game.observation_bounds()).abs().amax(0)
-    margin = tie_margin(network, bird.genomes[0], largest)
-    brain, generator = game._brain(bird), torch.Generator().manual_seed(0)
-    memory, flock = brain.memory(slice(0, 1)), Flock.empty(16, game.window)
-    for time in range(0, 400, 7):
-        state = game.reset(Courses.test(16, time), 1)
-        y = torch.randint(u.ceiling, u.floor + 1, (1, 16), generator=generator).int()
-        tops = game.window_gap_tops(state.courses, pipes_at(u, time).score)[None]
-        state = type(state)(**{**vars(state), "time": time, "y": y, "gap_tops": tops})
-        assert (game.observe(state).abs() <= largest).all()
-        layer = torch.cat([y, torch.zeros(GAP_TOPS - 1, 16).int(), tops[0].T]).numpy()
-        logits = torch.empty(16)
-        _compiled_decide(type(brain))(u, memory, flock, pipes_at(u, time), layer, 0, logits.numpy())
-        expected = network.batched(bird.genomes)(game.observe(state))[0, :, 0]
-        assert (logits - expected).abs().max() < margin / 5
+def test_the_margin_is_well_above_the_real_rounding(job):
+    network = config(*job).network
+    genome = random_population(network, 1, 1.5).genomes[0]
+    margin, module = tie_margin(network, genome, torch.ones(network.inputs)), network.plain(genome)
+    seen = torch.randn(500, network.inputs, generator=torch.Generator().manual_seed(0))
+    seen *= torch.logspace(-1, 2, 500)[:, None]
+    error = (module(seen) - module.double()(seen.double())).abs()[:, 0]
+    assert (error < margin * seen.abs().amax(1).clamp(min=1) / 5).all()
 
 
 def test_until_proved_goes_on_until_the_proof_holds():
@@ -146,26 +145,186 @@ def test_prove_reports_each_verdict(flappy, train):
     assert load(run / "champion.pt")["validation"]["proved"]
 
 
-def test_prove_refuses_a_network_with_no_kernel(flappy, train):
-    train("run", "model=conv", "model.hidden=[2]", "generations=1")
-    flappy("prove", "run").refused("can't be proved", "hidden")
-
-
-@pytest.mark.parametrize("columns", [1, 2, 3, 7, 40])
-@pytest.mark.parametrize("bird_x", [5, 30, 39])
-def test_a_gap_is_never_forgotten_and_then_seen(columns, bird_x):
-    rules = [f"game.frame_columns={columns}", f"game.bird_x={bird_x}", "game.first_pipe_x=60"]
-    game = config("game.observation=frame", *rules).game
-    search, firsts = Search(game, None, 0, 0, None), []
-    for time in range(200):
-        pipes = pipes_at(game.units, time)
-        firsts.append(pipes.score + search._in_play(pipes).start)
-    assert firsts == sorted(firsts)
-
-
 def test_proofs_past_their_budget_are_tried_ever_more_rarely(monkeypatch):
     settings, calls = config("until_proved=true", "proof_states=10", "generations=40"), []
-    training, real = Trainer(settings, champion().genomes[0]), bird_proof.prove
-    monkeypatch.setattr(bird_proof, "prove", lambda *a: calls.append(1) or real(*a))
+    training, real = Trainer(settings, champion().genomes[0]), Prover.prove
+    monkeypatch.setattr(Prover, "prove", lambda *a: calls.append(1) or real(*a))
     *_, last = training.generations()
     assert len(calls) == 6 and "undecided" in last.note and training.stop_reason() == "generations"
+
+
+@dataclass(frozen=True)
+class Marks(State):
+    x: torch.Tensor
+    n: torch.Tensor
+    total: torch.Tensor
+
+
+@dataclass(frozen=True)
+class Small(Game):
+    """Its rules are Python statements, which may change x, n and total, and set `dies`."""
+
+    rules: str
+    start: str = "0"
+    causes, actions, observation_shape = ("lost",), ("a", "b", "c"), (1,)
+
+    def reset(self, courses, population_size):
+        draw = functools.partial(courses.draw, torch.arange(len(courses)))
+        x = eval(self.start, {"draw": draw, "seeds": courses.seeds})
+        return Marks.start(courses, population_size, x=x, n=0, total=0.0)
+
+    def observe(self, state):
+        return torch.ones_like(state.total)[..., None]
+
+    def step(self, state, action):
+        draw = functools.partial(state.courses.draw, state.course)
+        names = {**vars(state), "t": state.steps.long(), "draw": draw, "where": torch.where}
+        exec(self.rules, names | {"action": action}, names)
+        new = {name: names[name] for name in ("x", "n", "total")}
+        return state.advanced(cause=names["dies"] | (state.cause < 0), **new)
+
+    def outcome(self, state):
+        return Outcome(state.steps, state.steps, state.cause, {})
+
+
+def small(rules, start="0", biases=(1.0, 0.0, 0.0)):
+    """The game, and a player whose logits are these."""
+    game = Small("small", "small", 100, 1, rules, start)
+    network = config("model.hidden=[]").model.network((1,), 3, False)
+    return game, Population(network, torch.tensor([[0, 0, 0, *biases]]))
+
+
+DUE = "due = t % 5 == 4; n = n + due"
+
+
+@pytest.mark.parametrize(
+    ("rules", "start", "verdict"),
+    [
+        ("x = (x + draw(t, 3)) % 7; total = total + 0.1; n = n + 1; dies = x > 6", "0", True),
+        ("x = x + draw(t, 3, -1); dies = x < -4", "0", 5),
+        (f"{DUE}; x = where(due, x + draw(n, 4), x); dies = x == 9", "0", 15),
+        ("x = draw(2 * t, 4); dies = draw(2 * t + 1, x + 1) == 3", "0", 1),
+        ("dies = draw(t, 5) != draw(t, 5)", "0", True),
+        ("dies = (t > 0) & (draw(t, 2) != x); x = draw(t + 1, 2)", "0", "read each draw once"),
+        ("dies = x == 38", "draw(0, 5) * 9 + draw(1 + draw(0, 5), 3)", 1),
+        ("dies = x == 39", "draw(0, 5) * 9 + draw(1 + draw(0, 5), 3)", True),
+        ("dies = (t % 7 == 3) & (t % 11 == 5) & (t > 200)", "0", 270),
+        ("dies = (t % 6 == 3) & (t % 4 == 2)", "0", True),
+        ("dies = t == 3_000_000", "0", "budget"),
+        ("n = n + 1; dies = n < 0", "0", "budget"),
+    ],
+)
+def test_a_users_game_is_proved_by_its_own_rules(rules, start, verdict):
+    game, player = small(rules, start)
+    proof = Prover(game).prove(player, 2000)
+    if isinstance(verdict, str):
+        assert proof.immortal is None and verdict in proof.reason
+    elif verdict is True:
+        assert proof.immortal is True
+    else:
+        course = Courses.test(1, 99).scripted([proof.draws])
+        played = make_engine(game, player, "tensor", "cpu").play(player, course, 1000)
+        assert (proof.immortal, proof.steps, played.steps.item()) == (False, verdict, verdict)
+
+
+def test_a_tie_of_three_actions_lets_only_the_near_ones_through():
+    game, _ = small("dies = action == 2")
+    players = [small("", biases=b)[1] for b in ([1, 1, 0], [1, 0, 1], [0, 0, 1])]
+    assert [prover(game).prove(one, 1000).immortal for one in players] == [True, None, False]
+
+
+@pytest.mark.parametrize(
+    ("rules", "start", "words"),
+    [
+        ("total = total + 0.1; dies = total > 9", "0", "floats in `total`"),
+        ("dies = courses.seeds[course] == 7", "0", "courses.draw"),
+        ("dies = x == 7", "seeds % 5", "`reset` is random"),
+    ],
+)
+def test_states_that_cannot_be_counted_are_refused(rules, start, words):
+    game, player = small(rules, start)
+    with pytest.raises(Unsupported, match=words):
+        Prover(game).prove(player, 1000)
+
+
+@pytest.mark.parametrize(
+    ("value", "period"),
+    [
+        ("t * 4 % 6", 3),
+        ("(t * 12 - 50).clamp(min=0) // 204 * 204 - t * 12", 17),
+        ("t * 240 // 7 % 5", 7),
+        ("(t >> 2) & 3", 16),
+        ("t.clamp(max=40) + where(t < 90, t // 3, 5)", 1),
+        ("steps * 8 % 3", None),  # which overflows
+        ("t * t % 5", None),
+        ("(t * 0.1).sin()", None),
+    ],
+)
+def test_the_clock_has_a_period_of_whatever_the_rules_make_of_the_time(value, period):
+    game, player = small(f"dies = x == {value}")
+    clock = Machine(game, player, follow_ties=False).clock
+    assert (clock.period if clock.start < 1000 else None) == period
+    if period:
+        times = torch.tensor([*range(300), *range(10**9 - 300, 10**9)])
+        phases = torch.tensor([clock.phase(time) for time in times.tolist()])
+        values = [eval(value, {"t": t, "where": torch.where}) for t in (times, phases)]
+        assert torch.equal(*values)
+
+
+@pytest.mark.parametrize("largest", [3, 2**62])
+def test_no_state_is_seen_twice_or_missed(largest):
+    draw, known = np.random.default_rng(0), set()
+    seen = Seen(np.zeros(3, np.int64))
+    for size in (1, 2, largest, 2, 4, largest):
+        states = draw.choice([-size, -1, 0, 1, size], (3, 40))
+        new = [tuple(state) for state in states[:, seen.add(states)].T]
+        assert sorted(new) == sorted(set(map(tuple, states.T)) - known)
+        known.update(new)
+
+
+def test_a_subclass_is_proved_by_its_own_step():
+    game, bird = config().game, champion()
+
+    @dataclass(frozen=True)
+    class Gusty(type(game)):
+        def step(self, state, action):
+            gust = 40 * (state.steps % 500 == 499)
+            return super().step(replace(state, speed=state.speed + gust.int()), action)
+
+    gusty = Gusty(**{field.name: getattr(game, field.name) for field in fields(game)})
+    assert prover(game).prove(bird, 10**6).immortal and Prover(gusty).prove(bird, 10**6).steps > 499
+
+
+DODGE = """
+    @dataclass(frozen=True)
+    class Road(flappy.State):
+        rock: torch.Tensor
+
+    @flappy.register("dodge")
+    @dataclass(frozen=True)
+    class Dodge(flappy.Game):
+        causes, actions, observation_shape = ("hit",), ("left", "middle", "right"), (1,)
+
+        def reset(self, courses, population_size):
+            return Road.start(courses, population_size, rock=0)
+
+        def observe(self, state):
+            return state.rock[..., None] - 1.0
+
+        def step(self, state, action):
+            rock = state.courses.draw(state.course, state.steps, 3)
+            return state.advanced(cause=action == state.rock, rock=rock)
+
+        def outcome(self, state):
+            return flappy.Outcome(state.steps, state.steps, state.cause, {})
+"""
+
+
+def test_a_users_game_trains_until_proved_and_its_killing_course_replays(flappy):
+    job = [*write_game("dodge", DODGE), "gif_seconds=0", "validation_episodes=64"]
+    module = ("--game-module", "mine/game/dodge.py")
+    assert "Proved" in flappy("train", *job, "until_proved=true", "hydra.run.dir=good").out
+    assert flappy("prove", "good", *module).status == 0
+    flappy("train", *job, "model.init.scale=0", "algo=ga", "generations=1", "hydra.run.dir=bad")
+    assert flappy("prove", "bad", *module).status == 1
+    assert "hit" in flappy("replay", "bad/killing_course.json", *module).out

@@ -22,7 +22,7 @@ def test_a_blind_bird_scores_nothing(flappy):
     assert not flappy("train", *job, "gif_seconds=0").err
     assert (summary("run")["stop"], summary("run")["engine"]) == ("generations", "fused")
     assert summary("run")["test"]["mean"] < 1
-    flappy("prove", "run", *MODULE).refused("`observe`")
+    assert flappy("prove", "run", *MODULE).status == 1
 
 
 @pytest.mark.parametrize(

@@ -159,4 +159,4 @@ def test_a_pairings_defaults_give_way_to_the_users(flappy, train, tmp_path):
     for again in ("model=conv", "game=flappy_pixel"):
         assert flappy("train", "resume=run", again).status == 0
     assert "conv with 117 parameters, es" in flappy("train", "init_from=run", "generations=1").out
-    flappy("prove", "run").refused("view")
+    flappy("prove", "run").refused("floats in `past`")

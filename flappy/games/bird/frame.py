@@ -9,7 +9,6 @@ from torch import Tensor
 
 from flappy.games.bird.pipes import Pipes
 from flappy.games.bird.settings import BirdSettings, Units
-from flappy.kernels import inlined
 
 BIRD, PIPE = 1.0, 0.5
 
@@ -38,19 +37,16 @@ class Grid(NamedTuple):
         )
 
 
-@inlined
 def _cell(length: Any, field: int, cells: int, more: int = 0) -> Any:
     """`(length * cells + more) // field`, in lowest terms, which often spares the product."""
     common = math.gcd(cells, field)
     return (length * (cells // common) + more // common) // (field // common)
 
 
-@inlined
 def _nearest_boundary(length: Any, field: int, cells: int) -> Any:
     return _cell(length, field, cells, more=field // 2)
 
 
-@inlined
 def left_column(u: Units, grid: Grid, x: Any) -> Any:
     return _nearest_boundary(x - u.ceiling, u.width, grid.columns)
 
@@ -78,11 +74,6 @@ def left_columns(u: Units, grid: Grid, pipes: Pipes, offsets: range) -> list[int
     """The left column of each of these pipes. One that would come before pipe 0 is out of sight."""
     lefts = [(left_column(u, grid, pipes.x + k * u.spacing), pipes.score < -k) for k in offsets]
     return [left + missing * (grid.columns - left) for left, missing in lefts]
-
-
-def visible_pipes(u: Units, grid: Grid, pipes: Pipes, offsets: range) -> list[int]:
-    lefts = zip(offsets, left_columns(u, grid, pipes, offsets), strict=True)
-    return [offset for offset, left in lefts if -grid.pipe_columns < left < grid.columns]
 
 
 def draw(grid: Grid, bird: Tensor, lefts: Sequence[int], gaps: Tensor) -> Tensor:

@@ -1,28 +1,24 @@
 """The rules of Flappy Bird, together with the interfaces that it offers."""
 
 import functools
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from flappy.checks.errors import BadInput, Unsupported
+from flappy.checks.errors import BadInput
 from flappy.games import Goal, Outcome
 from flappy.games.authorship import has_our_rules
-from flappy.games.bird import forensics, look_up, proof, scene
-from flappy.games.bird.brains import Brain, DenseBrain, GraphBrain
-from flappy.games.bird.conv_brain import ConvBrain
+from flappy.games.bird import bounds, forensics, look_up, scene
 from flappy.games.bird.pilots import PILOTS
 from flappy.games.bird.pipes import score_after
 from flappy.games.bird.rules import BirdRules, BirdState
 from flappy.games.courses import UNSCRIPTED, Courses
-from flappy.games.interfaces import LookUp, Measure, Proof
+from flappy.games.interfaces import LookUp, Measure
 from flappy.games.view import unused_view_keys
 from flappy.games.wording import plain_fate
-from flappy.models import Network, Population, expressed
-from flappy.models.dense import Conv
-from flappy.models.forwards import check_supported, is_dense
+from flappy.models import Network
 
 _DRILL_PIPES = 7
 _HARD_PIPES = 128  # after these, a hard course goes on as a random one
@@ -33,7 +29,7 @@ class FlappyBird(BirdRules):
     pilots = tuple(PILOTS)
     shares_a_field = True
     describe, scene = scene.describe, scene.scene
-    observation_bounds = proof.observation_bounds
+    observation_bounds = bounds.observation_bounds
     controls = "space flaps"
 
     @property
@@ -66,10 +62,6 @@ class FlappyBird(BirdRules):
 
     def look_up(self, network: Network) -> LookUp:
         return look_up.look_up(self, network)
-
-    def prove(self, player: Population, budget: int, progress: Callable[[int], None]) -> Proof:
-        player = expressed(player)
-        return proof.prove(self, self._brain(player), player, budget, progress)
 
     def hardened(self, courses: Courses, count: int, max_steps: int) -> Courses:
         """Make each gap the highest, the lowest or a random one, with equal chances.
@@ -106,21 +98,3 @@ class FlappyBird(BirdRules):
             if top != nearest or not 0 <= draw < self.units.gap_choices:
                 raise BadInput(f"{top:g} is not a gap top of {self.name}")
         return draws
-
-    def _brain(self, policy: Population) -> Brain:
-        check_supported(network := policy.network)
-        if network.memory:
-            raise Unsupported(
-                "its network has memory. A proof ends because birds that reach the same place "
-                "at the same speed act alike from then on; with memory, their pasts matter too"
-            )
-        if network.noise:
-            raise Unsupported("with senses.noise, a bird has no end of ways to be misled")
-        if self.observation == "view":
-            raise Unsupported("there is no proof for game.observation=view")
-        if isinstance(network.model, Conv):
-            return ConvBrain(self, policy)
-        if self.observation == "frame":
-            kind = network.model.kind
-            raise Unsupported(f"there is no proof for model={kind} with game.observation=frame")
-        return (DenseBrain if is_dense(network) else GraphBrain)(self, policy)

@@ -1,13 +1,12 @@
 """Where the pipes are. That depends on the time alone, so all episodes share it.
 
 Pipes are numbered from 0. The *next* pipe is the first that has not scored, so its number is the
-score. These functions run in Python for the tensor game, and compiled in the kernels.
+score.
 """
 
 from typing import Any, NamedTuple
 
 from flappy.games.bird.settings import Units
-from flappy.kernels import inlined
 
 NO_PIPE = 1  # in place of an offset from the next pipe, 0 or -1
 
@@ -17,34 +16,29 @@ class Pipes(NamedTuple):
     x: int  # the next pipe's left edge
 
 
-@inlined
 def score_after(u: Units, steps: Any) -> Any:
     """The pipes that have scored after this many steps, which is an int or an int64 tensor."""
     past = steps * u.pipe_speed + (u.score_x - u.first_pipe_x + u.spacing)
     return past * (past > 0) // u.spacing
 
 
-@inlined
 def pipes_at(u: Units, time: int) -> Pipes:
     score = score_after(u, time)
     return Pipes(score, score * u.spacing - time * u.pipe_speed + u.first_pipe_x)
 
 
-@inlined
 def move(u: Units, pipes: Pipes) -> Pipes:
     """Move the pipes one step. It equals `pipes_at`, without that one's slow division."""
     scores = pipes.x <= u.score_x + u.pipe_speed
     return Pipes(pipes.score + scores, pipes.x + scores * u.spacing - u.pipe_speed)
 
 
-@inlined
 def uncleared(u: Units, pipes: Pipes) -> int:
     """The first pipe that the bird has yet to leave: 0 for the next one, -1 for the one before."""
     scores_early = u.score_x >= u.danger_min
     return -1 if scores_early and (pipes.score > 0) & (pipes.x >= u.danger_min + u.spacing) else 0
 
 
-@inlined
 def dangerous(u: Units, pipes: Pipes) -> int:
     """The pipe that the bird is in: as `uncleared`, or NO_PIPE."""
     offset = uncleared(u, pipes)

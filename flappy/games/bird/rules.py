@@ -91,7 +91,7 @@ class BirdRules(BirdSettings[BirdState]):
             return state.gap_tops[..., self.window.index(offset)]
 
         def ratio(length: Tensor, whole: float) -> Tensor:
-            # A product, as in the proof: devices differ in how they divide by a constant.
+            # A product, since devices differ in how they divide by a constant.
             return length * (1 / whole)
 
         def for_everyone(number: int) -> Tensor:

@@ -39,9 +39,9 @@ class DrilledPlay(Play):
     _drills: tuple[Drill, ...] = ()
 
     def _courses(self, generation: int, steps: int) -> Courses:
-        config, courses = self._config, super()._courses(generation, steps)
-        hard = int(len(courses) * config.hard_share)
-        return offered(config.game, HardCourses).hardened(courses, hard, steps) if hard else courses
+        courses, game = super()._courses(generation, steps), offered(self._config.game, HardCourses)
+        hard = int(len(courses) * self._config.hard_share)
+        return game.hardened(courses, hard, steps) if game and hard else courses
 
     def score(self, genomes: Tensor, generation: int, favourite: int | None = None) -> Scored:
         """Score as usual, but failing a share of the drills costs that share of the fitness."""

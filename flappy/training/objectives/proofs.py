@@ -6,8 +6,9 @@ from typing import Any
 
 from flappy.checks.parsing import parse
 from flappy.engines.distributed.sharded import ShardedEngine
-from flappy.games.interfaces import Provable, required
+from flappy.games.interfaces import HardCourses
 from flappy.models import Population
+from flappy.proofs import Prover
 from flappy.runs.report import Champion
 from flappy.system import deadline
 from flappy.training.objectives.base import Scored
@@ -18,7 +19,7 @@ _TRIES_BEFORE_A_PROOF = 32  # times drills.tries: play finds most deaths far soo
 
 
 class ProvedPlay(DrilledPlay):
-    """Tries a proof on any bird that survives in play. A killing course becomes a drill."""
+    """Tries a proof on any player that survives in play. A killing course becomes a drill."""
 
     _unproved: tuple[int, ...] = ()
     _next_proof = 0  # a generation; proofs that pass their budget are tried ever more rarely
@@ -34,17 +35,21 @@ class ProvedPlay(DrilledPlay):
         candidates = scored.fittest(config.validation.candidates, skip=self._unproved)
         if not scored.survived[list(candidates.values())].all(1).any():
             return None
-        tries = config.drills.tries
-        deaths = self._search(scored.genomes[list(candidates.values())], tries, generation)
-        key, row = list(candidates.items())[int(deaths.argmin())]
+        key, row = next(iter(candidates.items()))
+        drilled, tries = isinstance(config.game, HardCourses), config.drills.tries
+        if drilled:
+            deaths = self._search(scored.genomes[list(candidates.values())], tries, generation)
+            key, row = list(candidates.items())[int(deaths.argmin())]
+            if deaths.min():
+                return None
         genome = scored.genomes[row, None]
-        if deaths.min() or generation < self._next_proof:
+        if generation < self._next_proof:
             return None
-        if self._search(genome, _TRIES_BEFORE_A_PROOF * tries, generation):
+        if drilled and self._search(genome, _TRIES_BEFORE_A_PROOF * tries, generation):
             return None
 
         player = Population(config.network, genome.cpu())
-        proof = required(config.game, Provable).prove(player, config.proof_states, self._proving)
+        proof = Prover(config.game).prove(player, config.proof_states, self._proving)
         if proof.immortal:
             self.note = f"proved over {proof.states:,} states"
             champion, *_ = self._validation.challenge(genome, None)
