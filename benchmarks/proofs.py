@@ -15,7 +15,7 @@ from flappy.games import Courses
 from flappy.games.interfaces import HardCourses
 from flappy.interop.opening import open_champion
 from flappy.models import Population
-from flappy.proofs import Prover
+from flappy.proofs import prove
 
 SIGMAS = (1e-3, 1.0)  # from harmless to fatal
 
@@ -26,7 +26,7 @@ def main() -> None:
     parser.add_argument("--champions", type=int, default=200)
     options = parser.parse_args()
     settings, champion = open_champion(options.run)[:2]
-    game, steps, prover = settings.game, settings.max_steps, Prover(settings.game)
+    game, steps = settings.game, settings.max_steps
     fused, tensor = (make_engine(game, champion, name, "cpu") for name in ("fused", "tensor"))
     courses = Courses.test(1000)
     if isinstance(game, HardCourses):
@@ -37,7 +37,7 @@ def main() -> None:
     sigmas = SIGMAS[0] * (SIGMAS[1] / SIGMAS[0]) ** torch.linspace(0, 1, options.champions)
     for seed, sigma in enumerate(sigmas.tolist()):
         bird: Population = perturbed(champion, 1, sigma, seed)
-        proof = prover.prove(bird, settings.proof_states)
+        proof = prove(game, bird, settings.proof_states)
         died = not fused.play(bird, courses, steps).survived.all()
         verdict = {True: "immortal", False: "mortal", None: "undecided"}[proof.immortal]
         verdicts[f"{verdict}, {'died' if died else 'never died'} in play"] += 1

@@ -12,7 +12,7 @@ from flappy.engines import make_engine
 from flappy.games import Courses, Game
 from flappy.interop import opening
 from flappy.models import Population
-from flappy.proofs import Proof, Prover
+from flappy.proofs import Proof, prove
 from flappy.render.progress import showing_progress
 from flappy.runs import folder, recordings
 from flappy.runs.listing import CHAMPION
@@ -38,16 +38,15 @@ def main(given: Namespace) -> int:
 
     try:
         with announcing_compilation(quiet=as_json):
-            prover = Prover(game := config.game)
-            prover.prove(champion, budget=1)
+            prove(game := config.game, champion, budget=1)
     except Unsupported as reason:
         raise BadInput(f"{path} can't be proved: {reason}") from None
     if not as_json:
         with_changes = f" with {changed}" if changed else ""
         say(f"Searching every state that {path} can reach in {game.name}{with_changes}.")
     with interrupts.raising(), showing_progress() as progress:
-        proof = prover.prove(
-            champion, budget, lambda n: progress(f"searched {n:,} of {budget:,} states")
+        proof = prove(
+            game, champion, budget, lambda n: progress(f"searched {n:,} of {budget:,} states")
         )
 
     in_its_terms = getattr(game, "course_values", list)

@@ -7,6 +7,6 @@
 5. prover.py turns that into a verdict, and plays a killing course before it reports one.
 """
 
-from flappy.proofs.prover import Proof, Prover
+from flappy.proofs.prover import Proof, prove
 
-__all__ = ["Proof", "Prover"]
+__all__ = ["Proof", "prove"]

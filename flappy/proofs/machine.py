@@ -19,8 +19,10 @@ from flappy.compiler.scalar.schedule import when_needed
 from flappy.compiler.step import SCRIPT, SEEDS, Column, Step
 from flappy.compiler.step_tracer import trace_step
 from flappy.games import Courses, Game, State
+from flappy.games.authorship import has_our_rules
 from flappy.games.base import MAX_STEPS
-from flappy.models import Population
+from flappy.models import Network, Population
+from flappy.models.own import OwnNetwork
 from flappy.proofs.choices import MARGIN, Choice, Choices
 from flappy.proofs.clock import TIME, clock_of
 
@@ -42,9 +44,10 @@ class Machine:
     def __init__(self, game: Game, player: Population, follow_ties: bool) -> None:
         # The clock must hold for a game of any length. A step for shorter ones is quicker.
         trace = functools.partial(trace_step, game, player, look_ups=True)  # as the engine does
-        step = trace(MAX_STEPS, chooser=Choices(follow_ties))
-        self.game, self.clock = game, clock_of(_closure(step, [step.updates[CAUSE]])[1])
+        endless = trace(MAX_STEPS, chooser=Choices(follow_ties))
+        self.clock = clock_of(_closure(endless, [endless.updates[CAUSE]])[1])
         step = trace(2 * MAX_DEPTH, chooser=(choices := Choices(follow_ties)))
+        self.game, self._network, self._endless = game, player.network, endless
 
         fields = {column.name: column.dtype for column in step.columns}
         key, results = _closure(step, [step.updates[CAUSE]])
@@ -68,6 +71,18 @@ class Machine:
         used |= {name for name, _ in [*updates, *self.places]}
         columns = [c for c in columns if c.name in used or c.owner == "individual"]
         self.step = dataclasses.replace(step, columns=columns, updates=updates, actions=())
+
+    def holds_for(self, game: Game, network: Network) -> bool:
+        """Whether these are its own, and their code still does what it did."""
+        alike = (type(game), repr(game)) == (type(self.game), repr(self.game))
+        if not (game is self.game or (alike and has_our_rules(game))):
+            return False
+        same = (
+            network is self._network
+            if isinstance(network, OwnNetwork)
+            else network == self._network
+        )
+        return same and self._endless.still_holds()
 
     def states_of(self, state: State) -> np.ndarray:
         """The states of its E courses."""

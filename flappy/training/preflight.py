@@ -15,7 +15,7 @@ from flappy.engines.tensor import CHUNK_FLOATS
 from flappy.games.authorship import has_our_rules
 from flappy.games.check import check_game
 from flappy.models import Population
-from flappy.proofs import Prover
+from flappy.proofs import prove
 from flappy.system.torch_state import default_threads
 
 _CHECKED_STEPS = 60
@@ -47,7 +47,7 @@ def prepare_engine(config: Config, has_listener: bool = False) -> Engine:
     _check_memory(config, engine.device)
     if config.until_proved:
         try:
-            Prover(config.game).prove(nobody, budget=1)
+            prove(config.game, nobody, budget=1)
         except Unsupported as reason:
             raise BadInput(f"until_proved=true needs a proof, but {reason}") from None
     return engine

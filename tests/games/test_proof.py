@@ -14,7 +14,7 @@ from flappy.engines import make_engine
 from flappy.games import Courses, Game, Outcome, State
 from flappy.models import Population
 from flappy.models.rounding import tie_margin
-from flappy.proofs import Prover
+from flappy.proofs import prove
 from flappy.proofs.machine import Machine
 from flappy.proofs.seen import Seen
 from flappy.training.loop import Trainer
@@ -24,13 +24,8 @@ NARROW = ("game=flappy_pixel", "game.gap_top_step=60", "max_steps=1500", "valida
 ODD = ("game.pipe_speed=1.1", "game.pipe_spacing=15.5", "game.gap=8", "game.flap_speed=-1.4")
 
 
-@functools.cache
-def prover(game):
-    return Prover(game)
-
-
-def prove(game, network, genome, budget=10**9):
-    return prover(game).prove(Population(network, genome[None]), budget)
+def prove_genome(game, network, genome):
+    return prove(game, Population(network, genome[None]), 10**9)
 
 
 @pytest.mark.parametrize(
@@ -49,7 +44,7 @@ def test_proofs_agree_with_play(job, sigma):
     birds.genomes[0] = champion(*job).genomes[0]
     fused, tensor = (make_engine(game, birds, name, "cpu") for name in ("fused", "tensor"))
     dies = ~fused.play(birds, Courses.test(200), 5000).survived.all(1)
-    proofs = [prove(game, birds.network, genome) for genome in birds.genomes]
+    proofs = [prove_genome(game, birds.network, genome) for genome in birds.genomes]
     assert {True, False} <= {proof.immortal for proof in proofs}
     assert not any(proof.immortal for proof, dead in zip(proofs, dies, strict=True) if dead)
 
@@ -71,7 +66,7 @@ def test_the_death_found_is_the_earliest_on_any_course(job):
     earliest = outcome.steps.masked_fill(outcome.survived, horizon + 1).amin(1)
     assert (earliest <= horizon).any()
     for genome, expected in zip(birds.genomes, earliest.tolist(), strict=True):
-        proof = prove(game, birds.network, genome)
+        proof = prove_genome(game, birds.network, genome)
         assert min(proof.steps if proof.immortal is False else horizon + 1, horizon + 1) == expected
 
 
@@ -79,7 +74,7 @@ def test_the_death_found_is_the_earliest_on_any_course(job):
 def test_a_killing_course_ends_at_the_last_pipe_seen(observation, seen):
     settings = config(f"game.observation={observation}")
     never_flaps = torch.zeros(settings.network.size)
-    proof = prove(settings.game, settings.network, never_flaps)
+    proof = prove_genome(settings.game, settings.network, never_flaps)
     assert (proof.immortal, proof.steps, len(proof.draws)) == (False, 6, seen)
 
 
@@ -93,7 +88,9 @@ def test_a_death_only_behind_a_tie_is_undecided():
     verdicts = []
     for size in (1.0, 1e7):
         state["2.weight"] = torch.cat([torch.tensor([[size, -size]]), small["2.weight"]], dim=1)
-        verdicts.append(prove(settings.game, settings.network, settings.network.genome(state)))
+        verdicts.append(
+            prove_genome(settings.game, settings.network, settings.network.genome(state))
+        )
     assert verdicts[0].immortal is True
     assert verdicts[1].immortal is None and "tie" in verdicts[1].reason
 
@@ -118,7 +115,7 @@ def test_until_proved_goes_on_until_the_proof_holds():
     notes = [report.note for report in training.generations()]
     assert training.stop_reason() == "proved" and any("death" in note for note in notes)
     assert training.objective.state_dict()["drills"]
-    assert prove(settings.game, settings.network, training.champion.genome).immortal
+    assert prove_genome(settings.game, settings.network, training.champion.genome).immortal
 
 
 def test_prove_reports_each_verdict(flappy, train):
@@ -147,8 +144,10 @@ def test_prove_reports_each_verdict(flappy, train):
 
 def test_proofs_past_their_budget_are_tried_ever_more_rarely(monkeypatch):
     settings, calls = config("until_proved=true", "proof_states=10", "generations=40"), []
-    training, real = Trainer(settings, champion().genomes[0]), Prover.prove
-    monkeypatch.setattr(Prover, "prove", lambda *a: calls.append(1) or real(*a))
+    training = Trainer(settings, champion().genomes[0])
+    monkeypatch.setattr(
+        "flappy.training.objectives.proofs.prove", lambda *a: calls.append(1) or prove(*a)
+    )
     *_, last = training.generations()
     assert len(calls) == 6 and "undecided" in last.note and training.stop_reason() == "generations"
 
@@ -216,7 +215,7 @@ DUE = "due = t % 5 == 4; n = n + due"
 )
 def test_a_users_game_is_proved_by_its_own_rules(rules, start, verdict):
     game, player = small(rules, start)
-    proof = Prover(game).prove(player, 2000)
+    proof = prove(game, player, 2000)
     if isinstance(verdict, str):
         assert proof.immortal is None and verdict in proof.reason
     elif verdict is True:
@@ -227,10 +226,17 @@ def test_a_users_game_is_proved_by_its_own_rules(rules, start, verdict):
         assert (proof.immortal, proof.steps, played.steps.item()) == (False, verdict, verdict)
 
 
+def test_a_proof_follows_a_change_of_the_rules():
+    game, player = small("dies = t % 4 == 7")
+    assert prove(game, player, 1000).immortal
+    object.__setattr__(game, "rules", "dies = t % 8 == 7")
+    assert prove(game, player, 1000).steps == 8
+
+
 def test_a_tie_of_three_actions_lets_only_the_near_ones_through():
     game, _ = small("dies = action == 2")
     players = [small("", biases=b)[1] for b in ([1, 1, 0], [1, 0, 1], [0, 0, 1])]
-    assert [prover(game).prove(one, 1000).immortal for one in players] == [True, None, False]
+    assert [prove(game, one, 1000).immortal for one in players] == [True, None, False]
 
 
 @pytest.mark.parametrize(
@@ -244,7 +250,7 @@ def test_a_tie_of_three_actions_lets_only_the_near_ones_through():
 def test_states_that_cannot_be_counted_are_refused(rules, start, words):
     game, player = small(rules, start)
     with pytest.raises(Unsupported, match=words):
-        Prover(game).prove(player, 1000)
+        prove(game, player, 1000)
 
 
 @pytest.mark.parametrize(
@@ -292,7 +298,7 @@ def test_a_subclass_is_proved_by_its_own_step():
             return super().step(replace(state, speed=state.speed + gust.int()), action)
 
     gusty = Gusty(**{field.name: getattr(game, field.name) for field in fields(game)})
-    assert prover(game).prove(bird, 10**6).immortal and Prover(gusty).prove(bird, 10**6).steps > 499
+    assert prove(game, bird, 10**6).immortal and prove(gusty, bird, 10**6).steps > 499
 
 
 DODGE = """

@@ -8,7 +8,7 @@ from flappy.checks.parsing import parse
 from flappy.engines.distributed.sharded import ShardedEngine
 from flappy.games.interfaces import HardCourses
 from flappy.models import Population
-from flappy.proofs import Prover
+from flappy.proofs import prove
 from flappy.runs.report import Champion
 from flappy.system import deadline
 from flappy.training.objectives.base import Scored
@@ -49,7 +49,7 @@ class ProvedPlay(DrilledPlay):
             return None
 
         player = Population(config.network, genome.cpu())
-        proof = Prover(config.game).prove(player, config.proof_states, self._proving)
+        proof = prove(config.game, player, config.proof_states, self._proving)
         if proof.immortal:
             self.note = f"proved over {proof.states:,} states"
             champion, *_ = self._validation.challenge(genome, None)
