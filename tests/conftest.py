@@ -1,14 +1,12 @@
 import dataclasses
 import functools
 import gc
-import math
 import os
 import subprocess
 import sys
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import pytest
 import torch
 import yaml
@@ -20,7 +18,6 @@ from flappy.config import own_parts
 from flappy.engines import make_engine
 from flappy.environments import recipes
 from flappy.games import registry
-from flappy.kernels import kernel
 from flappy.models import Population
 from flappy.training.loop import Trainer
 
@@ -169,37 +166,3 @@ def assert_same_state(a, b):
     for field in dataclasses.fields(a):
         if torch.is_tensor(value := getattr(a, field.name)):
             assert torch.equal(value, getattr(b, field.name)), (a.time, field.name)
-
-
-@functools.cache
-def _observer(rollout_type):
-    observe = rollout_type.observe
-
-    def every_episode(world, out, rows):
-        for episode in range(len(world.episodes)):
-            observe(world, episode, out, episode * rows)
-
-    every_episode.__qualname__ = f"observe_{rollout_type.__name__}"  # a cache entry for each
-    return kernel(every_episode)
-
-
-def kernel_observation(game, rollout):
-    """What the compiled kernel sees, [P * E, *observation_shape]."""
-    *rows, values = game.observation_shape
-    out = np.zeros((values, len(rollout.cause) * math.prod(rows)), np.float32)
-    _observer(type(rollout))(rollout.world(), out, math.prod(rows))
-    return torch.from_numpy(out.T).reshape(-1, *game.observation_shape)
-
-
-def in_lockstep(game, policy, courses, steps):
-    """The kernel's rollout and the tensor game's state after each of the same actions."""
-    rollout, state = game.rollout(policy, courses), game.reset(courses, len(policy))
-    advance = rollout.player(range(len(rollout.cause)))
-    for time in range(steps):
-        yield rollout, state
-        if not (rollout.cause == 0).any():
-            return
-        actions = np.zeros((1, len(rollout.cause)), np.int32)
-        advance(np.flatnonzero(rollout.cause == 0), time, time + 1, actions)
-        state = game.step(state, torch.from_numpy(actions).view(len(policy), -1).long())
-    yield rollout, state

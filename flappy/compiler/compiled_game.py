@@ -63,7 +63,7 @@ class CompiledGame(Generic[R]):
         """
         if (key := self._key(policy, max_steps)) not in self._current:
             step = self._present_step(key, policy, max_steps)
-            self.revision += self._steps.get(key, step).digest != step.digest
+            self.revision += not self._steps.get(key, step).plays_as(step)
             self._steps[key] = step
             self._current.add(key)
         return self._start(self._steps[key])
@@ -76,7 +76,8 @@ class CompiledGame(Generic[R]):
             _KEPT.clear()
         with standard_torch(threads=1), _own_failures_refused():
             step = self._traced(policy, max_steps)
-            self._try_out(self._start(step), policy)
+            if not kept or kept.step.digest != step.digest:  # else only its tables are new
+                self._try_out(self._start(step), policy)
         _KEPT[key] = _Traced(step, form)
         return step
 

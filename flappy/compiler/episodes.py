@@ -8,12 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from flappy.checks.errors import BadInput, Unsupported
+from flappy.checks.errors import BadInput, BrokenContract, Unsupported
 from flappy.checks.lines import defined_at
-from flappy.compiler.networks import GENES, MEMORY
+from flappy.compiler.scalar.program import GENES
 from flappy.compiler.step import (
     FAULT,
     LISTED,
+    MEMORY,
     NOT_FINITE,
     SCRIPT,
     SEEDS,
@@ -22,6 +23,8 @@ from flappy.compiler.step import (
     Step,
     listed_dtype,
 )
+from flappy.compiler.tracing.bits import layout
+from flappy.compiler.tracing.carrying import ENDLESS
 from flappy.games import Courses, Game, State, mistakes
 from flappy.models import Actions, Policy, Population
 
@@ -36,10 +39,25 @@ def _with_rows(name: str, table: Tensor) -> dict[str, Tensor]:
 
 def _copies(values: Tensor, count: int) -> Tensor:
     """Along the first axis. torch's threads would keep spinning on the kernel's cores."""
-    repeats = (count, *[1] * (values.dim() - 1))
+    shape = (count * len(values), *values.shape[1:])
     if not values.is_cpu:
-        return values.repeat(repeats)
-    return torch.from_numpy(np.tile(values.contiguous().numpy(), repeats))
+        return values[None].repeat_interleave(count, 0).view(shape)
+    return torch.from_numpy(values.numpy()[None].repeat(count, 0).reshape(shape))
+
+
+def _packed(flags: Tensor, shape: tuple[int, ...]) -> Tensor:
+    """Bools [P, E, ...] as the words [P, E, W] that a kernel holds them in."""
+    places = layout(shape).ravel()
+    cells = np.zeros((*flags.shape[:2], places.max() // 64 * 64 + 64), bool)
+    if (flags.dtype, flags.shape[2:]) != (torch.bool, shape[2:]):
+        return flags  # which is then refused
+    cells[..., places] = flags.flatten(2).numpy()
+    return torch.from_numpy(np.packbits(cells, -1, bitorder="little").view(np.int64))
+
+
+def _unpacked(words: Tensor, shape: tuple[int, ...]) -> Tensor:
+    cells = np.unpackbits(words.cpu().numpy().view(np.uint8), -1, bitorder="little").view(bool)
+    return torch.from_numpy(cells.take(layout(shape)[0, 0], -1)).to(words.device)
 
 
 class Episodes(ABC):
@@ -55,10 +73,10 @@ class Episodes(ABC):
         if self._first.steps.any():
             raise Unsupported(f"{defined_at(game.reset)} must start `steps` at 0")
         self.count, self.course_count = len(policy) * len(courses), len(courses)
-        self.fields = {
-            name: _copies(values.detach().to(device), len(policy))
-            for name, values in self._first.tensors().items()
-        }
+        self._bits = {column.name: column.bits for column in step.columns if column.bits}
+        firsts = self._first.tensors()
+        firsts |= {name: _packed(firsts[name], shape) for name, shape in self._bits.items()}
+        self.fields = {k: _copies(v.detach().to(device), len(policy)) for k, v in firsts.items()}
         given = {**self.fields, SEEDS: courses.seeds}
         if SCRIPT in step.tables:
             given |= _with_rows(SCRIPT, courses.script.int())
@@ -93,6 +111,15 @@ class Episodes(ABC):
                     f"{self.game.name}'s `{column.name}` must have the same dtype and the same "
                     f"size, {column.size}, in every episode"
                 )
+            if column.in_place and tensor.numel() >= 2**31:
+                raise Unsupported(f"so many episodes have over 2**31 numbers in `{column.name}`")
+
+    def check_for_endless_loops(self, episodes: Any = slice(None)) -> None:
+        """The tensor engine would only hang in one, so it is the end of the run."""
+        codes = [] if self._faults is None else self._faults.view(-1)[episodes].unique().tolist()
+        for fault in (self._step.faults[code - 1] for code in codes if code):
+            if ENDLESS in fault:
+                raise BrokenContract(fault)
 
     @abstractmethod
     def advance(self, start: int, stop: int, record: bool = False) -> Tensor:
@@ -101,9 +128,11 @@ class Episodes(ABC):
     def state(self, time: int) -> State:
         """A copy of their state, or BadInput if the game has made a mistake in one of them."""
         fields: dict[str, Any] = {name: _copies(values, 1) for name, values in self.fields.items()}
+        fields |= {name: _unpacked(fields[name], shape) for name, shape in self._bits.items()}
         state = dataclasses.replace(self._first, time=time, courses=self._courses, **fields)
         if self._faults is None or not (faulty := self._faults > 0).any():
             return state
+        self.check_for_endless_loops()
         step, first = state.steps[faulty].min(0)
         fault = self._step.faults[int(self._faults[faulty][first]) - 1]
         if fault == NOT_FINITE:

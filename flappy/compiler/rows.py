@@ -13,7 +13,8 @@ from flappy.compiler.scalar.program import (
     I32,
     Value,
 )
-from flappy.compiler.tracing.trace import Trace, each, unseen
+from flappy.compiler.tracing.lazy import mapped
+from flappy.compiler.tracing.trace import Trace, unseen
 from flappy.games import Courses
 
 
@@ -33,7 +34,7 @@ def row_reader(trace: Trace, table: str, dtype: str, otherwise: int) -> Callable
 
     @unseen()
     def stand_in(trace: Trace, columns: Tensor) -> Tensor:
-        values = each(lambda at: row_entry(table, dtype, at, otherwise), trace.read(columns))
+        values = mapped(lambda at: row_entry(table, dtype, at, otherwise), trace.traced(columns))
         return trace.tensor(values, torch.float32 if dtype == F32 else torch.int64)
 
     trace.stand_ins[entry] = stand_in

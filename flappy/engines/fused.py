@@ -1,18 +1,13 @@
-"""The fused CPU engine: a kernel that plays whole episodes, shared out among threads.
-
-The kernel is the compiler's, unless the game has a faster one written by hand.
-"""
+"""The fused CPU engine: a compiled kernel that plays whole episodes, shared out among threads."""
 
 import functools
 import threading
 from collections.abc import Iterator
-from contextlib import suppress
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from flappy.checks.errors import Unsupported
 from flappy.compiler.compiled_game import CompiledGame, Start
 from flappy.compiler.cpu.rollout import CpuRollout
 from flappy.engines.base import TRACE_STEPS, Playback, Segment, in_chunks, segments, working_bytes
@@ -20,8 +15,6 @@ from flappy.engines.judge import judge_kernel, try_out
 from flappy.engines.tensor import TensorEngine
 from flappy.engines.workers import Workers
 from flappy.games import ALIVE, Courses, Game, Outcome, State
-from flappy.games.actions import blank_record
-from flappy.games.interfaces import Fused, Rollout, offered
 from flappy.models import Policy, expressed
 
 CHUNK_BYTES = 2**24  # of games in play, for each thread
@@ -30,7 +23,7 @@ _WORK_PER_CALL = 500_000_000  # multiply-adds: a few hundredths of a second, so 
 _FIRST_SLICE = 128  # steps
 _TILES_PER_THREAD = 4
 _TILE_EPISODES = 4096
-_TILE_INDIVIDUALS = 256  # bounds what a kernel prepares for each individual
+_SMALL_TILE = 100_000  # multiply-adds in a step of all its episodes
 _SIMD_EPISODES = 16  # a step takes as long for fewer
 
 
@@ -75,46 +68,31 @@ class FusedEngine:
         judge_kernel(self.game, begin, as_written, policy, courses, max_steps, effort)
 
     def _try_out(self, start: Start[CpuRollout], policy: Policy) -> None:
-        try_out(self.game, lambda *job: self._playback(start(*job)), policy)
+        try_out(self.game, lambda *job: _playback(start(*job)), policy)
 
     def _begin(self, policy: Policy, courses: Courses, max_steps: int) -> Playback:
-        return self._playback(self._rollout(expressed(policy), courses, max_steps))
+        return _playback(self._rollout(expressed(policy), courses, max_steps))
 
-    def _playback(self, rollout: Rollout) -> Playback:
-        advance, first = rollout.player(range(len(rollout.cause))), rollout.state(0)
-
-        def record(start: int, stop: int) -> tuple[Tensor, State]:
-            live = np.flatnonzero(rollout.cause == ALIVE)
-            steps = min(stop - start, _affordable(rollout, len(live)))
-            actions = blank_record(self.game, steps, *first.cause.shape)
-            advance(live, start, start + steps, actions.view(torch.int32).flatten(1).numpy())
-            return actions, rollout.state(int(rollout.steps.max()))
-
-        memory = getattr(rollout, "memory", torch.zeros(*first.cause.shape, 0))
-        return Playback(first, record, lambda: memory, getattr(rollout, "integers", ()))
-
-    def _rollout(self, policy: Policy, courses: Courses, max_steps: int) -> Rollout:
-        if by_hand := offered(self.game, Fused):
-            with suppress(Unsupported):
-                return by_hand.rollout(policy, courses)
+    def _rollout(self, policy: Policy, courses: Courses, max_steps: int) -> CpuRollout:
         return self._compiled.starter(policy, max_steps)(policy, courses)
 
-    def _tiles(self, individuals: int, courses: int, rollout: Rollout) -> list[range]:
+    def _tiles(self, individuals: int, courses: int, rollout: CpuRollout) -> list[range]:
         """Ranges of episodes. An episode's result doesn't depend on its tile."""
-        episodes = individuals * courses
-        size = -(-episodes // (self._workers.count * _TILES_PER_THREAD))
-        busy = min(rollout.lanes, max(-(-episodes // self._workers.count), _SIMD_EPISODES))
-        size = min(max(size, busy), _TILE_EPISODES)
-        size = min(size, _TILE_INDIVIDUALS * courses, _WORK_PER_CALL // (4 * rollout.step_cost))
-        size = max(1, size)
+        episodes, threads = individuals * courses, self._workers.count
+        share = -(-episodes // threads)
+        # Several to a thread, so that the threads finish together; but each has a fixed cost.
+        size = max(-(-share // _TILES_PER_THREAD), min(share, _SMALL_TILE // rollout.step_cost))
+        size = min(size, _TILE_EPISODES, _WORK_PER_CALL // (4 * rollout.step_cost))
+        size = max(size, rollout.lanes)
+        size = -(-size // courses) * courses if courses <= size else size
         return [range(first, min(first + size, episodes)) for first in range(0, episodes, size)]
 
 
-def _play(rollout: Rollout, max_steps: int, tile: range, abandoned: threading.Event) -> None:
+def _play(rollout: CpuRollout, max_steps: int, tile: range, abandoned: threading.Event) -> None:
     """Play in growing slices of time. Between them the survivors are packed together."""
     if abandoned.is_set():
         return
-    advance = rollout.player(tile)
+    advance = rollout.player(abandoned)
     live, time = tile.start + np.flatnonzero(rollout.cause[tile.start : tile.stop] == ALIVE), 0
     while len(live) and time < max_steps and not abandoned.is_set():
         steps = min(max(_FIRST_SLICE, 8 * time), _affordable(rollout, len(live)), max_steps - time)
@@ -122,5 +100,14 @@ def _play(rollout: Rollout, max_steps: int, tile: range, abandoned: threading.Ev
         live, time = live[rollout.cause[live] == ALIVE], time + steps
 
 
-def _affordable(rollout: Rollout, episodes: int) -> int:
+def _playback(rollout: CpuRollout) -> Playback:
+    def record(start: int, stop: int) -> tuple[Tensor, State]:
+        steps = min(stop - start, _affordable(rollout, int((rollout.cause == ALIVE).sum())))
+        actions = rollout.advance(start, start + steps, record=True)
+        return actions, rollout.state(int(rollout.steps.max()))
+
+    return Playback(rollout.state(0), record, lambda: rollout.memory, rollout.integers)
+
+
+def _affordable(rollout: CpuRollout, episodes: int) -> int:
     return max(1, _WORK_PER_CALL // (rollout.step_cost * max(episodes, _SIMD_EPISODES)))

@@ -3,13 +3,12 @@
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
-import numpy as np
 from torch import Tensor
 
 from flappy.checks.errors import Unsupported
 from flappy.games import Courses, Game, Outcome, Scene
 from flappy.games.authorship import users_rules
-from flappy.models import Network, Policy
+from flappy.models import Network
 
 
 class Measure(NamedTuple):
@@ -20,27 +19,6 @@ class Measure(NamedTuple):
     label: Callable[[float], str] = "{:g}".format
     explain: Callable[[Tensor], str] = lambda values: ""  # what its values at the deaths say
     absent: str = "none"  # the label for NaN
-
-
-Advance = Callable[[np.ndarray, int, int, np.ndarray | None], None]
-
-
-class Rollout(Protocol):
-    """A policy's P x E episodes, numbered p * E + e, in a kernel."""
-
-    step_cost: int  # about how many multiply-adds a step takes
-    lanes: int  # how many episodes it takes to keep a core busy
-    steps: np.ndarray  # [P * E]
-    cause: np.ndarray
-
-    def player(self, episodes: range) -> Advance:
-        """Make one thread's `advance(live episodes, start, stop, actions)`.
-
-        `actions` is None, or int32 [T, P * E * numbers in an action] to be filled in. A float
-        goes in as its bits.
-        """
-
-    def state(self, time: int) -> Any: ...
 
 
 class LookUp(NamedTuple):
@@ -80,12 +58,6 @@ class Piloted(Protocol):
 
 
 # Those below hold only for the rules that they were written for.
-
-
-@runtime_checkable
-class Fused(Protocol):
-    def rollout(self, policy: Policy, courses: Courses) -> Rollout:
-        """In a kernel written by hand, or Unsupported to leave this policy to the compiler."""
 
 
 @runtime_checkable
@@ -129,5 +101,5 @@ def _ignored(game: Game, interface: type) -> list[str]:
     """The user's changes to the rules that this interface would not follow."""
     if interface in (Drawable, Steerable, HardCourses, Piloted):
         return []
-    calls_outcome = interface in (Fused, Tabulated)
+    calls_outcome = interface is Tabulated
     return [f"`{name}`" for name in users_rules(game) if not (calls_outcome and name == "outcome")]

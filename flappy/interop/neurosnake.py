@@ -7,15 +7,18 @@ from fractions import Fraction
 from typing import Any, TypeGuard
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from flappy.checks.errors import BadInput
 from flappy.checks.parsing import Checked, parse
 from flappy.checks.plain import dump
+from flappy.compiler.cpu.rollout import CpuRollout
+from flappy.compiler.step_tracer import trace_step
 from flappy.games import ALIVE, WON, Courses, Game
 from flappy.games.authorship import has_our_rules
+from flappy.games.base import MAX_STEPS
 from flappy.games.snake.game import Snake
-from flappy.games.snake.rollout import SnakeRollout
 from flappy.games.snake.rules import SnakeState
 from flappy.games.snake.settings import Pair
 from flappy.models import Actions, Network
@@ -169,13 +172,15 @@ def _check_by_playing(file: _File, game: Snake, cells: list[int], digits: str) -
 
 def _meals(game: Snake, courses: Courses, digits: str) -> Iterator[SnakeState]:
     """The state at the start and after each food, and then the final one."""
-    rollout = SnakeRollout(game, Actions.of(digits), courses)
-    advance, snake, only = rollout.player(range(1)), rollout.episodes[0], np.zeros(1, np.int64)
+    actions, only = Actions.of(digits), np.zeros(1, np.int64)
+    step = trace_step(game, actions, MAX_STEPS)
+    rollout = CpuRollout(game, step, torch.device("cpu"), actions, courses)
+    advance, hunger = rollout.player(), rollout.fields["hunger"].view(1).numpy()
     yield rollout.state(0)
     for time in range(len(digits)):
         advance(only, time, time + 1, None)
-        if snake["hunger"] == 0 and snake["cause"] <= ALIVE:
+        if hunger[0] == 0 and rollout.cause[0] <= ALIVE:
             yield rollout.state(time + 1)
-        if snake["cause"] != ALIVE:
+        if rollout.cause[0] != ALIVE:
             break
-    yield rollout.state(int(snake["steps"]))
+    yield rollout.state(int(rollout.steps[0]))

@@ -35,21 +35,16 @@ class BatchedConv2d(BatchedLayer):
 
     def forward(self, x: Tensor) -> Tensor:
         """Apply each one's filters: [P, E, in, H, W] -> [P, E, out, rows, columns]."""
-        population, filters, channels, k, _ = self.weight.shape
+        population, filters, _, k, _ = self.weight.shape
         # [P, E, in, rows, columns, k, k]
         windows = x.unfold(3, k, self.stride).unfold(4, k, self.stride)
         _, episodes, _, rows, columns, _, _ = windows.shape
         # On a CPU, one product per individual is about twice as fast as a grouped conv2d.
-        # A row of ones adds the bias within that product.
-        patches = x.new_empty(population, channels * k * k + 1, episodes, rows, columns)
-        patches[:, :-1].unflatten(1, (channels, k, k)).copy_(windows.permute(0, 2, 5, 6, 1, 3, 4))
-        patches[:, -1] = 1
-        weights = torch.cat([self.weight.flatten(2), self.bias[..., None]], dim=2)
-        maps = torch.bmm(weights, patches.flatten(2))
+        patches = windows.permute(0, 2, 5, 6, 1, 3, 4).flatten(1, 3).flatten(2)
+        maps = torch.baddbmm(self.bias[..., None], self.weight.flatten(2), patches)
         return maps.view(population, filters, episodes, rows, columns).transpose(1, 2)
 
 
-@torch.overrides.wrap_torch_function(lambda *tensors: tensors)  # so that the compiler sees the call
 def weighted_sum(start: Tensor, weight: Tensor, x: Tensor) -> Tensor:
     """`start + weight @ x`, for start [P, E or 1, out], weight [P, out, in] and x [P, E, in].
 

@@ -13,6 +13,8 @@ from tensor_programs import (
     awkward,
     evaluate,
     expressions,
+    put,
+    random_board_program,
     random_program,
     run_compiled,
 )
@@ -21,6 +23,20 @@ from tensor_programs import (
 @pytest.mark.parametrize("seed", range(12))
 def test_a_random_program_gives_torchs_very_numbers(seed):
     function, inputs, lines = random_program(seed, length=40)
+    for line, found, expected in zip(lines, *run_compiled(function, inputs), strict=True):
+        assert_alike(found, expected, 0, line)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_so_does_one_on_long_axes(seed):
+    function, inputs, lines = random_program(seed, length=16, size=131 + seed, episodes=12)
+    for line, found, expected in zip(lines, *run_compiled(function, inputs), strict=True):
+        assert_alike(found, expected, 0, line)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_so_does_one_on_boards_with_bits_stores_in_place_and_loops(seed):
+    function, inputs, lines = random_board_program(seed, length=10)
     for line, found, expected in zip(lines, *run_compiled(function, inputs), strict=True):
         assert_alike(found, expected, 0, line)
 
@@ -68,12 +84,6 @@ torch.zeros_like(x).copy_(i[..., None]) | x.new_ones(*i.shape, 2).mul_(x)
 torch.add(x, 1, out=x.clone()) | x + 1 if (i > 9).any() else x
 x + (i > 1)[..., None] if (i > 1).any() else x | g.aminmax(dim=-1).max
 """
-
-
-def put(tensor, index, value):
-    tensor = tensor.clone()
-    tensor[index] = value
-    return tensor
 
 
 NAMES = {

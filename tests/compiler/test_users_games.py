@@ -5,7 +5,6 @@ import json
 import re
 import subprocess
 import sys
-import textwrap
 import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,8 +13,8 @@ import pytest
 import torch
 from conftest import ROOT, SMALL, agreement, assert_equal, ending, play, random_population
 from cued_games import write_cued
-from own_games import write_game
 from tensor_programs import awkward, run_compiled
+from walking import assert_engines_agree, line_of, write_walk
 
 import flappy as api
 from flappy.checks.errors import Notice
@@ -30,60 +29,12 @@ CARTPOLE = ["--config-dir", str(ROOT / "examples/cartpole"), "game=cartpole"]
 CARTPOLE_MODULE = ["--game-module", ROOT / "examples/cartpole/game/cartpole.py"]
 TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
 TORCHRUN += ["--local-addr=127.0.0.1"]
-WALK = """
-import math
-import numpy as np
-TABLE = torch.arange(70) % 3
-{top}
-
-@dataclass(frozen=True)
-class Walkers(flappy.State):
-    x: torch.Tensor
-
-@flappy.register("walk")
-@dataclass(frozen=True)
-class Walk(flappy.Game):
-    causes, actions, observation_shape = ("fell",), ("back", "stay", "on"), (2,)
-
-    def reset(self, courses, population_size):
-        course = torch.arange(len(courses))
-        return Walkers.start(courses, population_size, x=courses.draw(course, course * 0, 9))
-
-    def observe(self, state):
-        return torch.stack([state.x / 10, state.steps % 3], -1)
-
-    def step(self, state, action):
-        x = state.x + action - 1
-{lines}
-        return state.advanced(x=x, cause=(x < -40).int())
-
-    def outcome(self, state):
-        return flappy.Outcome(state.x, state.steps, state.cause, {{}})
-"""
 
 
 @pytest.fixture
 def walk(tmp_path, monkeypatch):
-    """Writes a game with these lines in its `step`, and gives it with some players."""
     monkeypatch.chdir(tmp_path)
-
-    def write(lines, top=""):
-        write_game("walk", WALK.format(top=top, lines=textwrap.indent(lines, " " * 8)))
-        settings = api.configure("mine", game="walk")
-        return settings.game, random_population(settings.network, 12)
-
-    return write
-
-
-def line_of(text):
-    lines = Path("mine/game/walk.py").read_text().splitlines()
-    return f"mine/game/walk.py:{1 + max(i for i, line in enumerate(lines) if text in line)} "
-
-
-def assert_engines_agree(game, players, steps=100):
-    fused, tensor = (play(game, players, e, Courses.test(5), steps) for e in ("fused", "tensor"))
-    assert_equal(fused, tensor)
-    assert len(fused.score.unique()) > 1
+    return write_walk
 
 
 @pytest.mark.parametrize(
@@ -131,17 +82,12 @@ def test_a_python_branch_is_never_frozen(walk, lines):
         ("", "x = x + round(math.sin(state.time))", "`state.steps` is the time"),
         ("", "x = torch.tensor(x.tolist())", "Python number"),
         ("", "x = torch.from_numpy(np.minimum(x.numpy(), 9))", "NumPy"),
-        ("", "while (x > 9).any(): x = x - (x > 9).long()", "fixed number of times"),
         ("", "assert (x < 10**6).all()", "AssertionError"),
         ("", "x = x + 0 * len(f'{x}')", "makes text of"),
         ("", "x = x + torch.stack([x, x, x]).median(0).values * 0", "`median`"),
         ("", "x = x + {5: 1}.get(state.time, 0)", "a set or a dict"),
-        (
-            "",
-            "x = x + (x[..., None] + torch.arange(10**6)).sum(-1) * 0",
-            "16,000 on single numbers",
-        ),
-        ("", "for _ in range(10**4): x = (x * 3 + 1) % 7", "shorter loops"),
+        ("", "x = (x[..., None] + torch.arange(3 * 10**6)).amin(-1)", "3,000,000 numbers in one"),
+        ("", "for n in range(400): x = x + x.float().sin().long()", "where the limit is 16,000"),
         ("n = 0", "global n; n += 1; x = x + 0 * (x > n)", "something else each time"),
         ("total = torch.zeros(1)", "total.add_(1)", "outlasts the step"),
         ("total = torch.zeros(1)", "total.add_(x.sum())", "outlasts the step"),
@@ -210,7 +156,7 @@ def test_a_game_defined_twice_in_a_notebook_runs_the_second():
 @pytest.fixture
 def wrong_maximum(monkeypatch):
     """Makes the compiler take the minimum for `maximum`."""
-    wrong = functools.partial(elementwise.mapped, arithmetic.minimum)
+    wrong = functools.partial(elementwise._function, arithmetic.minimum)
     monkeypatch.setitem(modes.HANDLERS, "maximum", wrong)
 
 

@@ -26,7 +26,7 @@ from conftest import (
     random_population,
 )
 from own_games import HOVER, write_game, write_subclass
-from tensor_programs import assert_alike, random_program, run_compiled
+from tensor_programs import assert_alike, random_board_program, random_program, run_compiled
 
 import flappy as api
 from flappy import engines
@@ -88,6 +88,12 @@ def c_library(monkeypatch):
         function = others.get(name) or getattr(np, name)
         monkeypatch.setattr(libdevice, name, functools.partial(interpreted, function))
 
+    def count_bits(words):
+        counts = np.bitwise_count(words.handle.data.view(np.uint64)).astype(np.int64)
+        return tl.tensor(TensorHandle(counts, tl.int64), words.type)
+
+    monkeypatch.setattr(libdevice, "popc", count_bits)
+
 
 @pytest.fixture
 def quick_comparison(monkeypatch):
@@ -120,6 +126,8 @@ def test_the_triton_kernel_plays_as_the_tensor_engine(job, monkeypatch, quick_co
         ("examples", {"game": "pendulum", "model": "recurrent", "senses.noise": 0.1}),
         ("examples", {"game": "pendulum", "algo": "neat", "model.recurrent": True}),
         ("benchmarks/games", {"game": "catcher", "model": "conv", "model.filters": [2]}),
+        ("examples", {"game": "pendulum", "model.hidden": [20, 110], "model.init.scale": 0.1}),
+        ("examples", {"game": "snake", "game.board_size": 10}),
     ],
 )
 def test_a_users_game_passes_the_comparison_as_a_triton_kernel(folder, settings, monkeypatch):
@@ -135,11 +143,21 @@ def test_a_users_game_passes_the_comparison_as_a_triton_kernel(folder, settings,
 
 @needs_triton
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")  # the interpreter's NumPy, at a NaN
-@pytest.mark.parametrize("seed", range(3))
-def test_a_random_program_gives_torchs_very_numbers_in_triton(seed):
+@pytest.mark.parametrize(
+    "program",
+    [
+        *(functools.partial(random_program, seed, 40) for seed in range(3)),
+        functools.partial(random_program, 0, 8, size=131, episodes=12),
+        *(
+            functools.partial(random_board_program, seed, 6, shapes=[(7, 9), (12, 13)])
+            for seed in range(3)
+        ),
+    ],
+)
+def test_a_random_program_gives_torchs_very_numbers_in_triton(program):
     from flappy.compiler.gpu.rollout import GpuRollout
 
-    function, inputs, lines = random_program(seed, length=40)
+    function, inputs, lines = program()
     results = run_compiled(function, inputs, GpuRollout, DEVICE)
     for line, found, expected in zip(lines, *results, strict=True):
         assert_alike(found, expected, 0, line)
@@ -180,16 +198,24 @@ def test_a_gpu_kernel_that_fails_gives_way_with_a_line(form, said, monkeypatch, 
 @needs_triton
 def test_triton_kernels_compile_for_an_h100_with_small_networks_in_registers(tmp_path):
     environment = {**os.environ, "TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
-    jobs = ["game=flappy", "model=conv", "game=trex", "game=forager model.hidden=[32,32]"]
+    jobs = [
+        "game=flappy",
+        "model=conv",
+        "game=trex",
+        "game=snake",
+        "game=racer algo=pgpe_fine model.hidden=[64,64]",
+    ]
     command = [sys.executable, "-m", "benchmarks.compile_gpu", *jobs]
     out = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
     assert out.returncode == 0, out.stderr
     lines = out.stdout.splitlines()
-    assert len(lines) == 4 and all(", 0 bytes of stack" in line for line in lines[:3])
+    assert len(lines) == 5 and all(", 0 bytes of stack" in line for line in lines[:3])
 
 
-@pytest.mark.parametrize("job", EVERY_GAME)
-def test_a_step_never_waits_for_the_host(job):
+@pytest.mark.parametrize(
+    "job", [j for j in EVERY_GAME if "game=snake" not in j or "model=conv" in j]
+)
+def test_a_step_with_no_loop_never_waits_for_the_host(job):
     """Tensors on the meta device have no values, so looking at one, or mixing devices, raises."""
     settings = config(*job, *["game.board_size=3"] * ("game=snake" in job))
     game, meta = settings.game, torch.device("meta")

@@ -1,5 +1,7 @@
+import dataclasses
 import json
 import random
+import zlib
 
 import pytest
 import torch
@@ -7,24 +9,26 @@ from conftest import (
     DATA,
     agreement,
     assert_equal,
-    assert_same_state,
     champion,
     config,
-    in_lockstep,
-    kernel_observation,
     perturbed,
     play,
     random_population,
 )
 
 from flappy.analysis.evaluation import evaluate
+from flappy.compiler.cpu.rollout import CpuRollout
+from flappy.compiler.step_tracer import trace_step
 from flappy.engines import make_engine
 from flappy.evolution.fitness import FITNESS
 from flappy.games import WON, Courses
+from flappy.games.snake.game import Snake
+from flappy.games.snake.rules import SnakeState
 from flappy.interop.opening import open_champion
 from flappy.models import Actions
 
 TRACES = json.loads((DATA / "neurosnake/traces.json").read_text())
+RELEASED = json.loads((DATA / "release_0_5/snake_senses.json").read_text())
 CLASSIC = ("game=snake", "game.observation=classic")
 LOOKAHEAD = ("game=snake", "game.observation=lookahead")
 QUICK = ("game=snake", "game.board_size=8", "generations=25", "validation.first=16")
@@ -39,21 +43,44 @@ def feeding(game, *foods):
     return Courses.test(len(foods)).scripted([[game.cell(*at) for at in food] for food in foods])
 
 
+@dataclasses.dataclass(frozen=True)
+class Seen(SnakeState):
+    seen: torch.Tensor
+
+
+class Watched(Snake):
+    """Keeps what it would observe next, so that a kernel's observations can be looked at."""
+
+    def reset(self, courses, population_size):
+        first = super().reset(courses, population_size)
+        return Seen(**vars(first), seen=self.observe(first))
+
+    def step(self, state, action):
+        after = super().step(state, action)
+        return dataclasses.replace(after, seen=self.observe(after))
+
+
+def watched(*settings):
+    game = config(*settings).game
+    return Watched(**{field.name: getattr(game, field.name) for field in dataclasses.fields(game)})
+
+
 def test_neurosnakes_traces_on_both_engines():
     """Trace i is individual i on course i."""
-    game = config(*CLASSIC).game
+    game = watched(*CLASSIC)
     policy = actions(*(trace["actions"] for trace in TRACES))
     courses = feeding(game, *(trace["food_positions"] for trace in TRACES))
     compared = 0
-    for rollout, state in in_lockstep(game, policy, courses, 2000):
+    for state, _, _ in make_engine(game, policy, "fused").trace(policy, courses, 2000, every=1):
         for i, trace in enumerate(TRACES):
             if expected := trace["observations"].get(str(state.time)):
                 tensors = game.observe(state.select(torch.tensor([[5 * i]])))[0, 0]
-                assert torch.equal(tensors, kernel_observation(game, rollout)[5 * i])
+                assert torch.equal(tensors, state.seen[i, i])
                 assert tensors.tolist() == pytest.approx(expected, abs=1e-6)
                 compared += 1
     assert compared == sum(len(trace["observations"]) for trace in TRACES)
-    for outcome in (game.outcome(state), play(game, policy, "fused", courses, 10**9)):
+    for engine in ("tensor", "fused"):
+        outcome = play(config(*CLASSIC).game, policy, engine, courses, 10**9)
         for i, trace in enumerate(TRACES):
             assert outcome.score[i, i] == trace["score"]
             assert outcome.steps[i, i] == len(trace["actions"])
@@ -61,20 +88,21 @@ def test_neurosnakes_traces_on_both_engines():
 
 
 @pytest.mark.parametrize("observation", ["classic", "lookahead", "lanes"])
-@pytest.mark.parametrize(("size", "hunger"), [(2, 9), (6, 24), (8, 150), (21, 40), (33, 70)])
-def test_the_kernel_steps_and_observes_as_the_tensors_do(observation, size, hunger):
-    rules = ("game=snake", f"game.board_size={size}", f"game.hunger_limit={hunger}")
-    game, seen = (config(*rules, f"game.observation={o}").game for o in ("lanes", observation))
-    snakes, courses = perturbed(champion(*QUICK), 3, 0.05), Courses.test(2, size)
-    for rollout, state in in_lockstep(game, snakes, courses, 250):
-        if state.time % (1 + size // 2) == 0:
-            assert_same_state(state, rollout.state(state.time))
-            alive, rollout._rules = state.cause.flatten() == 0, seen
-            expected = seen.observe(state).flatten(0, 1)[alive]
-            assert torch.equal(kernel_observation(seen, rollout)[alive], expected), state.time
-            rollout._rules = game
-    assert_same_state(state, rollout.state(state.time))
-    assert state.length.max() > 3
+@pytest.mark.parametrize("played", RELEASED, ids=lambda played: played["size"])
+def test_a_snake_sees_on_both_engines_what_stored_champions_were_trained_on(observation, played):
+    rules = (f"game.board_size={played['size']}", f"game.hunger_limit={played['hunger']}")
+    game = watched("game=snake", *rules, f"game.observation={observation}")
+    policy, course = Actions.of(played["actions"]), Courses.test(1, played["size"])
+    step = trace_step(game, policy, 10_000)
+    rollout, seen = CpuRollout(game, step, torch.device("cpu"), policy, course), []
+    for time in range(0, len(played["actions"]), played["every"]):
+        seen.append((state := rollout.state(time)).seen)
+        rollout.advance(time, min(time + played["every"], len(played["actions"])))
+        if len(seen) % 8 == 0:
+            assert torch.equal(state.seen, game.observe(state))
+    assert zlib.crc32((torch.stack(seen) + 0.0).numpy()) == played["checksums"][observation]
+    assert rollout.fields["length"] == played["length"]
+    assert observation != "lanes" or rollout.fields["safe_food"] == played["safe_food"]
 
 
 def test_populations_play_alike_on_both_engines():

@@ -1,6 +1,7 @@
 """LLVM's builder, with vectors of lanes, counted loops, and one thread's working memory."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from llvmlite import ir
@@ -23,22 +24,77 @@ class _VolatileLoad(ir.LoadInstr):
         parts[-1] = parts[-1].replace("load", "load volatile", 1)
 
 
+def is_vector(value: Any) -> bool:
+    return isinstance(getattr(value, "type", None), ir.VectorType)
+
+
 class Builder(ir.IRBuilder):
     def __init__(self, function: ir.Function, memory: ir.Value, lanes: int, on_arm: bool) -> None:
         super().__init__(function.append_basic_block())
         self.lanes, self.on_arm, self._memory, self.memory_bytes = lanes, on_arm, memory, 0
         self._vectors = {name: ir.VectorType(type, lanes) for name, type in IN_LANE.items()}
         self._constants: dict[tuple[float, str], int] = {}
+        self.single = False  # it works on scalars, in place of vectors
+        self.lane: Any = None  # the one lane that those belong to; None if they are every lane's
 
-    def vector(self, type: str) -> ir.VectorType:
-        return self._vectors[type]
+    @contextmanager
+    def singly(self, single: bool) -> Iterator[None]:
+        before, self.single = self.single, self.single or single
+        yield
+        self.single = before
+
+    @contextmanager
+    def each_lane(self, mask: ir.Value) -> Iterator[None]:
+        """A loop over the lanes of the mask, in which it works on that lane's scalars."""
+        left = self.alloca_first(INT64)
+        self.store(self.lanes_in(mask), left)
+        with self.while_nonzero(left) as waiting, self.singly(True):
+            self.store(self.and_(waiting, self.sub(waiting, INT64(1))), left)
+            self.lane = self.first_of(waiting)
+            yield
+            self.lane = None
+
+    @contextmanager
+    def while_nonzero(self, address: ir.Value) -> Iterator[ir.Value]:
+        top, body, done = (self.append_basic_block() for _ in range(3))
+        self.branch(top)
+        self.position_at_end(top)
+        number = self.load(address)
+        self.cbranch(self.icmp_signed("!=", number, number.type(0)), body, done)
+        self.position_at_end(body)
+        yield number
+        self.branch(top)
+        self.position_at_end(done)
+
+    def alloca_first(self, type: ir.Type) -> ir.Value:
+        """Once for the whole call, and not each time that the code gets here."""
+        with self.goto_entry_block():
+            return self.alloca(type)
+
+    def lanes_in(self, mask: ir.Value) -> ir.Value:
+        """A bit for each lane that is not 0."""
+        flags = self.icmp_signed("!=", mask, mask.type(None))
+        return self.zext(self.bitcast(flags, ir.IntType(self.lanes)), INT64)
+
+    def first_of(self, lanes: ir.Value) -> ir.Value:
+        return self.cttz(lanes, ir.IntType(1)(1))
+
+    def vector(self, type: str) -> ir.Type:
+        return IN_LANE[type] if self.single else self._vectors[type]
 
     def repeated(self, number: Any, type: str) -> ir.Value:
         """A Python number or a scalar, in every lane."""
         if not isinstance(number, ir.Value):
-            return self.vector(type)([-number if type == BOOL else number] * self.lanes)
+            number = IN_LANE[type](-number if type == BOOL else number)
+        if self.single:
+            return number
+        if isinstance(number, ir.Constant):
+            return self.vector(type)([number] * self.lanes)
         first = self.insert_element(self.vector(type)(ir.Undefined), number, INT32(0))
         return self.shuffle_vector(first, first, self.vector(I32)(None))
+
+    def blend(self, mask: ir.Value, yes: ir.Value, no: ir.Value) -> ir.Value:
+        return self.select(self.icmp_signed("<", mask, mask.type(None)), yes, no)
 
     def fresh_copy(self, number: float, type: str) -> ir.Value:
         """A constant from memory. Arm's multiply-add overwrites its addend, and loading one is
@@ -58,10 +114,12 @@ class Builder(ir.IRBuilder):
         return load
 
     def lane_by_lane(self, type: ir.Type, find: Callable[..., Any], *vectors: Any) -> ir.Value:
-        """The vector of `find(lane, *that lane's numbers)`."""
+        """The vector of `find(*each lane's numbers)`."""
+        if self.single:
+            return find(*vectors)
         result = ir.VectorType(type, self.lanes)(ir.Undefined)
         for lane in range(self.lanes):
-            found = find(lane, *(self.extract_element(vector, INT32(lane)) for vector in vectors))
+            found = find(*(self.extract_element(vector, INT32(lane)) for vector in vectors))
             result = self.insert_element(result, found, INT32(lane))
         return result
 
@@ -71,11 +129,13 @@ class Builder(ir.IRBuilder):
         return self.call(function, args)
 
     def intrinsic(self, name: str, type: str, *args: ir.Value) -> ir.Value:
-        name = f"llvm.{name}.v{self.lanes}{_SUFFIXES[type]}"
-        return self.function_call(name, self.vector(type), *args)
+        suffix = _SUFFIXES[type] if self.single else f"v{self.lanes}{_SUFFIXES[type]}"
+        return self.function_call(f"llvm.{name}.{suffix}", self.vector(type), *args)
 
     def in_any_lane(self, mask: ir.Value) -> ir.Value:
         """Whether any lane is not 0."""
+        if not is_vector(mask):
+            return self.icmp_signed("!=", mask, mask.type(0))
         while (count := mask.type.count) > _SMALLEST_REGISTER:
             halves = (range(count // 2), range(count // 2, count))
             picks = [ir.VectorType(INT32, count // 2)(list(half)) for half in halves]
@@ -85,9 +145,9 @@ class Builder(ir.IRBuilder):
 
     def allocate(self, type: str, count: int = 1) -> int:
         """Set aside working memory for so many vectors, and give its offset."""
-        return self.allocate_bytes(count * self._vector_bytes(type))
+        return self.allocate_bytes(count * self.vector_bytes(type))
 
-    def _vector_bytes(self, type: str) -> int:
+    def vector_bytes(self, type: str) -> int:
         return self.lanes * (8 if type in (I64, F64) else 4)
 
     def allocate_bytes(self, count: int) -> int:
@@ -99,9 +159,9 @@ class Builder(ir.IRBuilder):
     ) -> ir.Value:
         """The address of vector `index` after this offset, or of one of its lanes."""
         if isinstance(index, int):
-            offset, index = offset + index * self._vector_bytes(type), 0
+            offset, index = offset + index * self.vector_bytes(type), 0
         start = self.at(self.at(self._memory, distance), offset)
-        vector = self.at(self.bitcast(start, self.vector(type).as_pointer()), index)
+        vector = self.at(self.bitcast(start, self._vectors[type].as_pointer()), index)
         if lane is None:
             return vector
         return self.at(self.bitcast(vector, IN_LANE[type].as_pointer()), lane)
@@ -115,7 +175,7 @@ class Builder(ir.IRBuilder):
         """A tensor's number, or a vector of them, as a lane holds it."""
         if IN_TENSOR[dtype] == IN_LANE.get(dtype):
             return number
-        wide = self.vector(I32) if isinstance(number.type, ir.VectorType) else INT32
+        wide = self._vectors[I32] if is_vector(number) else INT32
         widened = (self.zext if dtype in (BOOL, "uint8") else self.sext)(number, wide)
         return self.sub(wide(None), widened) if dtype == BOOL else widened
 

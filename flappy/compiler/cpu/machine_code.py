@@ -12,7 +12,7 @@ from typing import NamedTuple
 import llvmlite.binding as llvm
 from numba.core.compiler_lock import global_compiler_lock
 
-from flappy.compiler.cpu import loop
+from flappy.compiler.cpu import kernel
 from flappy.compiler.cpu.cache import announce_compilation, cache_folder
 from flappy.compiler.step import Step
 
@@ -23,7 +23,7 @@ _MOST_LOADED, _MOST_FILES = 64, 2000  # a curriculum may bring new rules in ever
 
 
 class Kernel(NamedTuple):
-    play: Callable[..., None]  # loop.py describes it
+    play: Callable[..., None]  # kernel.py describes it
     lanes: int
     memory_bytes: int
     owner: object  # of the machine code
@@ -47,8 +47,8 @@ class Processor(NamedTuple):
         Fewer for a long step, which would be slow to compile, and for weights that would crowd the
         processor's cache.
         """
-        numbers = sum(column.size for column in step.columns)
-        if step.operations <= 1500 and numbers <= 600:
+        numbers = sum(len(part) for c in step.columns for part in kernel.in_lanes(step, c))
+        if step.operations <= 1500 and numbers <= 600 and not step.loops:
             return 16
         return 8 if (step.operations <= 3000 and numbers <= 4000) or "+avx2" in self.features else 4
 
@@ -65,7 +65,7 @@ class Processor(NamedTuple):
 
 def compile_for(step: Step, processor: Processor) -> bytes:
     """An object file. The step has been simplified already, so LLVM's optimiser is not run."""
-    code = str(loop.build(step, processor.lanes(step), processor.is_arm))
+    code = str(kernel.build(step, processor.lanes(step), processor.is_arm))
     machine, module = processor.machine(), llvm.parse_assembly(code)
     module.triple, module.data_layout = processor.triple, str(machine.target_data)
     module.verify()

@@ -3,27 +3,19 @@
     play(columns..., tables and their lengths..., memory, actions, episodes, courses, start, stop)
 
 Each thread has an episode, with its state in registers, and a block of threads stops when all its
-episodes have. A large network's layers, and tensors that are indexed in play, go through `memory`.
+episodes have. Arrays go through `memory`, and a column that is used as one stays in its tensor.
 """
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from flappy.compiler.networks import GENES, TOTAL, Loop
-from flappy.compiler.scalar.program import (
-    BOOL,
-    F32,
-    F64,
-    I64,
-    LIBRARY_CALLS,
-    Value,
-    held_as,
-    needed_by,
-)
+from flappy.compiler.scalar.loops import Loop
+from flappy.compiler.scalar.program import BOOL, F32, F64, I64, LIBRARY_CALLS, Value, held_as
 from flappy.compiler.scalar.schedule import Branch, schedule
-from flappy.compiler.step import Step
+from flappy.compiler.step import Place, Step
 
 _OPERATORS = {"add": "+", "sub": "-", "mul": "*", "and": "&", "or": "|", "xor": "^"}
 _OPERATORS |= {"eq": "==", "lt": "<", "le": "<="}
@@ -37,11 +29,12 @@ _FORMS = {
     "select": "tl.where({0}, {1}, {2})",
     "shl": "{0} << ({1} & {last_bit})",
     "shr": "{0} >> ({1} & {last_bit})",
+    "lshr": "({0}.to(tl.uint64) >> ({1} & 63).to(tl.uint64)).to(tl.int64)",
+    "popcount": "libdevice.popc({0}).to(tl.int64)",
     "quotient": "{0} // tl.where({1} == 0, 1, {1})",
     "trunc": "tl.where({0} < 0, tl.ceil({0}), tl.floor({0}))",
     "convert": "{0}.to({type})",
     "bits": "{0}.to({type}, bitcast=True)",
-    "checked": "{0}",
     # Adding this leaves no bits for a fraction.
     "round": "tl.where(tl.abs({0}) < {whole}, "
     "(tl.abs({0}) + {whole} - {whole}) * tl.where({0} < 0, -1, 1), {0})",
@@ -56,6 +49,13 @@ _LOOK_EVERY = 8  # steps between a block's looks at whether anyone is playing
 class Source(NamedTuple):
     text: str
     memory_words: int  # of 8 bytes, for each thread
+
+
+class _Array(NamedTuple):
+    first: str  # the address of this thread's first number
+    stride: str
+    size: int
+    type: str
 
 
 def _type(name: str) -> str:
@@ -74,7 +74,10 @@ class _Writer:
         self.lines: list[str] = []
         self._columns = {column.name: f"column{n}" for n, column in enumerate(step.columns)}
         self._tables = {name: f"table{n}" for n, name in enumerate(step.tables)}
-        self._names: dict[Value, str] = {}
+        self._names: dict[Value, Any] = {}  # an expression, an _Array, or a loop's results
+        self._active, self._count = "alive", itertools.count()
+        self._arrays = {value.detail for value in step.values if value.op == "column"}
+        self._arrays |= {*step.patches, *step.rewrites}
 
     def _say(self, *lines: str) -> None:
         self.lines += ("    " * self._indent + line for line in lines)
@@ -108,7 +111,7 @@ class _Writer:
                 with self._block(f"for now in range(time, tl.minimum(time + {_LOOK_EVERY}, stop))"):
                     self._one_step(state)
                 self._say(f"time += {_LOOK_EVERY}")
-            for name, index in step.updates:
+            for name, index in (place for place in step.updates if place in state):
                 self._say(f"tl.store({self._address(name, index)}, {state[name, index]}, real)")
         self.lines = [line.replace("WORDS", str(2 * self.words)) for line in self.lines]
 
@@ -116,17 +119,21 @@ class _Writer:
         column = next(column for column in self._step.columns if column.name == name)
         return f"{self._columns[name]} + {column.owner} * {column.size} + {index}"
 
-    def _load_columns(self) -> dict[tuple[str, int], str]:
-        inputs = [value for value in needed_by(self._step.results) if value.op == "input"]
+    def _column(self, name: str) -> _Array:
+        column = next(column for column in self._step.columns if column.name == name)
+        return _Array(f"({self._address(name, 0)})", "1", column.size, held_as(column.dtype))
+
+    def _load_columns(self) -> dict[Place, str]:
+        """Those that stay in registers."""
+        inputs = [value for value in self._step.values if value.op == "input"]
         places = dict.fromkeys([*self._step.updates, *(value.detail for value in inputs)])
-        state = {(name, i): f"{self._columns[name]}_{i}" for name, i in places}
-        types = {column.name: _type(held_as(column.dtype)) for column in self._step.columns}
+        state = {(n, i): f"{self._columns[n]}_{i}" for n, i in places if n not in self._arrays}
         for (name, i), variable in state.items():
-            self._say(f"{variable} = tl.load({self._address(name, i)}).to({types[name]})")
-        self._names |= {value: state[value.detail] for value in inputs}
+            self._say(f"{variable} = {_read(self._column(name), str(i))}")
+        self._names |= {value: state[value.detail] for value in inputs if value.detail in state}
         return state
 
-    def _one_step(self, state: dict[tuple[str, int], str]) -> None:
+    def _one_step(self, state: dict[Place, str]) -> None:
         step = self._step
         self._emit(schedule(step.results))
         with self._block("if RECORD"):
@@ -134,49 +141,71 @@ class _Writer:
             for index, action in enumerate(step.actions):
                 address = f"actions + place * {len(step.actions)} + {index}"
                 self._say(f"tl.store({address}, {self._name(action)}, alive)")
-        for place, value in step.updates.items():  # all at once, as one may be another's old value
-            self._say(f"new_{state[place]} = tl.where(alive, {self._name(value)}, {state[place]})")
-        self._say(*(f"{state[place]} = new_{state[place]}" for place in step.updates))
+        # All are read before any is written, as one may be another's old value.
+        new = {place: self._held(self._name(value)) for place, value in step.updates.items()}
+        stores = [(name, str(i), value) for (name, i), value in new.items() if name in self._arrays]
+        for name, pairs in step.patches.items():
+            for index, value in pairs:
+                place = self._index(self._column(name), index)
+                stores.append((name, self._held(place), self._held(self._name(value))))
+        for name, place, held in stores:
+            self._say(_write(self._column(name), place, held, "alive"))
+        for name, array in step.rewrites.items():
+            self._copy(self._name(array), self._column(name), "alive")
+        self._say(*(f"{v} = tl.where(alive, {new[p]}, {v})" for p, v in state.items() if p in new))
         self._say(f"alive &= {state['cause', 0]} == 0")
 
-    def _name(self, value: Value) -> str:
-        return _constant(value.detail, value.type) if value.is_constant else self._names[value]
+    def _held(self, expression: str) -> str:
+        """A new variable for it."""
+        self._say(f"{(name := f'held{next(self._count)}')} = {expression}")
+        return name
 
-    def _emit(self, items: Sequence[Value | Branch], prefix: str = "v") -> None:
+    def _name(self, value: Value) -> Any:
+        if value.is_constant:
+            return _constant(value.detail, value.type)
+        if value.op == "column":
+            return self._column(value.detail)
+        if value.op == "input" and value.detail[0] in self._arrays:
+            return _read(self._column(value.detail[0]), str(value.detail[1]))
+        return self._names[value]
+
+    def _emit(self, items: Sequence[Value | Branch]) -> None:
         for item in items:
             if isinstance(item, Branch):
-                self._branch(item, prefix)
-            elif item.op in ("array", "layer"):
-                self._names[item] = getattr(self, f"_{item.op}")(item)
+                self._branch(item)
+            elif item.op == "loop":
+                self._names[item] = self._loop(item.detail)
+            elif item.size:
+                self._names[item] = (
+                    self._row(item) if item.op == "array" else self._expression(item)
+                )
             else:
-                self._say(f"{prefix}{item.number} = {self._expression(item)}")
-                self._names[item] = f"{prefix}{item.number}"
+                self._say(f"v{item.number} = {self._expression(item)}")
+                self._names[item] = f"v{item.number}"
 
-    def _branch(self, branch: Branch, prefix: str) -> None:
+    def _branch(self, branch: Branch) -> None:
         condition, holds = branch.literal
         for value, other in branch.results.items():
-            if value.op not in ("array", "layer"):
+            if not value.size and value.op != "loop":
                 skipped = self._name(other) if other else _constant(0, value.type)
-                self._say(f"{prefix}{value.number} = {skipped}")
-        needed = f"alive & ({self._name(condition)} == {int(holds)})"
+                self._say(f"v{value.number} = {skipped}")
+        needed = f"{self._active} & ({self._name(condition)} == {int(holds)})"
         with self._block(f"if tl.max(({needed}).to(tl.int32)) > 0"):
-            self._emit(branch.body, prefix)
+            self._emit(branch.body)
 
-    def _expression(self, value: Value) -> str:
+    def _expression(self, value: Value) -> Any:
         args, wide = [*map(self._name, value.args)], value.type in (I64, F64)
-        if value.op == "load":
-            table = self._tables[value.detail[0]]
-            index = f"tl.minimum(tl.maximum({args[0]}, 0), {table}_length - 1)"
-            return f"tl.load({table} + {index}).to({_type(value.type)})"
-        if value.op == "element":
-            array, place = value.args
-            last = len(array.args) - 1
-            index = (
-                place.detail
-                if place.is_constant
-                else f"tl.minimum(tl.maximum({args[1]}, 0), {last})"
-            )
-            return f"tl.load({args[0]} + {index} * BLOCK)"
+        match value.op:
+            case "load":
+                table = self._tables[value.detail[0]]
+                index = f"tl.minimum(tl.maximum({args[0]}, 0), {table}_length - 1)"
+                return f"tl.load({table} + {index}).to({_type(value.type)})"
+            case "element":
+                return _read(args[0], self._index(args[0], value.args[1]))
+            case "result":
+                return args[0][value.detail]
+            case "checked":
+                return args[0]
         form = _ROUNDED_RIGHT[value.op][wide] if value.op in _ROUNDED_RIGHT else _FORMS[value.op]
         whole = _constant(2.0 ** (52 if wide else 23), value.type)
         return form.format(
@@ -187,55 +216,68 @@ class _Writer:
             whole=whole,
         )
 
-    def _allocate(self, type: str, count: int) -> str:
-        """The address of this thread's first number. Its next is BLOCK further on."""
-        start, self.words = (
-            self.words,
-            self.words + (count if type in (I64, F64) else -(-count // 2)),
-        )
-        pointer = f"(own + {2 * start} * BLOCK).to(tl.pointer_type({_type(type)}))"
-        return f"({pointer} + tl.arange(0, BLOCK))"
+    def _index(self, array: _Array, index: Value) -> str:
+        if index.uniform and index.within(0, array.size - 1):
+            return self._name(index)
+        return f"tl.minimum(tl.maximum({self._name(index)}, 0), {array.size - 1})"
 
-    def _array(self, value: Value) -> str:
-        first = self._allocate(value.type, len(value.args))
-        for index, element in enumerate(value.args):
-            self._say(f"tl.store({first} + {index} * BLOCK, {self._name(element)})")
-        return first
+    def _allocate(self, like: Value) -> _Array:
+        pointer = f"(own + {2 * self.words} * BLOCK).to(tl.pointer_type({_type(like.type)}))"
+        self.words += like.size if like.type in (I64, F64) else -(-like.size // 2)
+        return _Array(f"({pointer} + tl.arange(0, BLOCK))", "BLOCK", like.size, like.type)
 
-    def _layer(self, value: Value) -> str:
-        layer: Loop = value.detail
-        inputs, outputs, taps = (
-            self._names[value.args[0]],
-            self._allocate(F32, layer.size),
-            len(layer.taps),
-        )
-        genes, name = self._address(GENES, layer.start), f"layer{value.number}_"
-        unit, position, tap, total = (name + word for word in ("unit", "position", "tap", "total"))
-        with (
-            self._block(f"for {unit} in range({layer.units})"),
-            self._block(f"for {position} in range({len(layer.positions)})"),
-        ):
-            self._say(f"{total} = tl.load({genes} + {layer.units * taps} + {unit})")
-            with self._block(f"for {tap} in range({taps})"):
-                place = f"{_entry(layer.positions, position)} + {_entry(layer.taps, tap)}"
-                weight = f"tl.load({genes} + {unit} * {taps} + {tap})"
-                self._say(
-                    f"{total} = tl.fma({weight}, tl.load({inputs} + ({place}) * BLOCK), {total})"
-                )
-            self._names[value.program.input((TOTAL, 0), F32)] = total
-            self._emit(schedule([layer.activation]), name)
-            place = f"{unit} * {layer.unit_stride} + {position} * {layer.position_stride}"
-            self._say(f"tl.store({outputs} + ({place}) * BLOCK, {self._name(layer.activation)})")
-        return outputs
+    def _row(self, value: Value) -> _Array:
+        array = self._allocate(value)
+        self._say(*(_write(array, str(i), self._name(x)) for i, x in enumerate(value.args)))
+        return array
+
+    def _copy(self, source: _Array, target: _Array, mask: str | None = None) -> None:
+        with self._block(f"for copied in range({target.size})"):
+            self._say(_write(target, "copied", _read(source, "copied"), mask))
+
+    def _loop(self, loop: Loop) -> dict[int, Any]:
+        """Its results, by their slots."""
+        slots: dict[int, Any] = {-1: (loop.array, loop.start)} if loop.array else {}
+        slots |= dict(enumerate(zip(loop.carried, loop.firsts, strict=True)))
+        own = {
+            variable: self._allocate(variable) if variable.size else self._held(self._name(first))
+            for variable, first in slots.values()
+        }
+        for variable, first in slots.values():
+            if variable.size and first:
+                self._copy(self._name(first), own[variable])
+        outside, number = (dict(self._names), self._active), self._held("0")
+        mask, header = None, f"while {number} < {loop.rounds}"
+        if loop.conditional:
+            self._say(f"{own[loop.carried[0]]} &= {self._active}")
+            mask = self._active = own[loop.carried[0]]
+            header = f"while ({number} < {loop.rounds}) & (tl.max({mask}.to(tl.int32)) > 0)"
+        with self._block(header):
+            self._names |= own | {loop.counter: self._held(f"{_constant(0, 'int32')} + {number}")}
+            self._emit(schedule(loop.results, loop.variables))
+            for index, value in loop.stores:
+                array = self._name(loop.array)  # type: ignore[arg-type]
+                self._say(_write(array, self._index(array, index), self._name(value)))
+            nexts = dict(zip(loop.carried, map(self._name, loop.nexts), strict=True))
+            for variable, new in nexts.items():  # a thread whose loop has ended keeps what it had
+                if variable.size:
+                    self._copy(new, own[variable], mask)
+                else:
+                    nexts[variable] = self._held(
+                        f"tl.where({mask}, {new}, {own[variable]})" if mask else new
+                    )
+            self._say(*(f"{own[v]} = {new}" for v, new in nexts.items() if not v.size))
+            self._say(f"{number} += 1")
+        self._names, self._active = outside
+        return {slot: own[variable] for slot, (variable, _) in slots.items()}
 
 
-def _entry(numbers: Sequence[int], index: str) -> str:
-    """An expression for `numbers[index]`, if they count along the axes of a grid."""
-    stride = numbers[1] if len(numbers) > 1 else 0
-    run = next((i for i, number in enumerate(numbers) if number != i * stride), len(numbers))
-    if run == len(numbers):
-        return f"{index} * {stride}"
-    return f"{index} % {run} * {stride} + {_entry(numbers[::run], f'({index} // {run})')}"
+def _read(array: _Array, index: str) -> str:
+    return f"tl.load({array.first} + {index} * {array.stride}).to({_type(array.type)})"
+
+
+def _write(array: _Array, index: str, value: str, mask: str | None = None) -> str:
+    return f"tl.store({array.first} + {index} * {array.stride}, {value}, {mask})"
 
 
 def _constant(number: float, type: str) -> str:

@@ -174,6 +174,11 @@ def _is_offset(x: Value) -> bool:
     return (x.low, x.high) == (base.low + offset, base.high + offset)
 
 
+def without_offset(x: Value) -> tuple[Value, int]:
+    """A value and a constant whose sum is the integer `x`."""
+    return (x.args[0], x.args[1].detail) if _is_offset(x) else (x, 0)
+
+
 @_binary
 def add(a: Value, b: Value) -> Value:
     if a.type == BOOL:
@@ -208,6 +213,14 @@ def multiply_add(a: Value, b: Operand, c: Operand) -> Value:
     if not a.is_float or a.is_always(1) or b.is_always(1):
         return add(mul(a, b), c)
     return a.program.make("fma", a.type, (a, b, c))
+
+
+def contracted_add(a: Value, b: Value) -> Value:
+    """a + b, as one multiply-add if either is a product of floats."""
+    for product, other in ((b, a), (a, b)):
+        if product.op == "mul" and product.is_float:
+            return multiply_add(product.args[0], product.args[1], other)
+    return add(a, b)
 
 
 @_binary
@@ -316,8 +329,7 @@ def _extreme(op: str, a: Value, b: Value) -> Value:
     low, high = pick(a.low, b.low), pick(a.high, b.high)
     if not a.is_float:
         return integer_operation(op, a, b, low, high)
-    result = a.program.make(op, a.type, (a, b), None, (low, high) if finite else None)
-    return result if b.is_finite else select(is_nan(b), b, result)  # the operation keeps a's NaN
+    return a.program.make(op, a.type, (a, b), None, (low, high) if finite else None)
 
 
 minimum = _binary(functools.partial(_extreme, "min"))

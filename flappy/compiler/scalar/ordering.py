@@ -5,13 +5,17 @@ from collections.abc import Sequence
 
 from flappy.compiler.scalar.program import LIBRARY_CALLS, Value, needed_by
 
-_COSTS = {"div": 4, "sqrt": 4, "load": 8, "element": 8, "quotient": 6, "layer": 1000}
+_COSTS = {"div": 4, "sqrt": 4, "load": 8, "element": 8, "quotient": 6}
 _COSTS |= dict.fromkeys(LIBRARY_CALLS, 100)
 _WAIT, _SLOW_WAIT = 2, 8  # for a result, in operations on all the lanes
 
 
 def cost(value: Value) -> int:
     """In additions."""
+    if value.op == "loop":
+        return value.detail.cost
+    if value.op in ("load", "element") and value.args[-1].uniform:
+        return 1
     return len(value.args) if value.op == "array" else _COSTS.get(value.op, 1)
 
 
@@ -19,17 +23,17 @@ def longest_chains(values: list[Value]) -> dict[Value, int]:
     """For each value, the cost of the longest chain of operations that ends in it."""
     work: dict[Value, int] = {}
     for value in values:
-        work[value] = cost(value) + max((work[arg] for arg in value.args), default=0)
+        work[value] = cost(value) + max((work.get(arg, 0) for arg in value.args), default=0)
     return work
 
 
-def depth_first(results: Sequence[Value]) -> list[Value]:
+def depth_first(results: Sequence[Value], inside: frozenset[Value] | None) -> list[Value]:
     """Each value just before its first use, so that few wait in registers."""
     done: dict[Value, None] = {}
-    work = longest_chains(needed_by(results))
+    work = longest_chains(needed_by(results, inside))
     waiting = list(reversed(results))
     while waiting:
-        missing = [arg for arg in waiting[-1].args if arg not in done]
+        missing = [arg for arg in waiting[-1].args if arg in work and arg not in done]
         if missing:
             waiting += sorted(missing, key=work.__getitem__)
         else:

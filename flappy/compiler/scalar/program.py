@@ -3,16 +3,20 @@
 A value is an operation on earlier values, and each is made only once. An integer knows the range
 that it lies in, and has 32 bits whenever that is enough, since 64-bit lanes are much slower. All
 who compute a value share it, so its range must hold on every path through the user's code.
+
+Most values are single numbers. One with a `size` is an *array* of them, which never changes.
 """
 
 import math
-from collections.abc import Hashable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 BOOL, I32, I64, F32, F64 = "bool", "int32", "int64", "float32", "float64"
+GENES = "policy.genes"  # the name of the inputs that are an individual's weights
 LIMITS: dict[str, tuple[Any, Any]] = {
     BOOL: (0, 1),
     "uint8": (0, 255),
@@ -20,9 +24,11 @@ LIMITS: dict[str, tuple[Any, Any]] = {
     F32: (-math.inf, math.inf),
     F64: (-math.inf, math.inf),
 }
-# In one step. They keep the time to trace and compile it to a few seconds.
+# In one step, where a loop's count once. They keep the time to compile it to a few seconds.
 MAX_OPERATIONS, MAX_TENSOR_OPERATIONS = 16_000, 6000
+MAX_NUMBERS = 2**21  # in one tensor, for one episode
 _MAX_ATTEMPTED = 25 * MAX_OPERATIONS  # most are repeats, or are simplified away
+_NO_VARIABLES: frozenset = frozenset()
 # The C library's functions of float64, which take one number at a time.
 LIBRARY_CALLS = (
     *("sin", "cos", "atan2", "sinh", "cosh", "tanh", "erf", "pow", "fmod"),
@@ -33,6 +39,10 @@ LIBRARY_CALLS = (
 class TooLarge(BaseException):
     """It passes through the user's code, whose own `except Exception` must not catch it."""
 
+    def __init__(self, limit: int, unit: str, count: int | None = None) -> None:
+        """`count` is None if tracing stopped before it was known."""
+        self.limit, self.unit, self.count = limit, unit, count
+
 
 @dataclass(eq=False, slots=True, repr=False)
 class Value:
@@ -41,9 +51,12 @@ class Value:
     op: str
     type: str
     args: tuple["Value", ...]
-    detail: Any  # a constant's number, an input's place, a table's name or a layer's shape
+    detail: Any  # a constant's number, an input's place, a table's name or a Loop
     low: Any  # a float with an infinite bound may be NaN too
     high: Any
+    size: int  # of an array
+    free: frozenset["Value"]  # the variables of the loops that it must be computed in
+    uniform: bool  # it is the same in every episode
 
     @property
     def is_constant(self) -> bool:
@@ -58,7 +71,7 @@ class Value:
         return math.isfinite(self.low) and math.isfinite(self.high)
 
     def __repr__(self) -> str:
-        return listing([self])
+        return f"v{self.number}: {self.type} = {self.op}{tuple(arg.number for arg in self.args)}"
 
     def is_always(self, number: float) -> bool:
         return self.is_constant and self.detail == number
@@ -68,17 +81,27 @@ class Value:
 
 
 class Program:
-    def __init__(self) -> None:
-        self._values: dict[Hashable, Value] = {}
-        self._tensor_operations = self._attempted = 0
-        self.tables: dict[str, np.ndarray] = {}  # the constant ones, by a digest of their content
+    def __init__(self, unrolled: int) -> None:
+        """A tensor of up to `unrolled` numbers is computed number by number, with no loop."""
+        self.unrolled, self._known = unrolled, dict[Hashable, Value]()
+        self.tensor_operations = self._attempted = 0
+        # A short `for … break` becomes a loop; or if that fails, a branch for each round.
+        self.has_short_loops = self.unrolls_short_loops = False
+        self.values: list[Any] = [None]  # by their numbers
+        self.sources: list[Any] = [None]  # of large tensors' numbers; see tracing/traced.py
+        self.tables: dict[str, dict[bytes, tuple[int, np.ndarray]]] = {}  # see lookup.py
         self.logs: list[Any] = []  # a CallLog for each path that went into it
-        self.quotients: dict[Value, tuple[Value, Value]] = {}  # each is a // b, however computed
+        # How many values each line of the user's has made. It is kept only to explain a refusal.
+        self.work: Counter[str] | None = None
+        self._line, self._counted = "", 0
 
-    def count_tensor_operation(self) -> None:
-        self._tensor_operations += 1
-        if self._tensor_operations > MAX_TENSOR_OPERATIONS:
-            raise TooLarge
+    def count_tensor_operation(self, find_line: Callable[[], str]) -> None:
+        self.tensor_operations += 1
+        if self.work is not None:
+            self.work[self._line] += 1 + len(self.values) - self._counted
+            self._line, self._counted = find_line(), len(self.values)
+        if self.tensor_operations > 2 * MAX_TENSOR_OPERATIONS:
+            raise TooLarge(MAX_TENSOR_OPERATIONS, "operations on tensors")
 
     def make(
         self,
@@ -87,18 +110,24 @@ class Program:
         args: tuple[Value, ...] = (),
         detail: Hashable = None,
         bounds: tuple[Any, Any] | None = None,
+        size: int = 0,
     ) -> Value:
         """The value of this operation. `bounds` are by default those of its type."""
         self._attempted += 1
         if self._attempted > _MAX_ATTEMPTED:
-            raise TooLarge
+            raise TooLarge(MAX_OPERATIONS, "operations on single numbers")
         key = (op, type, args, repr(detail) if op == "constant" else detail)  # 0.0 is not -0.0
-        if (value := self._values.get(key)) is None:
+        if (value := self._known.get(key)) is None:
             low, high = bounds or LIMITS[type]
             if type in (F32, F64) and not -1e37 < low <= high < 1e37:
                 low, high = LIMITS[type]
-            value = Value(self, len(self._values), op, type, args, detail, low, high)
-            self._values[key] = value
+            free, uniform = _NO_VARIABLES, not size and op not in ("input", "loop", "variable")
+            for arg in args:
+                free, uniform = free | arg.free if arg.free else free, uniform and arg.uniform
+            number = len(self.values)
+            value = Value(self, number, op, type, args, detail, low, high, size, free, uniform)
+            self._known[key] = value
+            self.values.append(value)
         return value
 
     def constant(self, number: Any, type: str) -> Value:
@@ -115,6 +144,10 @@ class Program:
         """A value that the kernel reads from memory, where it is stored as `dtype`."""
         return self.make("input", held_as(dtype), (), place, bounds or LIMITS[dtype])
 
+    def column(self, name: str, dtype: str, size: int) -> Value:
+        """All the inputs of that name, as an array."""
+        return self.make("column", held_as(dtype), (), name, LIMITS[dtype], size)
+
 
 def held_as(dtype: str) -> str:
     """The type of the values that hold a tensor's numbers."""
@@ -125,24 +158,15 @@ def narrowest(low: int, high: int) -> str:
     return I32 if LIMITS[I32][0] <= low and high <= LIMITS[I32][1] else I64
 
 
-def needed_by(results: Iterable[Value]) -> list[Value]:
-    """These values and all that they are computed from, each after its arguments."""
+def needed_by(results: Iterable[Value], inside: frozenset[Value] | None = None) -> list[Value]:
+    """These values and all that they are computed from, each after its arguments.
+
+    With a loop's variables as `inside`, it doesn't look behind what is computed outside that loop.
+    """
     found, waiting = set(), list(results)
     while waiting:
         if (value := waiting.pop()) not in found:
             found.add(value)
-            waiting += value.args
+            if inside is None or not inside.isdisjoint(value.free):
+                waiting += value.args
     return sorted(found, key=lambda value: value.number)
-
-
-def listing(results: Sequence[Value]) -> str:
-    """The program that computes these values, as text. It says all that the machine code needs."""
-    values = needed_by(results)
-    names = {value: f"v{number}" for number, value in enumerate(values)}
-    lines = [
-        f"{names[v]}: {v.type} = {v.op}({', '.join(names[arg] for arg in v.args)})"
-        + f" {v.detail}" * (v.detail is not None)
-        + f"  # {v.low} to {v.high}" * (v.type in (I32, I64) and not v.is_constant)
-        for v in values
-    ]
-    return "\n".join([*lines, "return " + ", ".join(names[value] for value in results)])

@@ -12,6 +12,7 @@ from flappy.compiler.scalar.ordering import cost, depth_first, interleaved, long
 from flappy.compiler.scalar.program import BOOL, Value, needed_by
 
 Literal = tuple[Value, bool]  # a condition, and whether it holds
+Variables = frozenset[Value] | None  # of a loop
 
 _WORTH_A_BRANCH = 24  # in additions
 _MOST_BRANCHES, _MOST_LITERALS, _DEEPEST = 64, 8, 3
@@ -25,10 +26,11 @@ class Branch(NamedTuple):
     results: dict[Value, Value | None]  # what later code reads, and its value if skipped, or 0
 
 
-def schedule(results: Sequence[Value]) -> list[Value | Branch]:
-    """Everything that the results need, except constants and inputs."""
-    values = [value for value in depth_first(results) if value.args]
-    return _Scheduler(values, results).order(values, ())
+def schedule(results: Sequence[Value], inside: Variables = None) -> list[Value | Branch]:
+    """All that the results need, except constants, inputs, and what is not `inside` their loop."""
+    needed = depth_first(results, inside)
+    values = [v for v in needed if (v.args or v.op == "loop") and (not inside or inside & v.free)]
+    return _Scheduler(values, results, inside).order(values, ())
 
 
 def _implied(condition: Value, holds: bool) -> list[Literal]:
@@ -53,15 +55,19 @@ def _if_skipped(value: Value) -> dict[Literal, Value | None]:
     return {}
 
 
-def when_needed(results: Sequence[Value]) -> dict[Value, tuple[Literal, ...]]:
+def when_needed(
+    results: Sequence[Value], inside: Variables = None
+) -> dict[Value, tuple[Literal, ...]]:
     """For each value, some literals that are true whenever a result depends on it.
 
     In `select(due, new, old)`, `new` is needed when `due` is true, and so is whatever only `new`
     reads. A value with several readers keeps the literals that they all have.
     """
-    work = longest_chains(values := needed_by(results))
+    work = longest_chains(values := needed_by(results, inside))
     needs: dict[Value, tuple[Literal, ...]] = dict.fromkeys(results, ())
     for value in reversed(values):
+        if inside and not inside & value.free:
+            continue
         extras: list[list[Literal]] = [[] for _ in value.args]
         if value.op == "select":
             extras[1:] = (_implied(value.args[0], holds) for holds in (True, False))
@@ -75,10 +81,11 @@ def when_needed(results: Sequence[Value]) -> dict[Value, tuple[Literal, ...]]:
 
 
 class _Scheduler:
-    def __init__(self, values: list[Value], results: Sequence[Value]) -> None:
-        self._branches, self._done, self._rare = 0, set[Value](), set[Literal]()
+    def __init__(self, values: list[Value], results: Sequence[Value], inside: Variables) -> None:
+        self._branches, self._rare, self._variables = 0, set[Literal](), inside
+        self._done = set(needed_by(results, inside)).difference(values)
         self._readers = Counter([*results, *(arg for value in values for arg in value.args)])
-        needs = when_needed(results)
+        needs = when_needed(results, inside)
         self._skippable = {v: _if_skipped(v) | dict.fromkeys(needs[v]) for v in values}
 
     def order(self, values: list[Value], inside: tuple[list[Literal], ...]) -> list[Value | Branch]:
@@ -89,7 +96,7 @@ class _Scheduler:
             self._rare.add(literal)
             self._branches += 1
             rest = set(values).difference(body)
-            first = rest.intersection(needed_by([literal[0], *body]))
+            first = rest.intersection(needed_by([literal[0], *body], self._variables))
             rest -= first
             return [
                 *self.order([value for value in values if value in first], inside),
@@ -113,7 +120,7 @@ class _Scheduler:
             (condition, holds): self._body(values, (condition, holds))
             for (condition, holds), saving in savings.most_common(_MOST_LITERALS)
             if saving >= _WORTH_A_BRANCH
-            and (condition in computed or not condition.args)
+            and condition in computed
             and not any((condition, holds) in outer for outer in inside)
             and (condition, not holds) not in self._rare
         }
@@ -133,7 +140,7 @@ class _Scheduler:
         stages: dict[Value, int] = {}
         bodies: dict[int, list[Value]] = {}
         for value in values:
-            stage = max(stages.get(arg, 0) for arg in value.args)
+            stage = max((stages.get(arg, 0) for arg in value.args), default=0)
             skippable, in_a_branch = literal in self._skippable[value], stage % 2 == 1
             stages[value] = stage if skippable == in_a_branch else stage + 1
             if skippable:

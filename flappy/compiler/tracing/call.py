@@ -7,7 +7,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from flappy.compiler.tracing.trace import Trace, Values
+from flappy.compiler.scalar.arithmetic import cast
+from flappy.compiler.scalar.program import BOOL, Value
+from flappy.compiler.tracing import bits
+from flappy.compiler.tracing.lazy import mapped
+from flappy.compiler.tracing.trace import Trace, dtype_name
+from flappy.compiler.tracing.traced import Traced
 
 
 class Call:
@@ -32,18 +37,40 @@ class Call:
         """What torch returns. Its shape and dtype are right, and its numbers mean nothing."""
         return self.operation(*self._args, **self._kwargs)
 
-    def read(self, source: Any) -> Values:
-        """Its values in the result's dtype."""
-        first = self.real if isinstance(self.real, Tensor) else self.real[0]
-        return self.trace.read(source, first.dtype)
+    @property
+    def dtype(self) -> torch.dtype:
+        """Of the result."""
+        return (self.real if isinstance(self.real, Tensor) else self.real[0]).dtype
 
-    def gives(self, *results: Values) -> Any:
-        """The real result, standing for these values."""
+    def traced(self, source: Any) -> Traced:
+        """An argument in the result's dtype."""
+        return self.trace.traced(source, self.dtype)
+
+    def gives(self, *results: Traced) -> Any:
+        """The real result, standing for these numbers."""
         tensors = [self.real] if isinstance(self.real, Tensor) else self.real
-        for tensor, values in zip(tensors, results, strict=True):
-            fits = values.size == tensor.numel()
-            self.trace.write(tensor, values.reshape(tensor.shape) if fits else values)
+        for tensor, numbers in zip(tensors, results, strict=True):
+            fits = numbers.size == tensor.numel()
+            self.trace.write(tensor, numbers.reshape(tensor.shape) if fits else numbers)
         return self.real
+
+    def maps(
+        self, function: Callable[..., Value], *operands: Any, dtype: torch.dtype | None = None
+    ) -> Any:
+        """The result of a function of each number, which takes them in `dtype` or the result's."""
+        given, name = (
+            [self.trace.traced(x, dtype or self.dtype) for x in operands],
+            dtype_name(self.dtype),
+        )
+        of_bools = name == BOOL and dtype in (None, torch.bool)
+        apply = bits.combined if of_bools and bits.suit(given) else mapped
+        return self.gives(apply(lambda *values: cast(function(*values), name), *given))
+
+    def wrapped(self, numbers: Traced) -> Traced:
+        """Integers as the result's dtype holds them."""
+        if self.dtype.is_floating_point or self.dtype == torch.int64:
+            return numbers
+        return mapped(functools.partial(cast, dtype=dtype_name(self.dtype)), numbers)
 
 
 Handler = Callable[[Call], Any]

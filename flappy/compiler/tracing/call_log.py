@@ -6,6 +6,7 @@ the logged results, with nothing computed. If it makes the same calls, it gives 
 """
 
 import pickle
+import sys
 import zlib
 from collections.abc import Callable, Hashable
 from typing import Any
@@ -16,11 +17,14 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from flappy.checks.lines import current_line, failed_line
+from flappy.compiler.tracing.loop_source import loop_asking_at
 from flappy.compiler.tracing.trace import unseen
+from flappy.compiler.tracing.while_loops import take_over
 from flappy.games import Courses, State
 from flappy.games.state import tensors_in
 
 _PLAIN = {int, bool, str, type(None), type(...), torch.dtype, torch.device, torch.Size}
+_QUESTIONS = {Tensor.__bool__, Tensor.equal, torch.equal}
 _SHARING_MEMORY = {Tensor.numpy, Tensor.__array__, Tensor.__dlpack__}
 
 
@@ -61,6 +65,10 @@ class CallLog(TorchFunctionMode):
             return function(*self._given)
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if _is_a_question(func, args) and (loop := loop_asking_at(frame := sys._getframe(1))):
+            with self:
+                if (answer := take_over(loop, frame, args)) is not None:
+                    return answer
         key = [func, *map(self._key, (*args, *kwargs.items()) if kwargs else args)]
         if self._next is None:
             result = func(*args, **kwargs or {})
@@ -97,6 +105,13 @@ class CallLog(TorchFunctionMode):
                 self._contents[id(value)] = value, _content(value)
             return self._contents[id(value)][1]
         return pickle.dumps(value)
+
+
+def _is_a_question(func: Any, args: tuple) -> bool:
+    if func is Tensor.item:
+        with unseen():
+            return args[0].dtype == torch.bool
+    return func in _QUESTIONS
 
 
 def _parts(given: Any) -> list[Tensor]:

@@ -11,8 +11,10 @@ from torch import Tensor
 from flappy.compiler.scalar import arithmetic as a
 from flappy.compiler.scalar import division, maths
 from flappy.compiler.scalar.program import BOOL, F64, Value
+from flappy.compiler.tracing import bits
 from flappy.compiler.tracing.call import Call, Handler
-from flappy.compiler.tracing.trace import each
+from flappy.compiler.tracing.lazy import chosen
+from flappy.compiler.tracing.traced import Traced
 
 Function = Callable[..., Value]
 
@@ -92,21 +94,25 @@ _TESTS: dict[str, Function] = {
 _FUNCTIONS |= {f"logical_{op}": _FUNCTIONS[f"bitwise_{op}"] for op in ("and", "or", "xor", "not")}
 
 
-def mapped(function: Function, call: Call) -> Any:
-    return call.gives(each(function, *map(call.read, call.args)))
+def _function(function: Function, call: Call) -> Any:
+    return call.maps(function, *call.args)
 
 
 def _test(function: Function, call: Call) -> Any:
-    dtype = torch.result_type(call.args[0], call.args[-1])
-    return call.gives(each(function, *(call.trace.read(arg, dtype) for arg in call.args)))
+    return call.maps(function, *call.args, dtype=torch.result_type(call.args[0], call.args[-1]))
+
+
+def adder(call: Call) -> Function:
+    """A network's products and sums are rounded together, as in a product of matrices."""
+    return a.contracted_add if call.trace.in_network else a.add
 
 
 def _sum(call: Call) -> Any:
-    x, y = map(call.read, call.args[:2])
-    x, y = (y, x) if call.name == "rsub" else (x, y)
-    if (alpha := call.get("alpha", 1)) != 1:
-        y = each(a.mul, y, call.read(alpha))
-    return call.gives(each(a.add if call.name == "add" else a.sub, x, y))
+    x, y = call.args[1::-1] if call.name == "rsub" else call.args[:2]
+    function, alpha = adder(call) if call.name == "add" else a.sub, call.get("alpha", 1)
+    if alpha == 1:
+        return call.maps(function, x, y)
+    return call.maps(lambda x, y, alpha: function(x, a.mul(y, alpha)), x, y, alpha)
 
 
 def _division(call: Call) -> Any:
@@ -119,28 +125,29 @@ def _division(call: Call) -> Any:
         "fmod": division.truncated_remainder,
     }[call.get("rounding_mode") if call.name == "div" else call.name]
 
-    def nonzero(divisor: Value) -> Value:
-        if divisor.is_float:
-            return divisor
+    if call.dtype.is_floating_point:
+        return call.maps(function, *call.args[:2])
+    check = call.trace.checker("divides a whole number by zero")
+
+    def divided(x: Value, divisor: Value) -> Value:
         zero = a.equal(divisor, 0)
         safe = a.maximum(divisor, 1) if divisor.low >= 0 else a.select(zero, 1, divisor)
-        return call.trace.checked(safe, zero, "divides a whole number by zero")
+        return function(x, check(safe, zero))
 
-    top, bottom = map(call.read, call.args[:2])
-    return call.gives(each(function, top, each(nonzero, bottom)))
+    return call.maps(divided, *call.args[:2])
 
 
 def _shift(call: Call) -> Any:
     """Too many places, or fewer than none, shift every bit out."""
-    bits, left = 8 * call.real.element_size(), "left" in call.name or "lshift" in call.name
+    width, left = 8 * call.real.element_size(), "left" in call.name or "lshift" in call.name
 
     def shifted(x: Value, places: Value) -> Value:
-        usual = a.bitwise_and(a.at_most(0, places), a.less(places, bits))
+        usual = a.bitwise_and(a.at_most(0, places), a.less(places, width))
         if left:
-            return a.select(usual, division.shift_left(x, a.minimum(places, bits - 1)), 0)
+            return a.select(usual, division.shift_left(x, a.minimum(places, width - 1)), 0)
         return division.shift_right(x, a.select(usual, places, 63))
 
-    return mapped(shifted, call)
+    return _function(shifted, call)
 
 
 def _where(call: Call) -> Any:
@@ -148,42 +155,55 @@ def _where(call: Call) -> Any:
         no, condition, yes = call.args
     else:
         condition, yes, no = call.args
-    mask = call.trace.read(condition, torch.bool)
-    return call.gives(each(a.select, mask, call.read(yes), call.read(no)))
+    mask, of_bools = call.trace.traced(condition, torch.bool), call.dtype == torch.bool
+    return call.gives(where(mask, call.traced(yes), call.traced(no), of_bools))
+
+
+def where(condition: Traced, yes: Traced, no: Traced, of_bools: bool) -> Traced:
+    is_known = condition.size == 1 and condition.item().is_constant
+    if of_bools and not is_known and not yes.equals(no) and bits.suit([condition, yes, no]):
+        return bits.combined(a.select, condition, yes, no)
+    return chosen(condition, yes, no)
 
 
 def _clamp(call: Call) -> Any:
-    values = call.read(call.args[0])
-    for limit, function in zip(call.args[1:], (a.maximum, a.minimum), strict=True):
-        values = values if limit is None else each(function, values, call.read(limit))
-    return call.gives(values)
+    x, low, high = call.args
+    if low is None or high is None:
+        return call.maps(*((a.minimum, x, high) if low is None else (a.maximum, x, low)))
+    return call.maps(a.clamp, x, low, high)
 
 
 def _round(call: Call) -> Any:
     scale, nearest = 10.0 ** abs(decimals := call.get("decimals", 0)), _rounding("round")
     there, back = (a.mul, a.divide) if decimals > 0 else (a.divide, a.mul)
-    return mapped((lambda x: back(nearest(there(x, scale)), scale)) if decimals else nearest, call)
+    return _function(
+        lambda x: back(nearest(there(x, scale)), scale) if decimals else nearest(x), call
+    )
 
 
 def _nan_to_num(call: Call) -> Any:
     def replaced(x: Value) -> Value:
         if not x.is_float:
             return x
-        most = torch.finfo(call.real.dtype).max
+        most = torch.finfo(call.dtype).max
         y = a.select(a.equal(x, math.inf), call.get("posinf", most), x)
         y = a.select(a.equal(x, -math.inf), call.get("neginf", -most), y)
         return a.select(a.is_nan(x), call.get("nan", 0), y)
 
-    return call.gives(each(replaced, call.read(call.args[0])))
+    return call.maps(replaced, call.args[0])
+
+
+def _tanh(call: Call) -> Any:
+    return _function(maths.nearly_tanh if call.trace.in_network else maths.tanh, call)
 
 
 def _copy_of(argument: int) -> Callable[[Call], Tensor]:
-    return lambda call: call.gives(call.read(call.args[argument]))
+    return lambda call: call.gives(call.traced(call.args[argument]))
 
 
 _SHIFTS = ("bitwise_left_shift", "bitwise_right_shift", "__lshift__", "__rshift__")
 HANDLERS: dict[str, Handler] = {
-    **{name: functools.partial(mapped, function) for name, function in _FUNCTIONS.items()},
+    **{name: functools.partial(_function, function) for name, function in _FUNCTIONS.items()},
     **{name: functools.partial(_test, function) for name, function in _TESTS.items()},
     **dict.fromkeys(("add", "sub", "rsub"), _sum),
     **dict.fromkeys(("div", "floor_divide", "remainder", "fmod"), _division),
@@ -192,7 +212,7 @@ HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(("clone", "_to_copy"), _copy_of(0)),
     **dict.fromkeys(("copy", "fill"), _copy_of(1)),
     "zero": lambda call: call.real,
-    "tanh": lambda call: mapped(maths.nearly_tanh if call.trace.in_network else maths.tanh, call),
+    "tanh": _tanh,
     "clamp": _clamp,
     "round": _round,
     "nan_to_num": _nan_to_num,

@@ -13,17 +13,19 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
+from flappy.checks.lines import current_line
 from flappy.compiler.scalar.arithmetic import equal
 from flappy.compiler.scalar.program import BOOL
-from flappy.compiler.tracing import elementwise, indexing, reductions
+from flappy.compiler.tracing import elementwise, indexing, products, reductions, scans, while_loops
 from flappy.compiler.tracing.call import Call
 from flappy.compiler.tracing.call_log import CallLog
-from flappy.compiler.tracing.numbers import Number, as_operand
+from flappy.compiler.tracing.numbers import Number, as_in_python, as_operand, on_numbers
 from flappy.compiler.tracing.refusals import refusal
 from flappy.compiler.tracing.trace import Trace, unseen
 from flappy.games.state import maybe_any, tensors_in
 
 HANDLERS = elementwise.HANDLERS | indexing.HANDLERS | reductions.HANDLERS
+HANDLERS |= products.HANDLERS | scans.HANDLERS
 
 _FEW_NUMBERS = 8  # Python may ask for an integer that has no more possible values
 _NEED_ONLY_A_SHAPE = {"_unsafe_view", "new_empty_strided"}
@@ -48,6 +50,7 @@ def traced_call(trace: Trace, find: Callable[[], Callable], *given: Any) -> Any:
     """Trace `find()(*given)`, and log its calls to torch, by which a later change is noticed."""
     function, log = find(), CallLog(find, given)
     trace.program.logs.append(log)
+    trace.stand_ins |= while_loops.STAND_INS | {on_numbers: as_in_python}
     with torch.no_grad(), _Operations(trace), _Calls(trace):
         return log.record(function)
 
@@ -90,14 +93,16 @@ class _Operations(TorchDispatchMode):
                 return result
             if name == "_local_scalar_dense":
                 return _python_number(trace, args[0])
-            trace.program.count_tensor_operation()
+            trace.program.count_tensor_operation(current_line)
             call = Call(trace, op, args, kwargs)
             if call.name not in HANDLERS:
                 return self._decomposed(op, args, kwargs)
             result = HANDLERS[call.name](call)
             if call.target is None:
                 return result
-            return trace.write(call.target.resize_(result.shape), trace.read(result))
+            return trace.write(
+                call.target.resize_(result.shape), trace.traced(result, call.target.dtype)
+            )
 
     def _decomposed(self, op: Any, args: Any, kwargs: Any) -> Any:
         """torch's own way of writing a rarer operation with simpler ones."""
@@ -184,5 +189,6 @@ _REWRITTEN: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("tensor", "as_tensor", "asarray", "new_tensor", "scalar_tensor"), _from_data),
     **dict.fromkeys(("full", "full_like", "new_full"), _filled),
     "one_hot": _one_hot,
+    "equal": lambda _, x, y: x.shape == y.shape and bool((x == y).all()),
     "__getitem__": _indexed,
 }

@@ -1,11 +1,10 @@
-"""`state.time` while tracing: it differs from lane to lane, but must act as a Python number."""
+"""`state.time` or a loop's counter: it is not known while tracing, but acts as a Python number."""
 
 import operator
 import sys
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -95,13 +94,14 @@ def as_in_python(trace: Trace, name: str, for_a_user: bool, *pair: Any) -> Any:
     result = getattr(operator, f"__{name}__")(x, y)
     with unseen():
         value = trace.read(result).item()
-        if name in _COMPARISONS and for_a_user and len(trace.decisions) < _FEW_BRANCHES:
+        may_branch = for_a_user and len(trace.decisions) < _FEW_BRANCHES and not value.free
+        if name in _COMPARISONS and may_branch:
             return trace.decide(value)
         if name in _GROWING and not floats and (value.is_constant or not value.within(*_SAFE)):
             size = _GROWING[name](*(a.cast(trace.read(z).item(), F64) for z in (x, y)))
             too_large = a.logical_not(a.less(a.absolute(size), 2.0**63))
-            does = "makes a whole number of over 64 bits from `state.time`"
-            result = trace.tensor(np.array(trace.checked(value, too_large, does)), result.dtype)
+            check = trace.checker("makes a whole number of over 64 bits")
+            result = trace.holding(check(value, too_large), result.dtype)
     return Number.of(result)
 
 

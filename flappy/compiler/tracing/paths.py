@@ -9,11 +9,14 @@ from collections.abc import Callable, Hashable
 from flappy.checks.errors import Unsupported
 from flappy.checks.lines import failed_line
 from flappy.compiler.scalar.arithmetic import convert, select
-from flappy.compiler.scalar.program import Program, TooLarge, Value
-from flappy.compiler.tracing.refusals import refusal, too_large
+from flappy.compiler.scalar.program import Program, Value
+from flappy.compiler.tracing.bits import has_words
+from flappy.compiler.tracing.elementwise import where
+from flappy.compiler.tracing.refusals import refusal
 from flappy.compiler.tracing.trace import Trace
+from flappy.compiler.tracing.traced import Traced
 
-Results = dict[Hashable, Value]
+Results = dict[Hashable, Traced]
 
 MAX_PATHS = 64  # through one method
 _DEEPEST_JOIN = 100
@@ -31,7 +34,8 @@ def every_path(program: Program, run: Callable[[Trace], Results]) -> Results:
             if paths >= MAX_PATHS:
                 does = f"is one of too many branches on values, which make over {MAX_PATHS} paths"
                 raise refusal(does, "choose with `torch.where`", trace.lines[depth])
-            earlier = {value for value, asked in trace.written.items() if asked <= depth}
+            written = (x for asked, x in trace.written if asked <= depth and x.is_unrolled)
+            earlier = {value for numbers in written for value in numbers.values().flat}
             results = _joined(condition, results, explore([*taken[:depth], False]), earlier)
         return results
 
@@ -43,8 +47,6 @@ def _guarded(run: Callable[[Trace], Results], trace: Trace) -> Results:
         return run(trace)
     except Unsupported:
         raise
-    except TooLarge as error:
-        raise too_large(failed_line(error)) from None
     except Exception as error:
         said = ": ".join([type(error).__name__, *str(error).splitlines()[:1]])
         instead = "write it with tensor operations alone, and no `assert` or `raise`"
@@ -68,7 +70,17 @@ def _joined(condition: Value, if_so: Results, if_not: Results, earlier: set[Valu
             joined[yes, no] = select(condition, yes, no)
         return joined[yes, no]
 
-    return {key: join(value, if_not[key]) for key, value in if_so.items()}
+    def join_tensors(yes: Traced, no: Traced) -> Traced:
+        if yes.shape != no.shape:
+            raise refusal(
+                "gives a result of another shape on each side of a branch", "keep one shape"
+            )
+        if yes.is_unrolled and no.is_unrolled:
+            values = [*map(join, yes.values().flat, no.values().flat)]
+            return Traced.of(yes.program, values).reshape(yes.shape)
+        return where(Traced.of(yes.program, condition), yes, no, has_words(yes) or has_words(no))
+
+    return {key: join_tensors(numbers, if_not[key]) for key, numbers in if_so.items()}
 
 
 def _alike(yes: Value, no: Value) -> bool:
@@ -76,5 +88,6 @@ def _alike(yes: Value, no: Value) -> bool:
         return False
     differing = [(x, y) for x, y in zip(yes.args, no.args, strict=True) if x is not y]
     return bool(differing) and all(
-        x.type == y.type and not {x.op, y.op} & {"constant", "array", "layer"} for x, y in differing
+        x.type == y.type and not (x.size or {x.op, y.op} & {"constant", "loop"})
+        for x, y in differing
     )

@@ -1,9 +1,8 @@
-"""The operations along an axis: sums, extremes, sorting and products of matrices."""
+"""The operations that fold an axis into one number: sums, extremes and norms."""
 
 import functools
-import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,127 +10,203 @@ import torch
 
 from flappy.compiler.scalar import arithmetic as a
 from flappy.compiler.scalar import maths
-from flappy.compiler.scalar.program import I32, MAX_OPERATIONS, TooLarge, Value
+from flappy.compiler.scalar.loops import common_form
+from flappy.compiler.scalar.program import BOOL, I32, I64, LIMITS, Value
+from flappy.compiler.tracing import bits
 from flappy.compiler.tracing.call import Call, Handler
+from flappy.compiler.tracing.lazy import Fold, Lazy, Row, State, mapped, reduced
 from flappy.compiler.tracing.refusals import refusal
-from flappy.compiler.tracing.trace import Values, each
-
-Row = Sequence[Value]
-
-
-def _along(values: Values, dims: Any, function: Callable[[Row], Any]) -> Values:
-    """Apply the function to each row along these axes, or along all. Its results come last."""
-    values = np.atleast_1d(values)
-    dims = [dims] if isinstance(dims, int) else list(dims or range(values.ndim))
-    rows = np.moveaxis(values, dims, range(-len(dims), 0))
-    others = rows.shape[: -len(dims)]
-    results = np.array([function(list(row)) for row in rows.reshape(math.prod(others), -1)], object)
-    return results.reshape(others + results.shape[1:])
+from flappy.compiler.tracing.trace import dtype_name
+from flappy.compiler.tracing.traced import Traced
 
 
-def _folded(function: a.Binary, row: Row) -> Value:
-    """In halves, so that the processor can work on several at once."""
+def _in_halves(function: a.Binary, row: Row) -> Value:
+    """So that the processor can work on several at once."""
     half = (len(row) + 1) // 2
     if len(row) == 1:
         return row[0]
-    return function(_folded(function, row[:half]), _folded(function, row[half:]))
+    return function(_in_halves(function, row[:half]), _in_halves(function, row[half:]))
 
 
-_total = functools.partial(_folded, a.add)
+def _folding(function: a.Binary, begin: Callable[[int, Row], tuple[Any, Any]]) -> Fold:
+    """`begin` gives the number to start from, and the bounds of the result."""
+
+    def advance(state: State | None, places: Row, row: Row) -> State:
+        piece = _in_halves(function, row)
+        return [function(state[0], piece) if state else piece]
+
+    def first(length: int, row: Row) -> list:
+        number, bounds = begin(length, row)
+        return [(a.like(row[0], number), bounds)]
+
+    return Fold(advance, first)
 
 
-def _dot(xs: Row, ys: Row, total: Value | None = None) -> Value:
+def _from_zero(length: int, row: Row) -> tuple[Any, Any]:
+    type, (low, high) = common_form(row)
+    if type == BOOL:
+        return 0, LIMITS[BOOL]
+    slack = 2 if row[0].is_float else 1
+    return 0, (min(0, slack * length * low), max(0, slack * length * high))
+
+
+def _from_one(length: int, row: Row) -> tuple[Any, Any]:
+    return 1, LIMITS[I64 if row[0].type == I32 else row[0].type]
+
+
+def _from_an_end(end: int, length: int, row: Row) -> tuple[Any, Any]:
+    _, bounds = common_form(row)
+    return bounds[end], bounds
+
+
+SUM, PRODUCT = _folding(a.add, _from_zero), _folding(a.mul, _from_one)
+MOST = _folding(a.maximum, functools.partial(_from_an_end, 0))
+LEAST = _folding(a.minimum, functools.partial(_from_an_end, 1))
+
+
+def _dot(state: State | None, places: Row, xs: Row, ys: Row) -> State:
+    total = state[0] if state else None
     for x, y in zip(xs, ys, strict=True):
         total = a.mul(x, y) if total is None else a.multiply_add(x, y, total)
     assert total
-    return total
+    return [total]
 
 
-def _norm(row: Row, order: float) -> Value:
-    sizes = [a.absolute(x) for x in row]
-    if order == 2:
-        return a.unary("sqrt", _dot(row, row))
-    if order == 0:
-        return _total([a.select(a.equal(x, 0), a.like(x, 0), 1) for x in row])
-    if math.isinf(order):
-        return _folded(a.maximum if order > 0 else a.minimum, sizes)
-    total = _total([maths.power(x, a.like(x, order)) for x in sizes])
-    return maths.power(total, a.like(total, 1 / order))
+def _sum_of_products(state: State | None, places: Row, row: Row) -> State:
+    return [functools.reduce(a.contracted_add, [*(state or ()), *row])]
 
 
-def _variance(call: Call) -> Any:
-    def spread(row: Row) -> Value:
-        mean = a.divide(_total(row), len(row))
-        offsets = [a.sub(x, mean) for x in row]
-        variance = a.divide(_dot(offsets, offsets), max(0, len(row) - call.get("correction", 1)))
-        return a.unary("sqrt", variance) if call.name == "std" else variance
-
-    return _reduce(spread, call)
+def _unbounded_zero(length: int, row: Row, *others: Row) -> list:
+    return [(a.like(row[0], 0), _from_one(length, row)[1])]
 
 
-def _reduce(function: Callable[[Row], Value], call: Call) -> Any:
-    return call.gives(_along(call.read(call.args[0]), call.get("dim"), function))
+DOT = Fold(_dot, _unbounded_zero)
 
 
-def _truth(function: a.Binary, call: Call) -> Any:
-    truths = call.trace.read(call.args[0], torch.bool)
-    if call.name == "count_nonzero":
-        truths = each(lambda truth: a.cast(truth, I32), truths)
-    return call.gives(_along(truths, call.get("dim"), functools.partial(_folded, function)))
+def _best(largest: bool) -> Fold:
+    """The best number and its place. The first of equals wins, and a NaN wins over any number."""
 
-
-def _before(x: Value, y: Value, largest_first: bool) -> Value:
-    """Whether x comes strictly before y, if NaN is the largest."""
-    x, y = (y, x) if largest_first else (x, y)
-    return a.bitwise_and(a.logical_not(a.at_most(y, x)), a.equal(x, x))
-
-
-def _extreme(call: Call) -> Any:
-    """The first of equals wins, and a NaN wins over any number."""
-    largest = call.name.endswith("max")
-
-    def best(row: Row) -> tuple[Value, Value]:
-        value, index = row[0], row[0].program.integer(0)
-        for place, x in enumerate(row[1:], 1):
+    def advance(state: State | None, places: Row, row: Row) -> State:
+        value, index = state or (row[0], places[0])
+        for place, x in list(zip(places, row, strict=True))[0 if state else 1 :]:
             no_better = a.at_most(x, value) if largest else a.at_most(value, x)
             stays = a.bitwise_or(no_better, a.is_nan(value))
             value, index = a.select(stays, value, x), a.select(stays, index, place)
         return value, index
 
-    found = _along(call.trace.read(call.args[0]), call.get("dim"), best)
-    if call.name.startswith("arg"):
-        return call.gives(found[..., 1])
-    return call.gives(*[found[..., 0], found[..., 1]][: 1 + (call.get("dim") is not None)])
+    def begin(length: int, row: Row) -> list:
+        first_place = row[0].program.integer(0), (0, length - 1)
+        return [*(MOST if largest else LEAST).begin(length, row), first_place]
+
+    return Fold(advance, begin)
 
 
-def _sort(call: Call) -> Any:
-    largest_first, dim = call.get("descending") or call.get("largest"), call.get("dim", -1)
-
-    def by_swaps(row: Row) -> list[tuple[Value, ...]]:
-        """Swapping only neighbours keeps equals in their order. Each pass settles one place."""
-        pairs: list[tuple[Value, ...]] = [(x, x.program.integer(i)) for i, x in enumerate(row)]
-        wanted = call.get("k", len(row))
-        for settled in range(wanted):
-            for i in range(len(row) - 1, settled, -1):
-                swap = _before(pairs[i][0], pairs[i - 1][0], largest_first)
-                both = list(zip(pairs[i - 1], pairs[i], strict=True))
-                pairs[i - 1] = tuple(a.select(swap, y, x) for x, y in both)
-                pairs[i] = tuple(a.select(swap, x, y) for x, y in both)
-        return pairs[:wanted]
-
-    found = _along(call.read(call.args[0]), dim, by_swaps)
-    return call.gives(*(np.moveaxis(found[..., part], -1, dim) for part in (0, 1)))
+def along(tensor: Traced, dims: Any) -> tuple[Traced, int]:
+    """The tensor with these axes last, and how many they are. None stands for all."""
+    tensor = tensor.moved(np.atleast_1d)
+    dims = [dims] if isinstance(dims, int) else list(dims or range(len(tensor.shape)))
+    dims = sorted(dim % len(tensor.shape) for dim in dims)
+    return tensor.moved(lambda x: np.moveaxis(x, dims, range(-len(dims), 0))), len(dims)
 
 
-def _row_to_row(function: Callable[[Row], Row], call: Call) -> Any:
-    dim = call.get("dim")
-    return call.gives(np.moveaxis(_along(call.read(call.args[0]), dim, function), -1, dim))
+def folded(fold: Fold, tensor: Traced, dims: Any, part: int = 0) -> Traced:
+    """The result keeps the folded axes, with a size of 1."""
+    rows, axes = along(tensor, dims)
+    dims = range(axes) if axes == len(rows.shape) else dims
+    kept = np.array(tensor.shape or [1])
+    kept[np.array(dims)] = 1
+    return reduced(fold, [rows], axes, part=part).reshape(kept.tolist())
 
 
-def _softmax(row: Row) -> Row:
-    most = _folded(a.maximum, row)
-    powers = [maths.exp(a.sub(x, most)) for x in row]
-    return [a.divide(power, _total(powers)) for power in powers]
+def _on_bits(flags: Traced | None, dims: Any, how: str) -> Traced | None:
+    """`any`, `all` or `sum`, a word at a time, if the bools are bits."""
+    if flags is None or not bits.has_words(flags) or flags.size > bits.MOST:
+        return None
+    rows, axes = along(flags, dims)
+    rows = rows.reshape([-1, math.prod(rows.shape[-axes:])])
+    return bits.along_rows(rows, how) if how != "sum" or len(rows.labels) <= bits.BITS else None
+
+
+def _flags_in(call: Call) -> Traced | None:
+    """The first argument as bools, if it is bools, or has just been converted from them."""
+    tensor = call.trace.traced(call.args[0])
+    if call.args[0].dtype == torch.bool:
+        return tensor
+    (source, _, places), *others = tensor.parts()
+    if isinstance(source, Lazy) and source.flags and not others:
+        return source.flags.reshape([-1])[places]
+    return None
+
+
+def _total(call: Call) -> Traced:
+    if counts := _on_bits(_flags_in(call), call.get("dim"), "sum"):
+        return mapped(functools.partial(a.cast, dtype=dtype_name(call.dtype)), counts)
+    fold = Fold(_sum_of_products, _unbounded_zero) if call.trace.in_network else SUM
+    return call.wrapped(folded(fold, call.traced(call.args[0]), call.get("dim")))
+
+
+def _mean(call: Call) -> Any:
+    count = call.args[0].numel() // call.real.numel()
+    return call.gives(mapped(lambda total: a.divide(total, count), _total(call)))
+
+
+def _fold(fold: Fold, call: Call) -> Any:
+    return call.gives(call.wrapped(folded(fold, call.traced(call.args[0]), call.get("dim"))))
+
+
+def _truth(call: Call) -> Any:
+    how = {"amax": "any", "amin": "all", "count_nonzero": "sum"}.get(call.name, call.name)
+    flags, dims = call.trace.traced(call.args[0], torch.bool), call.get("dim")
+    if not (result := _on_bits(flags, dims, how)):
+        flags = mapped(lambda flag: a.cast(flag, I32), flags) if how == "sum" else flags
+        result = folded({"any": MOST, "all": LEAST, "sum": SUM}[how], flags, dims)
+    if how != "sum" and not call.real.dim():
+        call.trace.in_a_batch[result.item()] = how == "any"
+    if call.dtype == torch.uint8:
+        result = mapped(lambda flag: a.cast(flag, I32), result)
+    return call.gives(result)
+
+
+def _extreme(call: Call) -> Any:
+    tensor, largest = call.trace.traced(call.args[0]), call.name.endswith("max")
+    dims = call.get("dim")
+    if call.name in ("amax", "amin") and call.dtype == torch.bool:
+        return _truth(call)
+    if call.name in ("amax", "amin") or (call.name in ("max", "min") and dims is None):
+        return call.gives(folded(MOST if largest else LEAST, tensor, dims))
+    parts = [1] if call.name.startswith("arg") else [0, 1]
+    return call.gives(*(folded(_best(largest), tensor, dims, part) for part in parts))
+
+
+def norm(tensor: Traced, dims: Any, order: float) -> Traced:
+    if order == 2:
+        rows, axes = along(tensor, dims)
+        return mapped(functools.partial(a.unary, "sqrt"), reduced(DOT, [rows, rows], axes))
+    if order == 0:
+        return folded(SUM, mapped(lambda x: a.select(a.equal(x, 0), a.like(x, 0), 1), tensor), dims)
+    if math.isinf(order):
+        return folded(MOST if order > 0 else LEAST, mapped(a.absolute, tensor), dims)
+    powers = mapped(lambda x: maths.power(a.absolute(x), a.like(x, order)), tensor)
+    return mapped(lambda x: maths.power(x, a.like(x, 1 / order)), folded(SUM, powers, dims))
+
+
+def _variance(call: Call) -> Any:
+    tensor, dims = call.traced(call.args[0]), call.get("dim")
+    count = tensor.size // call.real.numel()
+    mean = mapped(lambda total: a.divide(total, count), folded(SUM, tensor, dims))
+    rows, axes = along(mapped(a.sub, tensor, mean), dims)
+
+    def spread(squares: Value) -> Value:
+        variance = a.divide(squares, max(0, count - call.get("correction", 1)))
+        return a.unary("sqrt", variance) if call.name == "std" else variance
+
+    return call.gives(mapped(spread, reduced(DOT, [rows, rows], axes)))
+
+
+def _softmax(call: Call) -> Any:
+    tensor, dim = call.traced(call.args[0]), call.get("dim")
+    powers = mapped(lambda x, most: maths.exp(a.sub(x, most)), tensor, folded(MOST, tensor, dim))
+    return call.gives(mapped(a.divide, powers, folded(SUM, powers, dim)))
 
 
 def _rank(call: Call) -> Any:
@@ -139,102 +214,25 @@ def _rank(call: Call) -> Any:
     values, edges = call.args[:2] if call.name == "bucketize" else call.args[1::-1]
     if call.get("sorter") is not None:
         raise refusal("gives `searchsorted` a sorter", "sort the boundaries first")
-    dtype, right = (
-        torch.result_type(values, edges),
-        call.get("right") or call.get("side") == "right",
+    dtype = torch.result_type(values, edges)
+    stops = a.less if call.get("right") or call.get("side") == "right" else a.at_most
+    x, bounds = call.trace.traced(values, dtype), call.trace.traced(edges, dtype)
+    passed = mapped(
+        lambda *pair: a.cast(a.logical_not(stops(*pair)), I32), x[..., None], bounds[..., None, :]
     )
-    x, bounds = call.trace.read(values, dtype), call.trace.read(edges, dtype)
-    stops = each(a.less if right else a.at_most, x[..., None], bounds[..., None, :])
-    passed = each(lambda stop: a.cast(a.logical_not(stop), I32), stops)
-    return call.gives(_along(passed, -1, _total))
+    return call.gives(folded(SUM, passed, -1))
 
 
-def _product(call: Call) -> Any:
-    *added, left, right = (call.read(arg) for arg in call.args)
-    left = each(a.mul, left, call.get("alpha", 1))
-    start = each(a.mul, added[0], call.get("beta", 1)) if added else None
-    if right.ndim == 1:
-        return call.gives(_dots(left, right, start))
-    return call.gives(_dots(left[..., None, :], np.swapaxes(right, -1, -2)[..., None, :, :], start))
-
-
-def _dots(left: Values, right: Values, start: Values | None) -> Values:
-    """Along the last axes. The others broadcast."""
-    if np.broadcast(left, right).size > 4 * MAX_OPERATIONS:
-        raise TooLarge
-    pairs = np.stack(np.broadcast_arrays(left, right), -2)
-    results: Any = np.broadcast_to(np.asarray(start, object), pairs.shape[:-2]).copy()
-    for place in np.ndindex(results.shape):
-        results[place] = _dot(pairs[place][0], pairs[place][1], results[place])
-    return results
-
-
-def _distances(call: Call) -> Any:
-    these, those = map(call.read, call.args[:2])
-    offsets = each(a.sub, these[..., None, :], those[..., None, :, :])
-    return call.gives(_along(offsets, -1, lambda row: _norm(row, call.get("p"))))
-
-
-def _windows(call: Call, size: Sequence[int], stride: Any, padding: Any, fill: float) -> Values:
-    """The windows [N, channels, ..., *size] of the first argument."""
-    picture, axes = call.read(call.args[0]), len(size)
-    if call.get("transposed") or call.get("ceil_mode") or {*call.get("dilation", [1])} != {1}:
-        raise refusal(f"uses a rare option of `{call.name}`", "write it with slices")
-    margins = [(0, 0)] * (picture.ndim - axes) + [(p, p) for p in np.broadcast_to(padding, axes)]
-    padded = np.pad(picture, margins, constant_values=call.read(fill).item())
-    windows = np.lib.stride_tricks.sliding_window_view(padded, size, tuple(range(-axes, 0)))
-    steps: list[Any] = [slice(None, None, step) for step in np.broadcast_to(stride, axes)]
-    return windows[tuple([..., *steps] + [slice(None)] * axes)]
-
-
-def _convolution(call: Call) -> Any:
-    weight, groups = call.read(call.get("weight")), call.get("groups")
-    size, filters = weight.shape[2:], len(weight)
-    windows = _windows(call, size, call.get("stride"), call.get("padding"), 0)
-    windows = windows.reshape(len(windows), groups, 1, weight.shape[1], -1, math.prod(size))
-    rows = np.swapaxes(windows, 3, 4).reshape(*windows.shape[:3], -1, weight[0].size)
-    bias = None if call.get("bias") is None else call.read(call.get("bias")).reshape(groups, -1, 1)
-    return call.gives(_dots(rows, weight.reshape(groups, filters // groups, 1, -1), bias))
-
-
-def _max_pool(call: Call) -> Any:
-    size = np.broadcast_to(call.get("kernel_size"), 2).tolist()
-    lowest = -math.inf if call.args[0].is_floating_point() else torch.iinfo(call.args[0].dtype).min
-    windows = _windows(call, size, call.get("stride") or size, call.get("padding"), lowest)
-    most = _along(windows, [-2, -1], functools.partial(_folded, a.maximum))
-    return call.gives(most, call.trace.read(0))  # the indices are for gradients
-
-
-def _average_pool(call: Call) -> Any:
-    if not call.get("count_include_pad"):
-        raise refusal("uses a rare option of `avg_pool2d`", "write it with slices")
-    size = np.broadcast_to(call.get("kernel_size"), 2).tolist()
-    windows = _windows(call, size, call.get("stride") or size, call.get("padding"), 0)
-    cells = call.get("divisor_override", math.prod(size))
-    return call.gives(_along(windows, [-2, -1], lambda row: a.divide(_total(row), cells)))
-
-
-_FOLDS = {"sum": a.add, "prod": a.mul, "amax": a.maximum, "amin": a.minimum}
-_ROW_TO_ROW: dict[str, Callable[[Row], Row]] = {
-    "cumsum": lambda row: list(itertools.accumulate(row, a.add)),
-    "cumprod": lambda row: list(itertools.accumulate(row, a.mul)),
-    "_softmax": _softmax,
-}
 HANDLERS: dict[str, Handler] = {
-    **{n: functools.partial(_reduce, functools.partial(_folded, f)) for n, f in _FOLDS.items()},
-    **{name: functools.partial(_row_to_row, function) for name, function in _ROW_TO_ROW.items()},
-    **dict.fromkeys(("max", "min", "argmax", "argmin"), _extreme),
-    **dict.fromkeys(("sort", "topk"), _sort),
+    **dict.fromkeys(("max", "min", "amax", "amin", "argmax", "argmin"), _extreme),
+    **dict.fromkeys(("any", "all", "count_nonzero"), _truth),
     **dict.fromkeys(("var", "std"), _variance),
     **dict.fromkeys(("bucketize", "searchsorted"), _rank),
-    **dict.fromkeys(("dot", "mv", "mm", "bmm", "addmv", "addmm", "baddbmm"), _product),
-    "any": functools.partial(_truth, a.bitwise_or),
-    "all": functools.partial(_truth, a.bitwise_and),
-    "count_nonzero": functools.partial(_truth, a.add),
-    "mean": functools.partial(_reduce, lambda row: a.divide(_total(row), len(row))),
-    "linalg_vector_norm": lambda call: _reduce(lambda row: _norm(row, call.get("ord")), call),
-    "_cdist_forward": _distances,
-    "avg_pool2d": _average_pool,
-    "convolution": _convolution,
-    "max_pool2d_with_indices": _max_pool,
+    "sum": lambda call: call.gives(_total(call)),
+    "prod": functools.partial(_fold, PRODUCT),
+    "mean": _mean,
+    "linalg_vector_norm": lambda call: call.gives(
+        norm(call.traced(call.args[0]), call.get("dim"), call.get("ord"))
+    ),
+    "_softmax": _softmax,
 }

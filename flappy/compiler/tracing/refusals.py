@@ -2,14 +2,16 @@
 
 from flappy.checks.errors import Unsupported
 from flappy.checks.lines import current_line
-from flappy.compiler.scalar.program import MAX_OPERATIONS, MAX_TENSOR_OPERATIONS
+from flappy.compiler.scalar.program import TooLarge
 
 
 def refusal(does: str, instead: str, line: str | None = None) -> Unsupported:
     return Unsupported(f"{line or current_line()} {does}; {instead}")
 
 
-def too_large(line: str) -> Unsupported:
-    does = f"takes a step past {MAX_TENSOR_OPERATIONS:,} operations on tensors"
-    does += f", or {MAX_OPERATIONS:,} on single numbers"
-    return refusal(does, "use smaller tensors or shorter loops", line)
+def too_large(error: TooLarge, line: str) -> Unsupported:
+    """`line` is the one that costs most."""
+    count = f"{error.count:,}" if error.count else f"over {2 * error.limit:,}"
+    does = f"costs the most in a step of {count} {error.unit}, where the limit is {error.limit:,}"
+    instead = "work on whole tensors, or end a Python loop by `if not mask.any(): break`"
+    return refusal(does, instead, line)

@@ -9,14 +9,12 @@ from torch import Tensor
 from flappy.checks.errors import BadInput
 from flappy.games import WON, Courses, Goal, Outcome
 from flappy.games.authorship import has_our_rules
-from flappy.games.interfaces import Measure, Rollout
+from flappy.games.interfaces import Measure
 from flappy.games.snake import scene, senses
-from flappy.games.snake.rollout import SnakeRollout
 from flappy.games.snake.rules import SnakeState
 from flappy.games.snake.settings import FATAL, SELF, STARVED, STRAIGHT, TURNS, VIEW_KEYS
 from flappy.games.view import unused_view_keys
 from flappy.games.wording import plain_fate
-from flappy.models import Policy
 
 _ARROWS = ("right", "down", "left", "up")  # by heading
 
@@ -56,9 +54,6 @@ class Snake(senses.SnakeSenses):
             return STRAIGHT
         turn = (_ARROWS.index(tapped) - int(state.heading[0, 0])) % 4
         return TURNS.index(turn) if turn in TURNS else STRAIGHT
-
-    def rollout(self, policy: Policy, courses: Courses) -> Rollout:
-        return SnakeRollout(self, policy, courses)
 
     def course_draws(self, values: Sequence[float]) -> list[int]:
         """The food's cells."""

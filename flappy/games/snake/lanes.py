@@ -10,7 +10,8 @@ from dataclasses import replace
 import torch
 from torch import Tensor, where
 
-from flappy.games.snake.rules import FOREVER, SnakeRules, SnakeState, at
+from flappy.games.snake.regions import flood, moves_ahead, only, shifted, to_food, wait_for
+from flappy.games.snake.rules import FOREVER, SnakeRules, SnakeState, at, put
 from flappy.games.snake.settings import FATAL, STRAIGHT, TURNS
 from flappy.games.state import constant, maybe_any
 
@@ -18,19 +19,18 @@ from flappy.games.state import constant, maybe_any
 def observe(rules: SnakeRules, state: SnakeState) -> Tensor:
     """The values for each move, [P, E, 3, values]."""
     device, pitch = state.head.device, rules.pitch
-    head, food, length = state.head[..., None], state.food[..., None], state.length[..., None]
+    head, length = state.head[..., None], state.length[..., None]
     strides = constant(rules.strides, device)
-    headings = (state.heading[..., None] + constant(TURNS, device)) % 4
-    cells, (x, y) = head + strides[headings], (head % pitch - 1, head // pitch - 1)
+    (headings, cells), (x, y) = (
+        moves_ahead(rules, state, TURNS),
+        (head % pitch - 1, head // pitch - 1),
+    )
     across, along = where(headings % 2 == 0, y, x + 1), where(headings % 2 == 0, x, y)
-    in_lane, free = across % 2 == headings // 2, at(state.taken, cells) == 0
+    in_lane, free = across % 2 == headings // 2, at(state.free, cells)
 
     def taken(ahead: int, left: int) -> Tensor:
         near = cells + ahead * strides[headings] + left * strides[(headings + 1) % 4]
-        return at(state.taken, near.clamp(0, pitch**2 - 1))
-
-    def to_food(cell: Tensor) -> Tensor:
-        return (cell % pitch - food % pitch).abs() + (cell // pitch - food // pitch).abs()
+        return state.taken_at(near.clamp(0, pitch**2 - 1))
 
     around = torch.stack([taken(1, 0), taken(0, 1), taken(0, -1)])
     (ahead, left, right), body = around > 0, around * (around < FOREVER) / length
@@ -39,45 +39,67 @@ def observe(rules: SnakeRules, state: SnakeState) -> Tensor:
         *(torch.zeros_like(cells), torch.zeros_like(cells)),
         torch.arange(3, device=device) == STRAIGHT,
         along % 2 == headings // 2,
-        to_food(cells) < to_food(head),
+        to_food(rules, state, cells) < to_food(rules, state, head),
         length * (2 / rules.area),
         state.hunger[..., None] * (2 / rules.hunger_limit),
         *(ahead, left.int() + right, ahead_left.int() + ahead_right),
         (around == FOREVER).any(0),
         where(ahead, ~left & ~right, (ahead_left & ~left) | (ahead_right & ~right)),
         *(body[0], body[1:].amax(0)),
-        *_at_a_fork(rules, state, cells, in_lane & free),
+        *_at_a_fork(rules, state, headings, (in_lane & free).sum(-1) == 2),
     ]
     seen = torch.stack([value.float().expand_as(cells) for value in values], dim=-1)
     flag = FATAL * (torch.arange(len(values), device=device) == free[..., None])
     return where((in_lane & free)[..., None], seen, flag)
 
 
-def _at_a_fork(rules: SnakeRules, state: SnakeState, cells: Tensor, lanes: Tensor) -> list[Tensor]:
+def _at_a_fork(
+    rules: SnakeRules, state: SnakeState, headings: Tensor, fork: Tensor
+) -> list[Tensor]:
     """What each of two free lanes means for the food, and for the cells that it leaves behind."""
-    limit, taken = rules.hunger_limit, state.taken[:, :, None]
-    lanes = lanes & (lanes.sum(-1, keepdim=True) == 2)
-    regions = starts = lanes[..., None] & (_cells(rules, cells) == cells[..., None])
+    limit, pitch, head = rules.hunger_limit, rules.pitch, state.head
+    along_row = head + where(head // pitch % 2 == 1, 1, -1)  # the border is row -1
+    along_column = head + where(head % pitch % 2 == 1, -pitch, pitch)
+    both_ways = (along_row, along_column), (along_column, along_row)
 
-    food = _cells(rules, cells) == state.food[..., None, None]
-    reached, path = starts, torch.ones_like(cells)
-    for steps in range(1, rules.horizon):
-        if not maybe_any(searching := lanes & ~(reached & food).any(-1)):
-            break
-        reached, path = _grown(rules, reached, taken <= steps), path + searching
-    longer = path > where(lanes, path, FOREVER).amin(-1, keepdim=True)
-    arrival = state.hunger[..., None] + path
+    def by_move(for_row: Tensor, for_column: Tensor) -> Tensor:
+        return where(headings % 2 == 0, for_row[..., None], for_column[..., None])
 
-    for _ in range(rules.area):
-        regions, before = _grown(rules, regions, taken == 0), regions
-        if not maybe_any(regions != before):
-            break
-    cut_off = regions.any(2, keepdim=True) & ~regions
-    size, beside = cut_off.sum(-1), _grown(rules, cut_off, taken > 0) & (taken > 0)
-    wait = where(beside, taken, FOREVER).amin(-1).clamp(max=state.length[..., None]) * (size > 0)
+    paths = [_path_to_food(rules, state, cell, fork) for cell, _ in both_ways]
+    sizes, waits = zip(*(_cut_off(rules, state, *cells, fork) for cells in both_ways), strict=True)
+    longer, size, wait = by_move(*paths) > by_move(*paths[::-1]), by_move(*sizes), by_move(*waits)
+    arrival = state.hunger[..., None] + by_move(*paths)
     values = [longer, arrival * (2 / limit), longer * arrival * (2 / limit)]
     values += [longer & (arrival >= limit), size > 0, size * (2 / limit), wait * (1 / limit)]
-    return [value * lanes for value in (*values, 3 * wait > 2 * limit)]
+    return [value * fork[..., None] for value in (*values, 3 * wait > 2 * limit)]
+
+
+def _path_to_food(rules: SnakeRules, state: SnakeState, cell: Tensor, asked: Tensor) -> Tensor:
+    """Its steps along the lanes, by way of this cell, while the tail makes room."""
+    reached, within, path = only(state, cell, asked), state.free, torch.ones_like(state.length)
+    searching = asked & (cell != state.food)
+    for steps in range(1, rules.horizon):
+        if not searching.any():
+            break
+        within = _after_moves(state, within, steps)
+        reached, path = reached | (_led_to(rules, reached) & within), path + searching
+        searching = searching & ~at(reached, state.food)
+    return path
+
+
+def _cut_off(
+    rules: SnakeRules, state: SnakeState, cell: Tensor, other: Tensor, asked: Tensor
+) -> tuple[Tensor, Tensor]:
+    """How many cells only the other lane leads to, and the moves until the body opens them."""
+    region, growing, apart = only(state, cell, asked), asked, asked
+    while growing.any():
+        region, before = region | (_led_to(rules, region) & state.free), region
+        apart = apart & ~at(region, other)
+        growing = apart & (region != before).any(-1)
+    rest = flood(
+        only(state, other, apart), state.free & ~region, lambda cells: cells | _led_to(rules, cells)
+    )
+    return rest.sum(-1), wait_for(state, _led_to(rules, rest), apart) * apart
 
 
 def with_safe_food(rules: SnakeRules, before: SnakeState, after: SnakeState) -> SnakeState:
@@ -90,12 +112,13 @@ def with_safe_food(rules: SnakeRules, before: SnakeState, after: SnakeState) -> 
     assert before.chance is not None and before.safe_food is not None
     if not maybe_any(ate := after.length > before.length):
         return after
-    limit, free = rules.hunger_limit, after.taken == 0
-    reached = _cells(rules, ate) == after.head[..., None]
+    limit, free = rules.hunger_limit, after.free
+    reached, within, searching = only(after, after.head, ate), free, ate
     for steps in range(9 * rules.horizon // 10):
-        if not maybe_any(ate[..., None] & free & ~reached):
+        if not searching.any():
             break
-        reached = _grown(rules, reached, after.taken <= steps)
+        reached = reached | (_led_to(rules, reached) & within)
+        within, searching = _after_moves(after, within, steps + 1), ate & (free & ~reached).any(-1)
     chance = before.chance.long()
     chance = chance - chance * (free & ~reached).sum(-1) // free.sum(-1).clamp(min=1)
     chance = chance - chance * (before.hunger - 2 * limit // 3).clamp(min=0) // (3 * limit)
@@ -106,14 +129,14 @@ def with_safe_food(rules: SnakeRules, before: SnakeState, after: SnakeState) -> 
     )
 
 
-def _cells(rules: SnakeRules, like: Tensor) -> Tensor:
-    return torch.arange(rules.pitch**2, device=like.device)
+def _after_moves(state: SnakeState, free: Tensor, moves: int) -> Tensor:
+    """From the cells that are free one move sooner, if the snake eats nothing more."""
+    return put(free, state.body(state.length.clamp(max=moves)), torch.ones_like(state.length))
 
 
-def _grown(rules: SnakeRules, cells: Tensor, within: Tensor) -> Tensor:
-    """These cells, and those `within` to which their lanes lead."""
-    number, pitch = _cells(rules, cells), rules.pitch
+def _led_to(rules: SnakeRules, cells: Tensor) -> Tensor:
+    """The cells to which the lanes lead from these."""
+    number, pitch = torch.arange(rules.pitch**2, device=cells.device), rules.pitch
     even_row, even_column = number // pitch % 2 == 1, number % pitch % 2 == 1  # the border is −1
-    ways = {1: even_row, -1: ~even_row, -pitch: even_column, pitch: ~even_column}
-    led_to = torch.stack([(cells & lane).roll(stride, -1) for stride, lane in ways.items()])
-    return cells | (led_to.any(0) & within)
+    along_rows = where(even_row, shifted(cells, 1), shifted(cells, -1))
+    return along_rows | where(even_column, shifted(cells, -pitch), shifted(cells, pitch))

@@ -6,9 +6,10 @@ import torch
 from torch import Tensor, where
 
 from flappy.games.snake import lanes
+from flappy.games.snake.regions import flood, grown, moves_ahead, only, to_food, wait_for
 from flappy.games.snake.rules import FOREVER, SnakeRules, SnakeState, at
 from flappy.games.snake.settings import FATAL, HEADINGS, LEFT, RIGHT, STRAIGHT, TURNS
-from flappy.games.state import constant, maybe_any
+from flappy.games.state import constant
 
 _CLASSIC_ORDER = (TURNS[STRAIGHT], TURNS[LEFT], TURNS[RIGHT])
 
@@ -33,38 +34,63 @@ class SnakeSenses(SnakeRules):
 
 
 def classic(rules: SnakeRules, state: SnakeState) -> Tensor:
-    _, cells = _moves(rules, state, _CLASSIC_ORDER)
-    regions, _ = _flood(rules, state, cells)
-    length = state.length[..., None]
-    tail = (state.taken == 1).byte().argmax(-1)
-    values = [
-        _sides(rules, state, state.food),
-        at(state.taken, cells) > 0,
-        _sides(rules, state, tail),
-        regions.sum(-1).clamp(max=length) / length,
-    ]
-    return torch.cat(values, dim=-1)
+    _, cells = moves_ahead(rules, state, _CLASSIC_ORDER)
+    free, rooms = at(state.free, cells), []
+    region, room = torch.zeros_like(state.free), torch.zeros_like(state.length)
+    for cell, is_free in zip(cells.unbind(-1), free.unbind(-1), strict=True):
+        elsewhere = is_free & ~at(region, cell)  # mostly, one flood serves all three moves
+        region = where(elsewhere[..., None], only(state, cell, elsewhere), region)
+        room = where(elsewhere, 1, room)
+        growing = elsewhere & (room < state.length)
+        while growing.any():
+            region = grown(rules, region) & state.free
+            room, before = region.sum(-1, dtype=torch.int32), room
+            growing = (before < room) & (room < state.length)
+        rooms.append(room.clamp(max=state.length) * is_free / state.length)
+    food, tail = _sides(rules, state, state.food), _sides(rules, state, state.body(1))
+    return torch.cat([food, ~free, tail, torch.stack(rooms, dim=-1)], dim=-1)
+
+
+def _survey(rules: SnakeRules, state: SnakeState, cells: Tensor) -> tuple[Tensor, ...]:
+    """The path to the food, the room and the wait of these cells [P, E, 3]; and the food's wait."""
+
+    def measured(region: Tensor) -> tuple[Tensor, Tensor]:
+        room = region.sum(-1, dtype=torch.int32)
+        return room[..., None], wait_for(state, grown(rules, region), room > 0)[..., None]
+
+    region = only(state, state.food, at(state.free, state.food))
+    path, growing = torch.zeros_like(cells, dtype=torch.int32), region.any(-1)
+    while growing.any():
+        path += ~at(region, cells)
+        region, before = grown(rules, region) & state.free, region
+        growing = (region != before).any(-1)
+    known, (room, food_wait) = at(region, cells), measured(region)
+    path, room, wait = where(known, path, FOREVER), room * known, food_wait.expand_as(path)
+
+    free = at(state.free, cells)
+    for move in range(3):  # one that is cut off from the food needs a flood of its own
+        cut_off = (free & ~known)[..., move]
+        seed = only(state, cells[..., move], cut_off)
+        region = flood(seed, state.free, lambda cells: grown(rules, cells))
+        inside, (its_room, its_wait) = cut_off[..., None] & at(region, cells), measured(region)
+        known, room, wait = (
+            known | inside,
+            where(inside, its_room, room),
+            where(inside, its_wait, wait),
+        )
+    return path, room, wait, food_wait
 
 
 def lookahead(rules: SnakeRules, state: SnakeState) -> Tensor:
-    headings, cells = _moves(rules, state, TURNS)
-    head, food, length = state.head[..., None], state.food[..., None], state.length[..., None]
+    headings, cells = moves_ahead(rules, state, TURNS)
+    head, length = state.head[..., None], state.length[..., None]
     strides, pitch = constant(rules.strides, cells.device), rules.pitch
-
-    # Three floods from the moves, and a fourth from the food.
-    regions, distances = _flood(rules, state, torch.cat([cells, food], dim=-1))
-    waits = where(_grown(regions, pitch), state.taken[:, :, None], 0)
-    waits = waits.masked_fill(waits == 0, FOREVER).amin(-1).clamp(max=length)
-    room, wait, food_wait = regions[:, :, :3].sum(-1), waits[..., :3], waits[..., 3:]
-    reaches = at(regions[:, :, 3], cells)
-    path = where(reaches, at(distances[:, :, 3], cells), FOREVER)
+    path, room, wait, food_wait = _survey(rules, state, cells)
+    reaches = path < FOREVER
 
     def taken(ahead: int, left: int) -> Tensor:
         near = cells + ahead * strides[headings] + left * strides[(headings + 1) % 4]
-        return at(state.taken, near.clamp(0, pitch**2 - 1))
-
-    def to_food(cell: Tensor) -> Tensor:
-        return (cell % pitch - food % pitch).abs() + (cell // pitch - food // pitch).abs()
+        return state.taken_at(near.clamp(0, pitch**2 - 1))
 
     around = taken(1, 0), taken(0, 1), taken(0, -1)
     ahead, left, right = (cell > 0 for cell in around)
@@ -77,7 +103,7 @@ def lookahead(rules: SnakeRules, state: SnakeState) -> Tensor:
         action == STRAIGHT,
         action == LEFT,
         line % 2 == headings // 2,
-        to_food(cells) < to_food(head),
+        to_food(rules, state, cells) < to_food(rules, state, head),
         reaches,
         reaches & (path == path.amin(-1, keepdim=True)),
         reaches * (path * (1 / (2 * rules.board_size))).clamp(max=2),
@@ -94,7 +120,7 @@ def lookahead(rules: SnakeRules, state: SnakeState) -> Tensor:
     ]
     seen = torch.stack([value.float().expand_as(room) for value in values], dim=-1)
     fatal = FATAL * (torch.arange(len(values), device=cells.device) == 0)
-    return where(at(state.taken, cells)[..., None] > 0, fatal, seen)
+    return where(at(state.free, cells)[..., None], seen, fatal)
 
 
 def frame(rules: SnakeRules, state: SnakeState) -> Tensor:
@@ -118,7 +144,8 @@ def picture(rules: SnakeRules, state: SnakeState) -> Tensor:
     dx, dy = constant(HEADINGS, device)[state.heading][..., None, None].unbind(2)
     head, food, length = (t[..., None, None] for t in (state.head, state.food, state.length))
     x, y = head % pitch + ahead * dx - left * dy, head // pitch + ahead * dy + left * dx
-    taken = at(state.taken, y.clamp(0, pitch - 1) * pitch + x.clamp(0, pitch - 1))
+    cells = y.clamp(0, pitch - 1) * pitch + x.clamp(0, pitch - 1)
+    taken = state.taken_at(cells.flatten(2)).view_as(cells)
 
     to_x, to_y = food % pitch - head % pitch, food // pitch - head // pitch
     food_ahead = (to_x * dx + to_y * dy).clamp(ahead[0], ahead[-1])  # at the edge, if beyond it
@@ -129,12 +156,6 @@ def picture(rules: SnakeRules, state: SnakeState) -> Tensor:
     return torch.stack([taken > 0, age, (ahead == food_ahead) & (left == food_left), lanes], 2)
 
 
-def _moves(rules: SnakeRules, state: SnakeState, turns: tuple[int, ...]) -> tuple[Tensor, Tensor]:
-    """The heading and the head's cell after each turn, [P, E, 3]."""
-    headings = (state.heading[..., None] + constant(turns, state.head.device)) % 4
-    return headings, state.head[..., None] + constant(rules.strides, state.head.device)[headings]
-
-
 def _sides(rules: SnakeRules, state: SnakeState, cell: Tensor) -> Tensor:
     """Whether the cell is mostly ahead, to the left, or to the right: [P, E, 3]."""
     dx, dy = constant(HEADINGS, cell.device)[state.heading].unbind(-1)
@@ -142,26 +163,3 @@ def _sides(rules: SnakeRules, state: SnakeState, cell: Tensor) -> Tensor:
     y = cell // rules.pitch - state.head // rules.pitch
     forward, left = x * dx + y * dy, y * dx - x * dy
     return torch.stack([forward > left.abs(), left > forward.abs(), -left > forward.abs()], dim=-1)
-
-
-def _flood(rules: SnakeRules, state: SnakeState, starts: Tensor) -> tuple[Tensor, Tensor]:
-    """Find the free cells that each of N starts can reach [P, E, N, cells], and the distances."""
-    free = (state.taken == 0)[:, :, None]
-    reached = free & (torch.arange(free.shape[-1], device=free.device) == starts[..., None])
-    distances, edge = torch.zeros_like(reached, dtype=torch.int16), reached
-    for _ in range(rules.area):
-        if not maybe_any(edge):
-            break
-        distances += ~reached
-        edge = _grown(edge, rules.pitch) & free & ~reached
-        reached = reached | edge
-    return reached, distances
-
-
-def _grown(cells: Tensor, pitch: int) -> Tensor:
-    """These cells and their neighbours."""
-    grown = cells.clone()
-    for stride in (1, pitch):
-        grown[..., stride:] |= cells[..., :-stride]
-        grown[..., :-stride] |= cells[..., stride:]
-    return grown

@@ -8,7 +8,7 @@ def test_the_kernels_compile_for_x86():
     command = [sys.executable, "-m", "benchmarks.compile_x86"]
     result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
-    for kernel in ("Snake", "game=trex", "game=forager"):
+    for kernel in ("game=trex", "model=conv", "game=snake", "game=racer"):
         assert kernel in result.stdout
 
 

@@ -1,0 +1,141 @@
+"""The operations in which each number of a row depends on the one before: running sums, sorting."""
+
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from flappy.compiler.scalar import arithmetic as a
+from flappy.compiler.scalar import loops
+from flappy.compiler.scalar.loops import Loop, Point, Variables
+from flappy.compiler.scalar.program import BOOL, Value
+from flappy.compiler.tracing.call import Call, Handler
+from flappy.compiler.tracing.lazy import Row, carried_from, computed, to_be_read, unrolls
+from flappy.compiler.tracing.reductions import PRODUCT, SUM, along
+from flappy.compiler.tracing.traced import Stored, Traced
+
+_RUNNING = {"cumsum": SUM, "cumprod": PRODUCT}
+
+
+def _row_by_row(function: Callable[[Row], Sequence], rows: Traced) -> Traced:
+    """Without a loop. The function's results for a row take that row's place."""
+    results = np.array([function(list(row)) for row in rows.values().reshape(-1, rows.shape[-1])])
+    return Traced.of(rows.program, results.reshape(rows.shape[:-1] + results.shape[1:]))
+
+
+def _put_back(call: Call, *rows: Traced) -> Any:
+    return call.gives(*(x.moved(lambda x: np.moveaxis(x, -1, call.get("dim", -1))) for x in rows))
+
+
+def _running(call: Call) -> Any:
+    (rows, _), fold = along(call.traced(call.args[0]), call.get("dim")), _RUNNING[call.name]
+    if unrolls(rows.size, [rows], rows.program.unrolled):
+
+        def step(total: Value, x: Value) -> Value:
+            return fold.advance([total], (), [x])[0]
+
+        totals = _row_by_row(lambda row: list(itertools.accumulate(row, step)), rows)
+    else:
+        variables = Variables(rows.program)
+        counter = variables.counter(rows.size)
+        piece = to_be_read(rows).at([point := loops.unravelled(counter, rows.shape)])
+        ((first, bounds),) = fold.begin(rows.shape[-1], piece)
+        before = carried_from(variables, first, bounds)
+        (total,) = fold.advance([a.select(a.equal(point[-1], 0), first, before)], (), piece)
+        array = variables.carried(before.type, (before.low, before.high), rows.size)
+        loop = Loop(
+            counter,
+            rows.size,
+            (before,),
+            (first,),
+            (total,),
+            False,
+            array,
+            None,
+            ((counter, total),),
+        )
+        totals = Stored(loops.run(loop)[-1]).whole().reshape(rows.shape)
+    return _put_back(call, call.wrapped(totals))
+
+
+def _before(x: Value, y: Value, largest_first: bool) -> Value:
+    """Whether x comes strictly before y, if NaN is the largest."""
+    x, y = (y, x) if largest_first else (x, y)
+    return a.bitwise_and(a.logical_not(a.at_most(y, x)), a.equal(x, x))
+
+
+def _sort(call: Call) -> Any:
+    largest_first = bool(call.get("descending") or call.get("largest"))
+    rows, _ = along(call.traced(call.args[0]), call.get("dim", -1))
+    wanted = call.get("k", rows.shape[-1])
+
+    def by_swaps(row: Row) -> list[tuple[Value, ...]]:
+        """Swapping only neighbours keeps equals in their order. Each pass settles one place."""
+        pairs: list[tuple[Value, ...]] = [(x, x.program.integer(i)) for i, x in enumerate(row)]
+        for settled in range(wanted):
+            for i in range(len(row) - 1, settled, -1):
+                swap = _before(pairs[i][0], pairs[i - 1][0], largest_first)
+                both = list(zip(pairs[i - 1], pairs[i], strict=True))
+                pairs[i - 1] = tuple(a.select(swap, y, x) for x, y in both)
+                pairs[i] = tuple(a.select(swap, x, y) for x, y in both)
+        return pairs[:wanted]
+
+    if unrolls(rows.size * wanted, [rows], 2 * rows.program.unrolled):
+        found = _row_by_row(by_swaps, rows)
+        return _put_back(call, found[..., 0], found[..., 1])
+    rows = rows.in_memory()
+    order = _order(rows, wanted, largest_first)
+
+    def numbers(points: list[Point]) -> list[Value]:
+        return rows.at([(*p[:-1], i) for p, i in zip(points, order.at(points), strict=True)])
+
+    return _put_back(call, computed(order.shape, numbers, [order]), order)
+
+
+def _order(rows: Traced, wanted: int, largest_first: bool) -> Traced:
+    """The places of each row's first few numbers. Each round finds the first that is left."""
+    program, (*others, length) = rows.program, rows.shape
+    outer, count = Variables(program), math.prod(others) * wanted
+    counter = outer.counter(count)
+    *row, rank = loops.unravelled(counter, [*others, wanted])
+    place = (inner := Variables(program, [counter])).counter(length)
+    (x,), zero = rows.at([(*row, place)]), program.integer(0)
+    last, best = (each.carried(x.type, (x.low, x.high)) for each in (outer, inner))
+    last_place, best_place = (each.carried(place.type, (0, length - 1)) for each in (outer, inner))
+    found = inner.carried(BOOL)
+
+    later_equal = a.bitwise_and(
+        a.logical_not(_before(x, last, largest_first)), a.less(last_place, place)
+    )
+    is_left = a.bitwise_or(
+        a.equal(rank, 0), a.bitwise_or(_before(last, x, largest_first), later_equal)
+    )
+    wins = a.bitwise_and(
+        is_left, a.bitwise_or(a.logical_not(found), _before(x, best, largest_first))
+    )
+    nexts = a.select(wins, x, best), a.select(wins, place, best_place), a.bitwise_or(found, is_left)
+    firsts = last, zero, program.constant(False, BOOL)
+    chosen, where, _ = loops.run(Loop(place, length, (best, best_place, found), firsts, nexts))
+
+    array = outer.carried(place.type, (0, length - 1), count)
+    firsts = a.like(x, 0), zero
+    loop = Loop(
+        counter,
+        count,
+        (last, last_place),
+        firsts,
+        (chosen, where),
+        False,
+        array,
+        None,
+        ((counter, where),),
+    )
+    return Stored(loops.run(loop)[-1]).whole().reshape([*others, wanted])
+
+
+HANDLERS: dict[str, Handler] = {
+    **dict.fromkeys(("cumsum", "cumprod"), _running),
+    **dict.fromkeys(("sort", "topk"), _sort),
+}
