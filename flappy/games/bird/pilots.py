@@ -6,8 +6,11 @@ from torch import Tensor
 from flappy.games.bird.pipes import pipes_at, uncleared
 from flappy.games.bird.rules import BirdRules, BirdState
 from flappy.games.bird.settings import Units
+from flappy.games.state import maybe_any
 
 PLANNER_HORIZON = 100  # steps
+
+Forecast = tuple[Tensor, Tensor, Tensor]
 
 
 def tracker(rules: BirdRules, state: BirdState) -> Tensor:
@@ -32,10 +35,11 @@ def eased(rules: BirdRules, state: BirdState) -> Tensor:
 
 def planner(rules: BirdRules, state: BirdState) -> Tensor:
     """The tracker's choice, unless the other one lives longer when the tracker flies on."""
-    flap = tracker(rules, state)
-    both = torch.stack([flap, ~flap], dim=-1)
-    lives, other_lives = _steps_survived(rules, state, both).unbind(-1)
-    return flap ^ ((lives < PLANNER_HORIZON) & (other_lives > lives))
+    flap, forecast = tracker(rules, state), _forecast(rules, state)
+    lives = _steps_survived(rules.units, state, forecast, flap)
+    if not maybe_any(doomed := lives < PLANNER_HORIZON):
+        return flap
+    return flap ^ (doomed & (_steps_survived(rules.units, state, forecast, ~flap) > lives))
 
 
 PILOTS = {"tracker": tracker, "eased": eased, "planner": planner}
@@ -66,7 +70,7 @@ def _pipes_ahead(rules: BirdRules, state: BirdState, count: int) -> tuple[Tensor
     return x, rules.gap_top(state.courses, state.course[..., None], numbers)
 
 
-def _forecast(rules: BirdRules, state: BirdState) -> tuple[Tensor, Tensor, Tensor]:
+def _forecast(rules: BirdRules, state: BirdState) -> Forecast:
     """After each coming step: the tracker's line, and the least and greatest y that are safe.
 
     Each is [P, E, PLANNER_HORIZON].
@@ -86,17 +90,19 @@ def _forecast(rules: BirdRules, state: BirdState) -> tuple[Tensor, Tensor, Tenso
     return line, least, greatest
 
 
-def _steps_survived(rules: BirdRules, state: BirdState, flap: Tensor) -> Tensor:
-    """How long the bird would live after each first action [P, E, N], if the tracker flew on."""
-    u = rules.units
-    lines, least, greatest = (values[..., None] for values in _forecast(rules, state))
-    y, speed, flight = state.y[..., None], state.speed[..., None], []
-    for line in lines.unbind(2):
+def _steps_survived(u: Units, state: BirdState, forecast: Forecast, flap: Tensor) -> Tensor:
+    """How long the bird would live after this action, if the tracker flew on from there."""
+    lines, least, greatest = forecast
+    y, speed = state.y, state.speed
+    alive, survived = torch.ones_like(flap), torch.zeros_like(y)
+    for step in range(PLANNER_HORIZON):
         speed = torch.where(flap, u.flap_speed, speed + u.gravity)
         y = y + speed
         if not u.ceiling_kills:
             y, speed = y.clamp(min=u.ceiling), speed.masked_fill(y < u.ceiling, 0)
-        flight.append(y)
-        flap = _sinks_past(u, y, speed, line)
-    y, steps = torch.stack(flight, dim=2), torch.arange(PLANNER_HORIZON, device=y.device)
-    return torch.where((y < least) | (y > greatest), steps[:, None], PLANNER_HORIZON).amin(2)
+        alive = alive & (least[..., step] <= y) & (y <= greatest[..., step])
+        survived = survived + alive
+        flap = _sinks_past(u, y, speed, lines[..., step])
+        if not alive.any():
+            break
+    return survived
