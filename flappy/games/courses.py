@@ -12,7 +12,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from flappy.kernels import inlined
 from flappy.system import seeds
 
 # Each use has a range of seeds to itself, so the three never share a course.
@@ -26,39 +25,17 @@ _LOW_BITS = 2**32 - 1
 Whole = int | Tensor
 
 
-@inlined
-def _mix(x: Any) -> Any:
+def _mix(x: Tensor) -> Tensor:
     """Scramble 32 bits. Both multipliers are under 2**31, so int64 never overflows."""
     x = (x ^ (x >> 16)) * 0x21F0AAAD & _LOW_BITS
     x = (x ^ (x >> 15)) * 0x735A2D97 & _LOW_BITS
     return x ^ (x >> 15)
 
 
-@inlined
-def random_draw(seed: Any, counter: Any, choices: Any) -> Any:
-    """Uniform in range(choices). The same lines run on int64 tensors and in kernels."""
+def random_draw(seed: Tensor, counter: Tensor, choices: Whole) -> Tensor:
+    """Uniform in range(choices), from int64 tensors."""
     bits = _mix(_mix(_mix(counter) ^ (seed & _LOW_BITS)) ^ (seed >> 32))
     return bits * choices >> 32
-
-
-class CourseArrays(NamedTuple):
-    """`Courses` as kernels take them."""
-
-    seeds: np.ndarray
-    script: np.ndarray
-
-
-@inlined
-def scripted_one(courses: CourseArrays, course: int, counter: int) -> int:
-    return courses.script[course, counter] if counter < courses.script.shape[1] else UNSCRIPTED
-
-
-@inlined
-def draw_one(courses: CourseArrays, course: int, counter: int, choices: int, low: int = 0) -> int:
-    scripted = scripted_one(courses, course, counter)
-    if scripted != UNSCRIPTED:
-        return low + (scripted - low) % choices
-    return low + random_draw(courses.seeds[course], counter, choices)
 
 
 @dataclass(frozen=True)
@@ -113,9 +90,6 @@ class Courses:
             next(first + seed % size for least, first, size in ranges if seed >= least)
             for seed in self.seeds.tolist()
         ]
-
-    def arrays(self) -> CourseArrays:
-        return CourseArrays(self.seeds.numpy(), self.script.contiguous().numpy())
 
     def draw(self, course: Whole, counter: Whole, choices: Whole, low: Whole = 0) -> Tensor:
         """Draw number `counter` of course number `course`, from `low` up. All four broadcast."""

@@ -13,19 +13,11 @@ from torch import Tensor
 
 from flappy.games.courses import random_draw
 from flappy.games.state import State, constant
-from flappy.kernels import inlined
 from flappy.models import Network
 
 _COUNT = 4096
 _OWN_STREAM = 0x5E45E5 << 32  # flipped in a course's seed, so that the game's draws are others
 _TABLE = tuple(statistics.NormalDist().inv_cdf((i + 0.5) / _COUNT) for i in range(_COUNT))
-QUANTILES = np.array(_TABLE, np.float32)
-
-
-@inlined
-def quantile(seed: Any, steps: Any, value: Any, values: int) -> Any:
-    """Which one goes with this value of an observation. It runs on tensors and in kernels."""
-    return random_draw(seed ^ _OWN_STREAM, steps * values + value, _COUNT)
 
 
 def sensed(network: Network, state: State, seen: Tensor) -> Tensor:
@@ -34,5 +26,6 @@ def sensed(network: Network, state: State, seen: Tensor) -> Tensor:
         return seen
     values, seeds = math.prod(seen.shape[2:]), state.courses.seeds[state.course]
     each = torch.arange(values, device=seen.device)
-    drawn = quantile(seeds[..., None], state.steps.long()[..., None], each, values)
+    counter = state.steps.long()[..., None] * values + each
+    drawn = random_draw(seeds[..., None] ^ _OWN_STREAM, counter, _COUNT)
     return seen + (network.noise * constant(_TABLE, seen.device)[drawn]).view_as(seen)

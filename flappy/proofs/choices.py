@@ -16,7 +16,10 @@ from torch import Tensor
 from flappy.compiler.scalar import arithmetic as a
 from flappy.compiler.scalar.division import remainder
 from flappy.compiler.scalar.program import F32, I32, Value
-from flappy.compiler.tracing.trace import Trace, Values, each, unseen
+from flappy.compiler.tracing.lazy import mapped
+from flappy.compiler.tracing.trace import Trace, unseen
+from flappy.compiler.tracing.traced import Values
+from flappy.checks.errors import Unsupported
 from flappy.games import Courses
 from flappy.games.courses import Whole
 
@@ -41,8 +44,8 @@ class Choices:
     def courses(self, trace: Trace, courses: Courses) -> Courses:
         @unseen()
         def draw(trace: Trace, *given: Tensor) -> Tensor:
-            values = (trace.read(tensor, torch.int64) for tensor in given)
-            return trace.tensor(each(self._drawn, *values), torch.int64)
+            values = (trace.traced(tensor, torch.int64) for tensor in given)
+            return trace.tensor(mapped(self._drawn, *values), torch.int64)
 
         trace.stand_ins[_free_draw] = draw
         return _FreeCourse(courses.seeds, courses.script, courses.scripted_draw)
@@ -73,6 +76,8 @@ class Choices:
 
     def _drawn(self, course: Value, counter: Value, choices: Value, low: Value) -> Value:
         """What `Courses.draw` gives if its script holds the pick."""
+        if counter.free or choices.free or low.free:
+            raise Unsupported("it draws in a loop, or for a large tensor, so its choices are too many")
         options = a.clamp(choices, 1, _MOST_OPTIONS)
         return a.add(low, remainder(a.sub(self._pick(counter, options, low), low), options))
 

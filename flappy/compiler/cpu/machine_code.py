@@ -4,13 +4,13 @@ import ctypes
 import hashlib
 import os
 import tempfile
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import llvmlite.binding as llvm
-from numba.core.compiler_lock import global_compiler_lock
 
 from flappy.compiler.cpu import kernel
 from flappy.compiler.cpu.cache import announce_compilation, cache_folder
@@ -19,6 +19,7 @@ from flappy.compiler.step import Step
 _POINTER, _INT = ctypes.c_void_p, ctypes.c_int32
 _PLAY = ctypes.CFUNCTYPE(None, *[_POINTER] * 3, *[_INT] * 6, _POINTER)  # it releases the GIL
 _CHECKSUM_BYTES = 32
+_COMPILING = threading.Lock()
 _MOST_LOADED, _MOST_FILES = 64, 2000  # a curriculum may bring new rules in every generation
 
 
@@ -77,13 +78,13 @@ def compile_for(step: Step, processor: Processor) -> bytes:
 
 @contextmanager
 def _options(wanted: dict[str, bool]) -> Iterator[None]:
-    """LLVM's options hold for the whole process, so numba must not be compiling meanwhile."""
+    """LLVM's options hold for the whole process, so they are put back for any other user of llvmlite."""
 
     def apply(options: dict[str, bool]) -> None:
         for name, value in options.items():
             llvm.set_option("", f"-{name}={int(value)}")
 
-    with global_compiler_lock:
+    with _COMPILING:
         apply(wanted)
         try:
             yield

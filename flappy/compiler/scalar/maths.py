@@ -124,7 +124,7 @@ def tanh(x: Value) -> Value:
 
 
 def nearly_tanh(x: Value) -> Value:
-    """For networks. It stops 5e-7 short of ±1, as in the kernels that are written by hand."""
+    """For networks. It stops 5e-7 short of ±1, which saves a comparison."""
     x = clamp(x, -_TANH_LIMIT, _TANH_LIMIT)
     square = mul(x, x)
     return divide(mul(x, _polynomial(square, _TANH_TOP)), _polynomial(square, _TANH_BOTTOM))

@@ -90,6 +90,7 @@ class Program:
         self.values: list[Any] = [None]  # by their numbers
         self.sources: list[Any] = [None]  # of large tensors' numbers; see tracing/traced.py
         self.tables: dict[str, dict[bytes, tuple[int, np.ndarray]]] = {}  # see lookup.py
+        self.quotients: dict[Value, tuple[Value, Value]] = {}  # each is a // b, however computed
         self.logs: list[Any] = []  # a CallLog for each path that went into it
         # How many values each line of the user's has made. It is kept only to explain a refusal.
         self.work: Counter[str] | None = None
