@@ -116,7 +116,8 @@ a.double() | whole(a).long() | whole(a).int() | whole(a).short() | whole(a).to(t
 whole(a).to(torch.int8) | a.clone().add_(1) | a.clone().mul_(a) | a.flip(-1) | a.roll(1, -1)
 torch.cat([a[..., 1:], b[..., :1]], -1) | a[..., torch.arange(N) ** 2 % N]
 torch.nn.functional.pad(a[..., 1:], (0, 1), value=1) | torch.stack(a.unbind(-1)[::-1], -1)
-a.gather(-1, index(b)) | a.scatter(-1, index(b)[..., :1], 1) | TABLE[index(b) % 3 * 3 - index(a) % 3]
+a.gather(-1, index(b)) | a.scatter(-1, index(b)[..., :1], 1)
+TABLE[index(b) % 3 * 3 - index(a) % 3]
 whole(a).scatter_add(-1, index(b), whole(a)) | assigned(a, b) | a.sort(stable=True).values
 a.argsort(stable=True, descending=True) | wide(a.amax(-1)) | wide(a.amin(-1)) | wide(a.argmax(-1))
 wide(a.argmin(-1)) | wide(a.max(-1).indices) | wide(a.bool().any(-1)) | wide(a.bool().all(-1))

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from flappy.checks.endless import ENDLESS
 from flappy.checks.errors import BadInput, BrokenContract, Unsupported
 from flappy.checks.lines import defined_at
 from flappy.compiler.scalar.program import GENES
@@ -24,8 +25,7 @@ from flappy.compiler.step import (
     listed_dtype,
 )
 from flappy.compiler.tracing.bits import layout
-from flappy.compiler.tracing.carrying import ENDLESS
-from flappy.games import Courses, Game, State, mistakes
+from flappy.games import Courses, Game, mistakes
 from flappy.models import Actions, Policy, Population
 
 
@@ -115,7 +115,7 @@ class Episodes(ABC):
                 raise Unsupported(f"so many episodes have over 2**31 numbers in `{column.name}`")
 
     def check_for_endless_loops(self, episodes: Any = slice(None)) -> None:
-        """The tensor engine would only hang in one, so it is the end of the run."""
+        """One is the end of the run, since the tensor engine would fare no better."""
         codes = [] if self._faults is None else self._faults.view(-1)[episodes].unique().tolist()
         for fault in (self._step.faults[code - 1] for code in codes if code):
             if ENDLESS in fault:
@@ -125,7 +125,7 @@ class Episodes(ABC):
     def advance(self, start: int, stop: int, record: bool = False) -> Tensor:
         """Play the living from step `start` to `stop`. It can record the actions [T, P, E, ...]."""
 
-    def state(self, time: int) -> State:
+    def state(self, time: int) -> Any:
         """A copy of their state, or BadInput if the game has made a mistake in one of them."""
         fields: dict[str, Any] = {name: _copies(values, 1) for name, values in self.fields.items()}
         fields |= {name: _unpacked(fields[name], shape) for name, shape in self._bits.items()}

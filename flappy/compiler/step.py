@@ -80,8 +80,11 @@ class Step:
         return hashlib.sha256(f"{form}{listing(self.results)}".encode()).hexdigest()[:32]
 
     def plays_as(self, other: "Step") -> bool:
-        tables = zip(self.tables.values(), other.tables.values(), strict=False)
-        return self.digest == other.digest and all(np.array_equal(*pair) for pair in tables)
+        return self is other or (self.digest, self._numbers) == (other.digest, other._numbers)
+
+    @property
+    def _numbers(self) -> list[bytes]:
+        return [table.tobytes() for table in self.tables.values() if table is not None]
 
     @functools.cached_property
     def values(self) -> list[Value]:

@@ -194,8 +194,8 @@ class _StepTracer:
                 return Traced.of(
                     program, [[[row_entry(LISTED, F32, a.add(first, i), 0) for i in own]]]
                 )
-            action = row_entry(LISTED, listed_dtype(game), self._time, 0)
-            return Traced.of(program, [[a.clamp(action, 0, len(game.actions) - 1)]])
+            listed = row_entry(LISTED, listed_dtype(game), self._time, 0)
+            return Traced.of(program, [[a.clamp(listed, 0, len(game.actions) - 1)]])
         if isinstance(policy, Pilot):
             advice = functools.partial(_advice, game, policy.name)
             return self._called(lambda: advice, action_shape(game), action_dtype(game))

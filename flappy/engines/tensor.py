@@ -4,11 +4,13 @@ import functools
 import math
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from flappy.checks.endless import LoopGuard
 from flappy.checks.lines import naming_bad_indices
 from flappy.engines.base import (
     TRACE_STEPS,
@@ -24,6 +26,7 @@ from flappy.engines.watchdog import Watchdog
 from flappy.engines.workers import Abandoned, Workers
 from flappy.games import ALIVE, Courses, Game, Outcome, State
 from flappy.games.actions import action_dtype, action_shape, decide
+from flappy.games.authorship import has_our_rules
 from flappy.games.interfaces import Piloted, required
 from flappy.games.senses import sensed
 from flappy.models import Actions, Players, Policy, Population, expressed
@@ -47,6 +50,7 @@ class TensorEngine:
     def __init__(self, game: Game, device: torch.device, threads: int) -> None:
         self.game, self.device = game, device
         self._workers, self._episode_bytes = Workers(threads), working_bytes(game)
+        self._guard = nullcontext if has_our_rules(game) else LoopGuard
 
     def refresh(self) -> None:
         """It runs the code itself, so it has nothing to renew."""
@@ -93,8 +97,9 @@ class TensorEngine:
             nonlocal state
             actions = []
             while state.time < stop and (state.cause == ALIVE).any():
-                actions.append(choose(state))
-                state = self.game.step(state, actions[-1])
+                with self._guard():
+                    actions.append(choose(state))
+                    state = self.game.step(state, actions[-1])
             watchdog.check(state)
             return torch.stack(actions), state
 
@@ -119,8 +124,9 @@ class TensorEngine:
         real = torch.ones_like(state.cause, dtype=torch.bool)  # false for padding
         live_when_packed = real.numel()
         while not abandoned.is_set():
-            for _ in range(min(_LOOK_EVERY, max_steps - state.time)):
-                state = self.game.step(state, decider.choose(state))
+            with self._guard():
+                for _ in range(min(_LOOK_EVERY, max_steps - state.time)):
+                    state = self.game.step(state, decider.choose(state))
             watchdog.check(state)
             live = real & (state.cause == ALIVE)
             count = int(live.sum()) if state.time < max_steps else 0

@@ -6,9 +6,7 @@ count can change it. A course may also script its first draws.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 

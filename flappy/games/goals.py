@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from flappy.checks.endless import LoopGuard
 from flappy.checks.lines import naming_bad_indices
 from flappy.games.courses import Courses
 from flappy.games.state import ALIVE, WON
@@ -36,9 +37,10 @@ def outdo_mindless_players(game: Any, max_steps: int) -> Goal | None:
         return None
     held = 2 * torch.eye(players, max(2, game.logits))[:, None, -game.logits :] - 1
     logits = held.repeat(1, len(courses), 1)
-    while state.time < min(max_steps, _MOST_STEPS) and (state.cause == ALIVE).any():
-        logits[-1].normal_(generator=generator)
-        state = game.step(state, game.act(state, logits).long())
+    with LoopGuard():
+        while state.time < min(max_steps, _MOST_STEPS) and (state.cause == ALIVE).any():
+            logits[-1].normal_(generator=generator)
+            state = game.step(state, game.act(state, logits).long())
     outcome = game.outcome(state)
     if not outcome.survived.all(1).any():
         best = max(outcome.score.sum(1).tolist()) / len(courses)

@@ -5,9 +5,7 @@ A value is looked up among a Gaussian's quantiles, so every engine adds exactly 
 
 import math
 import statistics
-from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 

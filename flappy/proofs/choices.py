@@ -13,13 +13,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from flappy.checks.errors import Unsupported
 from flappy.compiler.scalar import arithmetic as a
 from flappy.compiler.scalar.division import remainder
 from flappy.compiler.scalar.program import F32, I32, Value
 from flappy.compiler.tracing.lazy import mapped
 from flappy.compiler.tracing.trace import Trace, unseen
 from flappy.compiler.tracing.traced import Values
-from flappy.checks.errors import Unsupported
 from flappy.games import Courses
 from flappy.games.courses import Whole
 
@@ -77,7 +77,9 @@ class Choices:
     def _drawn(self, course: Value, counter: Value, choices: Value, low: Value) -> Value:
         """What `Courses.draw` gives if its script holds the pick."""
         if counter.free or choices.free or low.free:
-            raise Unsupported("it draws in a loop, or for a large tensor, so its choices are too many")
+            raise Unsupported(
+                "it draws in a loop, or for a large tensor, so its choices are too many"
+            )
         options = a.clamp(choices, 1, _MOST_OPTIONS)
         return a.add(low, remainder(a.sub(self._pick(counter, options, low), low), options))
 

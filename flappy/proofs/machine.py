@@ -70,7 +70,9 @@ class Machine:
         used = {v.detail[0] for v in needed_by(updates.values()) if v.op == "input"}
         used |= {name for name, _ in [*updates, *self.places]}
         columns = [c for c in columns if c.name in used or c.owner == "individual"]
-        self.step = dataclasses.replace(step, columns=columns, updates=updates, actions=())
+        self.step = dataclasses.replace(
+            step, columns=columns, updates=updates, patches={}, rewrites={}, actions=()
+        )
 
     def holds_for(self, game: Game, network: Network) -> bool:
         """Whether these are its own, and their code still does what it did."""
@@ -100,7 +102,7 @@ class Runner:
         step, cpu = machine.step, torch.device("cpu")
         self._size = min(_MOST_AT_ONCE, max(16, _WORK_PER_STEP // max(1, step.cost)))
         self._rollout = CpuRollout(machine.game, step, cpu, player, Courses.test(self._size))
-        self._advance = self._rollout.player(range(self._size))
+        self._advance = self._rollout.player()
         names = (column.name for column in step.columns)
         columns = dict(zip(names, self._rollout.columns, strict=True))
         columns.get(MARGIN, torch.zeros(0)).fill_(margin if margin < 1e38 else torch.inf)
@@ -131,9 +133,16 @@ class Runner:
 def _closure(step: Step, results: list[Value]) -> tuple[set[Place], list[Value]]:
     """The places that these values depend on, over any number of steps; and all their updates."""
     fields = {column.name for column in step.columns if column.owner == "episode"}
+    large = {*step.patches, *step.rewrites, *(c.name for c in step.columns if c.bits or c.in_place)}
     places: set[Place] = set()
     while True:
-        inputs = {value.detail for value in needed_by(results) if value.op == "input"}
+        values = needed_by(results)
+        inputs = {value.detail for value in values if value.op == "input"}
+        whole = {value.detail for value in values if value.op == "column"}
+        if too_large := fields & (whole | (large & {name for name, _ in inputs})):
+            raise Unsupported(
+                f"a death depends on `{min(too_large)}`, which is too large to search"
+            )
         if not (new := {place for place in inputs - places - {TIME} if place[0] in fields}):
             return places, results
         places |= new

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import torch
 
+from flappy.checks.endless import LoopGuard
 from flappy.checks.errors import BadInput, Unsupported
 from flappy.checks.lines import failed_line, naming_bad_indices
 from flappy.config.schema import Config
@@ -31,7 +32,7 @@ def prepare_engine(config: Config, has_listener: bool = False) -> Engine:
     """Refuse a job that can't run here, and compile what it needs."""
     if not has_our_rules(config.game):
         try:
-            with naming_bad_indices():
+            with naming_bad_indices(), LoopGuard():
                 check_game(config.game, _CHECKED_STEPS, thorough=False)
         except AssertionError as rule:
             said = str(rule) or f"the `assert` at {failed_line(rule)}"

@@ -79,7 +79,8 @@ def test_an_edit_to_a_layer_takes_effect(job, monkeypatch):
 
 def test_new_numbers_in_a_table_need_no_new_code(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    line = "x = x + ((x[..., None] - WALLS).abs().amin(-1) < 0.1) - (x[..., None] * RIVAL).argmax(-1) % 2"
+    line = "x = x + ((x[..., None] - WALLS).abs().amin(-1) < 0.1)"
+    line += " - (x[..., None] * RIVAL).argmax(-1) % 2"
     game, players = write_walk(
         line, top="WALLS, RIVAL = torch.arange(200.0) ** 1.1 / 7, torch.arange(20.0).sin()"
     )

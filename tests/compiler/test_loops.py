@@ -11,6 +11,7 @@ import torch
 from conftest import assert_equal, play
 from walking import assert_engines_agree, line_of, write_walk
 
+from flappy.checks import endless
 from flappy.checks.errors import BadInput, BrokenContract, Notice
 from flappy.engines import make_engine
 from flappy.games import Courses
@@ -41,7 +42,7 @@ x = x.clone()
 for n in range(30):
     if not (x % 11 != 0).any().item():
         break
-    x[x % 11 != 0] += n // 20 + 1
+    x += (x % 11 != 0) * (n // 20 + 1)
     if torch.equal(x % 11, 0 * x):
         break
 
@@ -113,9 +114,13 @@ def test_one_that_cant_be_followed_is_named_with_its_line(lines, at, said):
     assert line_of(at) in str(notes[0].message) and said in str(notes[0].message)
 
 
-def test_an_endless_loop_stops_the_run_with_its_line(flappy):
+@pytest.mark.parametrize("job", [["target_score=null"], ["target_score=null", "engine=tensor"], []])
+def test_an_endless_loop_stops_the_run_with_its_line(flappy, job, monkeypatch):
+    monkeypatch.setattr(endless, "SECONDS", 0.1)
     write_walk("while ((x > 0) & (state.steps == 300)).any():\n    x = x + 0")
-    result = flappy("train", "--config-dir", "mine", "game=walk", "max_steps=400")
+    result = flappy(
+        "train", "--config-dir", "mine", "game=walk", "max_steps=400", "population_size=4", *job
+    )
     assert result.status == 2 and f"{line_of('while')}has a loop that doesn't end" in result.err
 
 
@@ -129,7 +134,7 @@ def test_a_mistake_in_a_loop_is_named_and_one_that_is_never_reached_is_not():
     assert not isinstance(error.value, BrokenContract)
 
 
-LONG = "n = x * 0\nwhile (n < LIMIT).any():\n    n = n + (n < LIMIT)\nx = x + n % 3 - 1"
+LONG = "n = (x > 9999) * 1\nwhile (n < LIMIT).any():\n    n = n + (n < LIMIT)\nx = x + n % 3 - 1"
 
 
 def test_long_loops_are_played_in_pieces_so_that_ctrl_c_is_heard():
@@ -151,7 +156,7 @@ def test_long_loops_are_played_in_pieces_so_that_ctrl_c_is_heard():
 
 
 def test_a_change_to_a_loops_limit_is_noticed():
-    lines = "for _ in range(LIMIT):\n    if not (x > 0).any():\n        break\n    x = x - (x > 0).long()"
+    lines = "for _ in range(LIMIT):\n    if (x <= 0).all(): break\n    x = x - (x > 0).long()"
     game, players = write_walk(f"x = x + 30\n{lines}", top="LIMIT = 20")
     engine = make_engine(game, players, "fused")
     game.step.__globals__["LIMIT"] = 25

@@ -78,7 +78,7 @@ def compile_for(step: Step, processor: Processor) -> bytes:
 
 @contextmanager
 def _options(wanted: dict[str, bool]) -> Iterator[None]:
-    """LLVM's options hold for the whole process, so they are put back for any other user of llvmlite."""
+    """LLVM's options hold for the whole process, so they are put back afterwards."""
 
     def apply(options: dict[str, bool]) -> None:
         for name, value in options.items():

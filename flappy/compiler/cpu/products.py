@@ -70,8 +70,8 @@ class _Rows:
                 sources, targets = (in_lanes, in_rows) if to_rows else (in_rows, in_lanes)
                 vectors = [_load(b, source, _TILE) for source in sources]
                 for _ in range(2):
-                    pairs = [vectors[:2], vectors[2:]]
-                    vectors = [_alternate(b, *pair, odd) for odd in (0, 1) for pair in pairs]
+                    pairs = list(zip(vectors[::2], vectors[1::2], strict=True))
+                    vectors = [_alternate(b, x, y, odd) for odd in (0, 1) for x, y in pairs]
                 for vector, target in zip(vectors, targets, strict=True):
                     _store(b, vector, target)
 

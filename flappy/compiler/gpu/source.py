@@ -145,8 +145,8 @@ class _Writer:
         new = {place: self._held(self._name(value)) for place, value in step.updates.items()}
         stores = [(name, str(i), value) for (name, i), value in new.items() if name in self._arrays]
         for name, pairs in step.patches.items():
-            for index, value in pairs:
-                place = self._index(self._column(name), index)
+            for where, value in pairs:
+                place = self._index(self._column(name), where)
                 stores.append((name, self._held(place), self._held(self._name(value))))
         for name, place, held in stores:
             self._say(_write(self._column(name), place, held, "alive"))
@@ -239,7 +239,7 @@ class _Writer:
         """Its results, by their slots."""
         slots: dict[int, Any] = {-1: (loop.array, loop.start)} if loop.array else {}
         slots |= dict(enumerate(zip(loop.carried, loop.firsts, strict=True)))
-        own = {
+        own: dict[Value, Any] = {
             variable: self._allocate(variable) if variable.size else self._held(self._name(first))
             for variable, first in slots.values()
         }

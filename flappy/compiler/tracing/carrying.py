@@ -6,6 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from flappy.checks.endless import ENDLESS, FEWEST_ROUNDS
 from flappy.checks.lines import current_line
 from flappy.compiler.scalar import arithmetic as a
 from flappy.compiler.scalar import loops
@@ -15,9 +16,8 @@ from flappy.compiler.tracing import bits
 from flappy.compiler.tracing.trace import Trace, address, dtype_name, unseen
 from flappy.compiler.tracing.traced import Stored, Traced
 
-ENDLESS = "has a loop that doesn't end"
 # An episode's loop is taken for endless after this much work, but within these many rounds.
-_PATIENCE, _FEWEST_ROUNDS, _MOST_ROUNDS = 2**26, 10_000, 1_000_000
+_PATIENCE, _MOST_ROUNDS = 2**26, 1_000_000
 _FEW_CARRIED = 32  # numbers of one tensor; more would not stay in registers
 
 
@@ -120,7 +120,7 @@ def end(
         carried, firsts, following = zip(*slots, strict=True)
         return Loop(opened.counter, rounds, carried, firsts, following, conditional=True)
 
-    limit = min(max(_PATIENCE // loop(1).round_cost, _FEWEST_ROUNDS), _MOST_ROUNDS)
+    limit = min(max(_PATIENCE // loop(1).round_cost, FEWEST_ROUNDS), _MOST_ROUNDS)
     unfinished, *results = loops.run(loop(limit if rounds is None else rounds))
     if rounds is None:
         words = f"{current_line()} {ENDLESS} within {limit:,} rounds"

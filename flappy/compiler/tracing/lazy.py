@@ -4,6 +4,7 @@ A lazy tensor is a function from points to values, so a chain of operations beco
 whoever reads it. It is written to memory only where that saves computing it again.
 """
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -214,10 +215,11 @@ def _folded(
     states = [[carried_from(variables, *part) for part in parts] for parts in begun]
     nexts = [fold.advance(s, places, *piece) for s, piece in zip(states, given, strict=True)]
     firsts = firsts or [[first for first, _ in parts] for parts in begun]
-    carried = (
-        tuple(value for state in each for value in state) for each in (states, firsts, nexts)
+    carried, initial, following = (
+        tuple(itertools.chain(*each)) for each in (states, firsts, nexts)
     )
-    ends, width = loops.run(Loop(counter, length // chunk, *carried)), len(states[0])
+    ends = loops.run(Loop(counter, length // chunk, carried, initial, following))
+    width = len(states[0])
     return [ends[start : start + width] for start in range(0, len(ends), width)]
 
 

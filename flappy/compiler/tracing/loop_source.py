@@ -97,7 +97,7 @@ def _parts(loop: ast.While | ast.For) -> tuple[list[Part], list[ast.AST]]:
     parts, waiting = list[Part]([top]), list(loop.body)
     own = (node for statement in loop.body for node in _own_nodes(statement, (*_LOOPS, *_SCOPES)))
     returns = (node for node in _own_nodes(loop, _SCOPES) if isinstance(node, ast.Return))
-    jumps = [*{*(node for node in own if isinstance(node, _JUMPS)), *returns}]
+    jumps: list[ast.AST] = [*{*(node for node in own if isinstance(node, _JUMPS)), *returns}]
     may_return = len(jumps) == 1 and isinstance(getattr(loop, "test", None), ast.Constant)
     while waiting:
         match statement := waiting.pop(0):

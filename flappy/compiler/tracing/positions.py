@@ -24,7 +24,7 @@ def fitted(program: Program, numbers: np.ndarray, wanted: np.ndarray) -> Formula
     offset, slopes, tables = first, [0] * numbers.ndim, {}
     total = np.full([1] * numbers.ndim, first)
     for axis, size in enumerate(numbers.shape):
-        line = (*origin[:axis], slice(None), *origin[axis + 1 :])
+        line: tuple = (*origin[:axis], slice(None), *origin[axis + 1 :])
         term, known = (numbers[line] - first) * wanted[line], wanted[line]
         distances, last = np.arange(size) - origin[axis], np.flatnonzero(known)[-1]
         slope = int(term[last] // max(1, distances[last]))

@@ -120,17 +120,9 @@ def _order(rows: Traced, wanted: int, largest_first: bool) -> Traced:
     chosen, where, _ = loops.run(Loop(place, length, (best, best_place, found), firsts, nexts))
 
     array = outer.carried(place.type, (0, length - 1), count)
-    firsts = a.like(x, 0), zero
+    stores, carried = ((counter, where),), (last, last_place)
     loop = Loop(
-        counter,
-        count,
-        (last, last_place),
-        firsts,
-        (chosen, where),
-        False,
-        array,
-        None,
-        ((counter, where),),
+        counter, count, carried, (a.like(x, 0), zero), (chosen, where), array=array, stores=stores
     )
     return Stored(loops.run(loop)[-1]).whole().reshape([*others, wanted])
 

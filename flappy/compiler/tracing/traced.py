@@ -181,7 +181,7 @@ class Traced:
         """Every number as a Value of its own."""
         program, values = self.program, np.empty(self.shape, object)
         if self.is_unrolled:
-            values.flat = [program.values[number] for number in self.labels.ravel().tolist()]
+            values.flat[:] = [program.values[number] for number in self.labels.ravel().tolist()]
             return values
         for source, mask, places in self.parts():
             if source is None:

@@ -40,8 +40,8 @@ def _seen_by_the_trace(stand_in: Callable) -> Callable:
     return call
 
 
-_follows, _begin = map(_seen_by_the_trace, (carrying.follows, carrying.begin))
-_abandon, _end = map(_seen_by_the_trace, (carrying.abandon, carrying.end))
+_follows, _begin = _seen_by_the_trace(carrying.follows), _seen_by_the_trace(carrying.begin)
+_abandon, _end = _seen_by_the_trace(carrying.abandon), _seen_by_the_trace(carrying.end)
 
 
 def take_over(loop: SourceLoop, frame: FrameType, asked: tuple[Tensor, ...]) -> bool | None:
@@ -178,7 +178,7 @@ def _named_like(models: Names, tensors: list[Tensor]) -> Names:
 
 def _widened(firsts: Names, lasts: Names, before: Names, read_later: set[str]) -> Names:
     """New first values for the names that a round has changed more than was thought."""
-    widened = {}
+    widened: Names = {}
     for name, last in lasts.items():
         first = firsts.get(name, before.get(name))
         if name not in firsts and (
