@@ -16,7 +16,7 @@ from torch import Tensor
 from flappy.checks.parsing import Checked
 from flappy.config.schema import Config
 from flappy.engines import make_engine
-from flappy.games import Courses
+from flappy.games import ALIVE, Courses
 from flappy.games.environment import Environment
 from flappy.models import Population
 from flappy.runs.report import Champion
@@ -45,8 +45,9 @@ class Behaviour(Checked):
         if self.platform != probe.platform:  # floats round differently, and long games drift apart
             return False
         if genome is not None and checksum(genome) == self.weights:
-            return _differ(self.late + self.champion, probe.late + probe.marks(genome[None], _LATE))
-        return _differ(self.late, probe.late)
+            now = probe.late + probe.marks(genome[None], _LATE)
+            return _differ(_living_views(self.late + self.champion), _living_views(now))
+        return _differ(_living_views(self.late), _living_views(probe.late))
 
 
 class Probe:
@@ -91,6 +92,12 @@ class Probe:
         view = (seen * torch.arange(1, 1 + seen.shape[-1]).double().sqrt()).sum(-1)
         facts = [*game.outcome(end).tensors()[:3], view]
         return tuple(torch.stack([fact.double() for fact in facts], -1).flatten().tolist())
+
+
+def _living_views(marks: Marks) -> Marks:
+    """Without what the dead see long after their death, which depends on the engine."""
+    rows = np.reshape(marks, (-1, 4))
+    return tuple(np.where((rows[:, 2:3] > ALIVE) & (np.arange(4) == 3), 0, rows).flat)
 
 
 def _differ(before: Marks, now: Marks) -> bool:
