@@ -50,11 +50,13 @@ class CompiledGame(Generic[R]):
         self._game, self._rollout, self._device, self._try_out = game, rollout, device, try_out
         self._steps: dict[Hashable, Step] = {}  # as they were last played
         self._current: set[Hashable] = set()
+        self._name = _name_of(game)
         self.revision = 0  # how often the rules have changed
 
     def refresh(self) -> None:
         """Look for changed rules before the next play."""
         self._current.clear()
+        self._name = _name_of(self._game)
 
     def starter(self, policy: Policy, max_steps: int) -> Start[R]:
         """Make a function that starts episodes for policies like this one.
@@ -87,9 +89,8 @@ class CompiledGame(Generic[R]):
     def _key(self, policy: Policy, max_steps: int) -> Hashable:
         network = policy.network if isinstance(policy, Population) else None
         pilot = policy if isinstance(policy, Pilot) else None
-        game = (type(self._game), repr(self._game)) if has_our_rules(self._game) else id(self._game)
         model = id(network) if isinstance(network, OwnNetwork) else network
-        return game, model, pilot, self._rollout, self._device, self._horizon(max_steps)
+        return self._name, model, pilot, self._rollout, self._device, self._horizon(max_steps)
 
     def _horizon(self, max_steps: int) -> int:
         return _SHORT if max(max_steps, self._game.default_max_steps) <= _SHORT else MAX_STEPS
@@ -108,6 +109,11 @@ class CompiledGame(Generic[R]):
                 return steps[-1]
         instead = "keep what changes in the state, and draw random numbers with `courses.draw`"
         raise refusal("does something else each time that it runs", instead, line)
+
+
+def _name_of(game: Game) -> Hashable:
+    """Our own games share their steps with any that have equal settings."""
+    return (type(game), repr(game)) if has_our_rules(game) else id(game)
 
 
 def _form(game: Game) -> list[Any]:

@@ -18,14 +18,15 @@ from flappy.compiler.tracing.trace import Trace, unseen
 from flappy.games import Courses
 
 
-def row_entry(table: str, dtype: str, column: Value, otherwise: int) -> Value:
-    """From the episode's own row of a table, or `otherwise` past either end of the row."""
+def row_entry(table: str, dtype: str, column: Value, otherwise: int | None) -> Value:
+    """From the episode's own row of a table, or `otherwise` if it may be past an end of the row."""
     start, length = (column.program.input((f"{table} row", i), I32, (0, 2**30)) for i in (0, 1))
+    entry = lookup.load(table, dtype, a.add(start, column))
     inside = a.bitwise_and(a.less(column, length), a.at_most(0, column))
-    return a.select(inside, lookup.load(table, dtype, a.add(start, column)), otherwise)
+    return entry if otherwise is None else a.select(inside, entry, otherwise)
 
 
-def row_reader(trace: Trace, table: str, dtype: str, otherwise: int) -> Callable[[Tensor], Tensor]:
+def row_reader(trace: Trace, table: str, dtype: str, otherwise: int | None) -> Callable[[Tensor], Tensor]:
     """`row_entry` for traced tensors."""
 
     @torch.overrides.wrap_torch_function(lambda columns: (columns,))

@@ -236,7 +236,7 @@ class _StepTracer:
 
     def _looked_up(self, look_up: LookUp) -> Traced:
         def run(trace: Trace) -> Results:
-            state, term = self._state(trace), row_reader(trace, TERMS, F32, 0)
+            state, term = self._state(trace), row_reader(trace, TERMS, F32, None)
             return {0: trace.traced(traced_call(trace, lambda: look_up.logits, state, term))}
 
         return every_path(self._program, run)[0].reshape([1, 1, -1])

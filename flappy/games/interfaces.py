@@ -81,15 +81,13 @@ _NAMES: dict = {Drawable: "`scene`", Piloted: "pilots"}
 
 def offered(game: Game, interface: type) -> Any:
     """The game if it offers this interface for its present rules, and otherwise None."""
-    return game if isinstance(game, interface) and not _ignored(game, interface) else None
+    return game if isinstance(game, interface) and not _is_outdated(game, interface) else None
 
 
 def required(game: Game, interface: type) -> Any:
     """The game, or Unsupported with the reason why it doesn't offer this interface."""
     if not isinstance(game, interface):
         raise Unsupported(f"{game.name} has no {_NAMES[interface]}")
-    if ignored := ", ".join(_ignored(game, interface)):
-        raise Unsupported(f"{game.name} changes {ignored}, which its {_NAMES[interface]} ignores")
     return game
 
 
@@ -97,9 +95,8 @@ def pilots(game: Game) -> tuple[str, ...]:
     return getattr(offered(game, Piloted), "pilots", ())
 
 
-def _ignored(game: Game, interface: type) -> list[str]:
-    """The user's changes to the rules that this interface would not follow."""
+def _is_outdated(game: Game, interface: type) -> bool:
+    """Whether a user has changed rules that this interface would not follow."""
     if interface in (Drawable, Steerable, HardCourses, Piloted):
-        return []
-    calls_outcome = interface is Tabulated
-    return [f"`{name}`" for name in users_rules(game) if not (calls_outcome and name == "outcome")]
+        return False
+    return any(name != "outcome" or interface is not Tabulated for name in users_rules(game))

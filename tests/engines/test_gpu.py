@@ -229,15 +229,10 @@ def test_a_step_with_no_loop_never_waits_for_the_host(job):
 
 
 @pytest.mark.parametrize(
-    ("job", "episodes", "place"),
-    [
-        ("model=dense", 10**7, "cpu"),
-        ("model=conv", 10**7, "cpu"),
-        ("game=snake game.observation=frame game.board_size=40", 2048, "cuda"),
-        ("game=snake game.observation=frame game.board_size=40", 1, "cpu"),
-    ],
+    ("engine", "episodes", "place"),
+    [("auto", 10**7, "cpu"), ("tensor", 2048, "cuda"), ("tensor", 1, "cpu")],
 )
-def test_auto_takes_a_gpu_only_for_a_large_job_with_no_kernel(job, episodes, place, monkeypatch):
+def test_auto_takes_a_gpu_only_for_a_large_job_with_no_kernel(engine, episodes, place, monkeypatch):
     asked, real = [], engines._ready
 
     def on_the_cpu(game, policy, wanted, device, *others):
@@ -246,10 +241,8 @@ def test_auto_takes_a_gpu_only_for_a_large_job_with_no_kernel(job, episodes, pla
 
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(engines, "_ready", on_the_cpu)
-    settings = config(*job.split())
-    make_engine(
-        settings.game, random_population(settings.network, 1), episodes=episodes, quiet=True
-    )
+    settings = config("model=conv")
+    make_engine(settings.game, random_population(settings.network, 1), engine, episodes=episodes)
     assert asked[-1] == place
 
 

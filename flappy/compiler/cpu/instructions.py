@@ -50,7 +50,7 @@ def _quotient(b: Builder, value: Value, x: Any, y: Any) -> Any:
     if not value.args[1].is_constant:  # an idle lane may hold 0 or -1, which x86 would trap
         one, two = (b.repeated(n, value.type) for n in (1, 2))
         y = b.select(b.icmp_unsigned("<", b.add(y, one), two), one, y)
-    return b.sdiv(x, y)
+    return b.udiv(x, y) if min(arg.low for arg in value.args) >= 0 else b.sdiv(x, y)
 
 
 def _convert(b: Builder, value: Value, x: Any) -> Any:

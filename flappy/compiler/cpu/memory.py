@@ -131,7 +131,10 @@ class Memory:
 def _gathered(b: Builder, first: Any, index: Any, dtype: str) -> Any:
     """A number for each lane, from a place of its own. Few processors have an instruction."""
 
-    def one(place: Any) -> Any:
-        return b.from_tensor(b.load(b.at(first, b.zext(place, INT64))), dtype)
-
-    return b.lane_by_lane(IN_LANE[held_as(dtype)], one, index)
+    numbers = ir.VectorType(IN_TENSOR[dtype], b.lanes)(ir.Undefined)
+    pairs = b.bitcast(index, ir.VectorType(INT64, b.lanes // 2))  # half as many to take out
+    for lane in range(0, b.lanes, 2):
+        pair = b.extract_element(pairs, INT32(lane // 2))
+        for half, place in enumerate((b.and_(pair, INT64(2**32 - 1)), b.lshr(pair, INT64(32)))):
+            numbers = b.insert_element(numbers, b.load(b.at(first, place)), INT32(lane + half))
+    return b.from_tensor(numbers, dtype)

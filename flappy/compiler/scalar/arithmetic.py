@@ -212,7 +212,12 @@ def multiply_add(a: Value, b: Operand, c: Operand) -> Value:
     b, c = like(a, b), like(a, c)
     if not a.is_float or a.is_always(1) or b.is_always(1):
         return add(mul(a, b), c)
-    return a.program.make("fma", a.type, (a, b, c))
+    bounds = None
+    if a.is_finite and b.is_finite and c.is_finite:
+        corners = [x * y for x in (a.low, a.high) for y in (b.low, b.high)]
+        slack = (_ROUNDING - 1) * max(map(abs, corners))  # if the product is rounded too
+        bounds = _rounded(min(corners) + c.low - slack, max(corners) + c.high + slack)
+    return a.program.make("fma", a.type, (a, b, c), None, bounds)
 
 
 def contracted_add(a: Value, b: Value) -> Value:
@@ -311,6 +316,8 @@ def select(condition: Value, yes: Operand, no: Operand) -> Value:
         return bitwise_or(logical_not(condition), a) if b.detail else bitwise_and(condition, a)
     if condition.op == "lt" and not a.is_float and {*condition.args} == {a, b}:
         return (minimum if a is condition.args[0] else maximum)(a, b)
+    if b.is_constant and _is_offset(a) and condition is less(b, a):
+        return maximum(a, b)
     type = I64 if I64 in (a.type, b.type) else a.type
     bounds = (min(a.low, b.low), max(a.high, b.high))
     return a.program.make(

@@ -61,6 +61,15 @@ def _opposite_signs(remainder: Value, b: Value) -> Value:
     return bitwise_and(logical_not(equal(remainder, 0)), signs_differ)
 
 
+def _exact_shift(highest: int, divisor: int) -> int | None:
+    """An n for which `x * ceil(2**n / divisor) >> n` is `x // divisor`, within 32 bits."""
+    for places in range(1, 31):
+        factor = -(-(2**places) // divisor)
+        if highest * (factor * divisor - 2**places) < 2**places and highest * factor < 2**31:
+            return places
+    return None
+
+
 def floor_divide(a: Value, b: Value) -> Value:
     """An integer `b` must not be 0."""
     if a.is_float:
@@ -72,11 +81,16 @@ def floor_divide(a: Value, b: Value) -> Value:
         return select(equal(b, 0), divide(a, b), copy_sign(whole, divide(a, b)))
     if _is_power_of_two(b):
         return shift_right(a, b.detail.bit_length() - 1)
+    if b.is_constant and b.low > 0 and a.low < 0 and a.high - a.low + b.low <= LIMITS[I32][1]:
+        below = -(a.low // b.low)  # dividing is quicker if nothing is negative
+        return sub(floor_divide(cast(add(a, below * b.low), I32), b), below)
     reach = max(-a.low, a.high)
     corners = [x // y for x in (a.low, a.high) for y in (b.low, b.high)] if b.low > 0 else []
     low, high = min(corners, default=-reach), max(corners, default=reach)
     small = max(reach, -b.low, b.high) < _EXACT_IN_FLOAT64
-    if b.is_constant and b.low > 0 and (a.type == I32 or not small):  # LLVM multiplies instead
+    if b.is_constant and b.low > 0 and a.low >= 0 and (places := _exact_shift(a.high, b.low)):
+        quotient = shift_right(mul(a, -(-(2**places) // b.low)), places)
+    elif b.is_constant and b.low > 0 and (a.type == I32 or not small):  # LLVM multiplies instead
         sign = shift_right(a, 63)
         positive = known_within(bitwise_xor(a, sign), 0, max(a.high, ~a.low))
         quotient = bitwise_xor(integer_operation("quotient", positive, b, 0, positive.high), sign)
