@@ -12,9 +12,7 @@ from flappy.compiler.scalar.program import (
     BOOL,
     GENES,
     I64,
-    MAX_NUMBERS,
     Program,
-    TooLarge,
     Value,
     held_as,
 )
@@ -40,12 +38,9 @@ class Fields:
 
     def add(self, column: Column, shape: Sequence[int], bounds: tuple | None = None) -> Traced:
         program, (name, dtype, *_), size = self._program, column, math.prod(shape)
-        if size > MAX_NUMBERS:
-            raise TooLarge(MAX_NUMBERS, f"numbers in `{name}`", size)
         if size <= program.unrolled and name != GENES:
-            tensor = Traced.of(
-                program, [program.input((name, i), dtype, bounds) for i in range(size)]
-            )
+            inputs = [program.input((name, i), dtype, bounds) for i in range(size)]
+            tensor = Traced.of(program, inputs)
         elif dtype == BOOL and size <= _MOST_BITS:
             places = bits.layout(shape)
             size = int(places.max()) // BITS + 1
@@ -69,17 +64,13 @@ class Fields:
         differing = np.flatnonzero(base.labels != old.labels)
         one_by_one = len(differing) <= (FEW if base[differing].in_loops else _MOST_UPDATES)
         if column.size <= self._program.unrolled or (one_by_one and not places):
-            differing = np.flatnonzero(flat.labels != old.labels)
-            self._update(
-                column, dict(zip(differing.tolist(), flat[differing].values(), strict=True))
-            )
+            changed = np.flatnonzero(flat.labels != old.labels).tolist()
+            self._update(column, dict(zip(changed, flat[changed].values(), strict=True)))
         elif one_by_one and len(differing) + len(places) <= _MOST_PATCHES:
             indices = [*map(self._program.integer, differing.tolist()), *places]
-            values = flat.at([(i,) for i in indices])
-            held = (a.convert(value, held_as(column.dtype)) for value in values)
-            self.patches[name] = [
-                (a.cast(i, "int32"), v) for i, v in zip(indices, held, strict=True)
-            ]
+            pairs = zip(indices, flat.at([(i,) for i in indices]), strict=True)
+            type = held_as(column.dtype)
+            self.patches[name] = [(a.cast(i, I32), a.convert(value, type)) for i, value in pairs]
         else:
             self.rewrites[name] = new.array()
 

@@ -26,7 +26,9 @@ def row_entry(table: str, dtype: str, column: Value, otherwise: int | None) -> V
     return entry if otherwise is None else a.select(inside, entry, otherwise)
 
 
-def row_reader(trace: Trace, table: str, dtype: str, otherwise: int | None) -> Callable[[Tensor], Tensor]:
+def row_reader(
+    trace: Trace, table: str, dtype: str, otherwise: int | None
+) -> Callable[[Tensor], Tensor]:
     """`row_entry` for traced tensors."""
 
     @torch.overrides.wrap_torch_function(lambda columns: (columns,))

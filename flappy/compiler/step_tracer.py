@@ -49,7 +49,7 @@ from flappy.compiler.tracing.modes import traced_call
 from flappy.compiler.tracing.numbers import Number
 from flappy.compiler.tracing.paths import Results, every_path
 from flappy.compiler.tracing.reductions import DOT
-from flappy.compiler.tracing.refusals import refusal, too_large
+from flappy.compiler.tracing.refusals import check_size, refusal, too_large
 from flappy.compiler.tracing.trace import Trace, dtype_name
 from flappy.compiler.tracing.traced import Traced, Values
 from flappy.games import ALIVE, WON, Courses, Game, State
@@ -61,7 +61,7 @@ from flappy.models import Actions, Network, Pilot, Policy, Population
 
 # Tensors of up to so many numbers are unrolled; and if that makes too long a step, of the second.
 _UNROLLED = (128, 16)
-_LONG_STEP = 6000  # operations
+_LONG_STEP = 10_000  # operations
 
 
 class Chooser(Protocol):
@@ -125,6 +125,7 @@ class _StepTracer:
         self._game, self._policy, self._program = game, policy, program
         self._first, self._fields = game.reset(Courses.test(1), 1), Fields(program)
         self._faults: list[tuple[str, Value, Sequence[schedule.Literal]]] = []
+        check_size(max(map(Tensor.numel, self._first.tensors().values())), defined_at(game.reset))
         self._fields.add(Column(FAULT, I32), [1])
         self._seeds = self._fields.add(Column(SEEDS, I64, owner="course"), [1], (0, 2**63 - 1))
         self._add_row(SCRIPT, "course")

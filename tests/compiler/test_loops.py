@@ -125,16 +125,15 @@ def test_an_endless_loop_stops_the_run_with_its_line(flappy, job, monkeypatch):
 
 
 def test_a_mistake_in_a_loop_is_named_and_one_that_is_never_reached_is_not():
-    game, players = write_walk(
-        "n = x * 0\nwhile (n < x).any():\n    n = n + (n < x) + 0 * TABLE[n]"
-    )
-    assert_engines_agree(game, players, steps=60)
+    lines = "n = x * 0\nwhile (n < x).any():\n    n = n + (n < x) * (TABLE[n] + 1)"
+    game, players = write_walk(f"{lines}\nx = x + n % 2")
+    assert_engines_agree(game, players, steps=30)
     with pytest.raises(BadInput, match=f"{line_of('TABLE[n]')}has an index out of range") as error:
         play(game, players, "fused", Courses.test(5), 200)
     assert not isinstance(error.value, BrokenContract)
 
 
-LONG = "n = (x > 9999) * 1\nwhile (n < LIMIT).any():\n    n = n + (n < LIMIT)\nx = x + n % 3 - 1"
+LONG = "n = x.clamp(min=0)\nwhile (n < LIMIT).any():\n    n = n + (n < LIMIT)\nx = x - (n >= LIMIT).long()"
 
 
 def test_long_loops_are_played_in_pieces_so_that_ctrl_c_is_heard():

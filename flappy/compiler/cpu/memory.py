@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from llvmlite import ir
 
-from flappy.compiler.cpu.builder import BYTE, IN_LANE, IN_TENSOR, INT32, INT64, Builder, is_vector
+from flappy.compiler.cpu.builder import BYTE, IN_TENSOR, INT32, INT64, Builder, is_vector
 from flappy.compiler.scalar.program import BOOL, I32, held_as
 
 _MOST_INLINE = 32  # gathers; each is long, so the rest share a function

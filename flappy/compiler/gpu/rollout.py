@@ -18,7 +18,6 @@ from flappy.games.actions import blank_record
 from flappy.models import Policy
 
 WARP = 32
-MAX_OPERATIONS = 5000  # fewer than for the CPU, since Triton compiles more slowly
 _MOST_KEPT = 64
 
 _KERNELS: dict[str, tuple[Any, int]] = {}
@@ -27,8 +26,6 @@ _KERNELS: dict[str, tuple[Any, int]] = {}
 def _kernel(step: Step) -> tuple[Any, int]:
     """The kernel, and its memory for a thread. Triton keeps what it compiles in its own cache."""
     if step.digest not in _KERNELS:
-        if step.operations > MAX_OPERATIONS:
-            raise Unsupported(f"a step for the GPU has at most {MAX_OPERATIONS:,} operations")
         if len(_KERNELS) >= _MOST_KEPT:
             _KERNELS.clear()
         (text, words), file = source(step), f"<flappy step {step.digest}>"

@@ -228,7 +228,7 @@ def scattered(
 ) -> Traced:
     """`tensor.flat[index] = combine(its old value, value)`, for each index and value in turn."""
     program, places = tensor.program, layout(tensor.shape)
-    held, find = packed(tensor, places), fitted(program, places.ravel(), np.ones(places.size, bool))
+    held, find = packed(tensor, places), fitted(program, places.ravel())
     for index, value in updates:
         if_set, if_clear = (words.spread(combine(program.constant(n, BOOL), value)) for n in (1, 0))
         place = find((index,))

@@ -131,16 +131,10 @@ def _gather(call: Call) -> Tensor:
         return trace.tensor(source.reshape([-1])[places.base], given.dtype)
     if bits.has_words(source) and source.size <= bits.MOST:
         source = bits.side_by_side(source)
-    elif source.in_loops and len(source.sources()) > 1 and places.base.size > source.size // 4:
-        source = source.in_memory()
-    elif places.base.size > source.size // 4:
-        for lazy in source.sources():
-            if isinstance(lazy, Lazy):
-                lazy.store()
-    everywhere = np.ones(places.base.shape, bool)
-    others = [
-        fitted(program, np.asarray(i), everywhere) for i in np.unravel_index(places.base, shape)
-    ]
+    elif source.in_loops and places.base.size > source.size // 4:  # computing all is no dearer
+        is_stored = [type(part) for part in source.sources()] == [Stored]
+        source = source if is_stored else source.in_memory()
+    others = [fitted(program, index) for index in np.unravel_index(places.base, shape)]
 
     def compute(points: list[Point]) -> list[Value]:
         axes = [
@@ -149,9 +143,8 @@ def _gather(call: Call) -> Tensor:
         ]
         return source.at(list(zip(*axes, strict=True)))
 
-    return trace.tensor(
-        computed(places.base.shape, compute, [*places.traced.values()]), given.dtype
-    )
+    gathered = computed(places.base.shape, compute, [*places.traced.values()])
+    return trace.tensor(gathered, given.dtype)
 
 
 def _scatter(call: Call) -> Tensor:
@@ -159,6 +152,7 @@ def _scatter(call: Call) -> Tensor:
     indices, from_the_end = _as_indices(call)
     given = next(v for n in ("values", "src", "source", "value") if (v := call.get(n)) is not None)
     new, old = trace.traced(given, target.dtype), trace.traced(target)
+    given_axes = len(new.shape)
     adds = call.name.endswith("_add") or call.get("accumulate")
     how, dtype = "sum" if adds else call.get("reduce", "replace"), dtype_name(target.dtype)
     if how not in _COMBINE or not call.get("include_self", True) or call.get("alpha", 1) != 1:
@@ -168,11 +162,7 @@ def _scatter(call: Call) -> Tensor:
         return a.cast(_COMBINE[how](old, new), dtype)
 
     mask, of_bools = indices[0] if len(indices) == 1 else None, target.dtype == torch.bool
-    if (
-        mask is not None
-        and mask.dtype == torch.bool
-        and len(new.shape) <= target.dim() - mask.dim()
-    ):
+    if mask is not None and mask.dtype == torch.bool and given_axes <= target.dim() - mask.dim():
         chosen = trace.traced(mask).reshape(mask.shape + (1,) * (target.dim() - mask.dim()))
         new = new if how == "replace" else mapped(combine, old, new)
         return trace.tensor(where(chosen, new, old, of_bools), target.dtype)
@@ -180,26 +170,21 @@ def _scatter(call: Call) -> Tensor:
     places = _places(trace, target.shape, indices, from_the_end)
     if call.name.startswith("scatter") and new.shape:
         new = new[tuple(slice(size) for size in places.base.shape)]
-    new = new.reshape(new.shape[max(0, len(new.shape) - places.base.ndim) :])
+    new = new.reshape(new.shape[max(0, given_axes - places.base.ndim) :])
     new = new.broadcast(places.base.shape)
-    choices = math.prod(target.shape[axis] for axis in places.traced)
+    comparisons = new.size * math.prod(target.shape[axis] for axis in places.traced)
+    few = trace.program.unrolled
     if how == "replace" and not places.traced:
         result = old.moved(np.copy)
         result.labels.flat[places.base] = new.labels
-    elif (
-        unrolls(old.size, [old], trace.program.unrolled)
-        and new.size * choices <= 4 * trace.program.unrolled
-    ):
+    elif unrolls(old.size, [old], few) and comparisons <= 4 * few:
         result = _scattered_by_comparing(old, places, new, combine)
     elif new.size > _MOST_PATCHED:
         result = _scattered_in_a_loop(old, places.flat(trace), to_be_read(new), combine, dtype)
     else:
         updates = list(zip(places.flat(trace).values().flat, new.values().flat, strict=True))
-        as_bits = (
-            of_bools
-            and old.size <= bits.MOST
-            and (bits.has_words(old) or not old.sources()[0] or isinstance(old.sources()[0], Table))
-        )
+        in_memory = any(isinstance(source, Stored | Lazy) for source in old.sources())
+        as_bits = of_bools and old.size <= bits.MOST and (bits.has_words(old) or not in_memory)
         result = (bits.scattered if as_bits else _patched)(old, updates, combine)
     return trace.tensor(result.reshape(old.shape), target.dtype)
 

@@ -137,7 +137,7 @@ def as_patch(tensor: Traced) -> Patch:
             base[mask] = source.patch.base.labels.flat[places[mask]]
             here = np.zeros(math.prod(source.shape), np.int64)
             here[places[mask]] = np.flatnonzero(mask)
-            find = fitted(tensor.program, here, np.ones(len(here), bool))
+            find = fitted(tensor.program, here)
             changed += [find((place,)) for place in source.patch.places]
     return Patch(Traced(tensor.program, base), tuple(dict.fromkeys(changed)))
 

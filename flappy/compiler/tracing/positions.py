@@ -13,12 +13,14 @@ from flappy.compiler.scalar.program import Program, Value
 Formula = Callable[[Point], Value]
 
 
-def fitted(program: Program, numbers: np.ndarray, wanted: np.ndarray) -> Formula:
+def fitted(program: Program, numbers: np.ndarray, wanted: np.ndarray | bool = True) -> Formula:
     """Make a function that gives `numbers[point]` wherever `wanted` is true.
 
     Slices, transposes and windows give a sum with a term for each axis, and mostly each term is a
     multiple of its index. Whatever follows no such rule is looked up in a table.
     """
+    numbers = np.asarray(numbers)
+    wanted = np.broadcast_to(wanted, numbers.shape)
     origin = np.unravel_index(np.argmax(wanted), numbers.shape)
     first = int(numbers[origin])
     offset, slopes, tables = first, [0] * numbers.ndim, {}

@@ -2,11 +2,17 @@
 
 from flappy.checks.errors import Unsupported
 from flappy.checks.lines import current_line
-from flappy.compiler.scalar.program import TooLarge
+from flappy.compiler.scalar.program import MAX_NUMBERS, TooLarge
 
 
 def refusal(does: str, instead: str, line: str | None = None) -> Unsupported:
     return Unsupported(f"{line or current_line()} {does}; {instead}")
+
+
+def check_size(numbers: int, line: str | None = None) -> None:
+    if numbers > MAX_NUMBERS:
+        does = f"makes a tensor of {numbers:,} numbers for each episode"
+        raise refusal(does, f"the limit is {MAX_NUMBERS:,}", line)
 
 
 def too_large(error: TooLarge, line: str) -> Unsupported:

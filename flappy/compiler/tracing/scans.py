@@ -1,5 +1,7 @@
 """The operations in which each number of a row depends on the one before: running sums, sorting."""
 
+import dataclasses
+import functools
 import itertools
 import math
 from collections.abc import Callable, Sequence
@@ -31,33 +33,29 @@ def _put_back(call: Call, *rows: Traced) -> Any:
 
 def _running(call: Call) -> Any:
     (rows, _), fold = along(call.traced(call.args[0]), call.get("dim")), _RUNNING[call.name]
+
+    def add(total: Value, x: Value) -> Value:
+        return fold.advance([total], (), [x])[0]
+
     if unrolls(rows.size, [rows], rows.program.unrolled):
+        totals = _row_by_row(lambda row: list(itertools.accumulate(row, add)), rows)
+        return _put_back(call, call.wrapped(totals))
+    variables = Variables(rows.program)
+    counter = variables.counter(rows.size)
+    (x,) = to_be_read(rows).at([point := loops.unravelled(counter, rows.shape)])
+    ((first, bounds),) = fold.begin(rows.shape[-1], [x])
+    before = carried_from(variables, first, bounds)
+    total = add(a.select(a.equal(point[-1], 0), first, before), x)
+    loop = Loop(counter, rows.size, (before,), (first,), (total,))
+    return _put_back(call, call.wrapped(_every_round(loop, variables).reshape(rows.shape)))
 
-        def step(total: Value, x: Value) -> Value:
-            return fold.advance([total], (), [x])[0]
 
-        totals = _row_by_row(lambda row: list(itertools.accumulate(row, step)), rows)
-    else:
-        variables = Variables(rows.program)
-        counter = variables.counter(rows.size)
-        piece = to_be_read(rows).at([point := loops.unravelled(counter, rows.shape)])
-        ((first, bounds),) = fold.begin(rows.shape[-1], piece)
-        before = carried_from(variables, first, bounds)
-        (total,) = fold.advance([a.select(a.equal(point[-1], 0), first, before)], (), piece)
-        array = variables.carried(before.type, (before.low, before.high), rows.size)
-        loop = Loop(
-            counter,
-            rows.size,
-            (before,),
-            (first,),
-            (total,),
-            False,
-            array,
-            None,
-            ((counter, total),),
-        )
-        totals = Stored(loops.run(loop)[-1]).whole().reshape(rows.shape)
-    return _put_back(call, call.wrapped(totals))
+def _every_round(loop: Loop, variables: Variables) -> Traced:
+    """What the loop's first variable holds after each round."""
+    like = loop.carried[0]
+    array = variables.carried(like.type, (like.low, like.high), loop.rounds)
+    loop = dataclasses.replace(loop, array=array, stores=((loop.counter, loop.nexts[0]),))
+    return Stored(loops.run(loop)[-1]).whole()
 
 
 def _before(x: Value, y: Value, largest_first: bool) -> Value:
@@ -68,6 +66,7 @@ def _before(x: Value, y: Value, largest_first: bool) -> Value:
 
 def _sort(call: Call) -> Any:
     largest_first = bool(call.get("descending") or call.get("largest"))
+    before = functools.partial(_before, largest_first=largest_first)
     rows, _ = along(call.traced(call.args[0]), call.get("dim", -1))
     wanted = call.get("k", rows.shape[-1])
 
@@ -76,7 +75,7 @@ def _sort(call: Call) -> Any:
         pairs: list[tuple[Value, ...]] = [(x, x.program.integer(i)) for i, x in enumerate(row)]
         for settled in range(wanted):
             for i in range(len(row) - 1, settled, -1):
-                swap = _before(pairs[i][0], pairs[i - 1][0], largest_first)
+                swap = before(pairs[i][0], pairs[i - 1][0])
                 both = list(zip(pairs[i - 1], pairs[i], strict=True))
                 pairs[i - 1] = tuple(a.select(swap, y, x) for x, y in both)
                 pairs[i] = tuple(a.select(swap, x, y) for x, y in both)
@@ -86,7 +85,7 @@ def _sort(call: Call) -> Any:
         found = _row_by_row(by_swaps, rows)
         return _put_back(call, found[..., 0], found[..., 1])
     rows = rows.in_memory()
-    order = _order(rows, wanted, largest_first)
+    order = _order(rows, wanted, before)
 
     def numbers(points: list[Point]) -> list[Value]:
         return rows.at([(*p[:-1], i) for p, i in zip(points, order.at(points), strict=True)])
@@ -94,7 +93,7 @@ def _sort(call: Call) -> Any:
     return _put_back(call, computed(order.shape, numbers, [order]), order)
 
 
-def _order(rows: Traced, wanted: int, largest_first: bool) -> Traced:
+def _order(rows: Traced, wanted: int, before: Callable[[Value, Value], Value]) -> Traced:
     """The places of each row's first few numbers. Each round finds the first that is left."""
     program, (*others, length) = rows.program, rows.shape
     outer, count = Variables(program), math.prod(others) * wanted
@@ -106,25 +105,14 @@ def _order(rows: Traced, wanted: int, largest_first: bool) -> Traced:
     last_place, best_place = (each.carried(place.type, (0, length - 1)) for each in (outer, inner))
     found = inner.carried(BOOL)
 
-    later_equal = a.bitwise_and(
-        a.logical_not(_before(x, last, largest_first)), a.less(last_place, place)
-    )
-    is_left = a.bitwise_or(
-        a.equal(rank, 0), a.bitwise_or(_before(last, x, largest_first), later_equal)
-    )
-    wins = a.bitwise_and(
-        is_left, a.bitwise_or(a.logical_not(found), _before(x, best, largest_first))
-    )
-    nexts = a.select(wins, x, best), a.select(wins, place, best_place), a.bitwise_or(found, is_left)
-    firsts = last, zero, program.constant(False, BOOL)
-    chosen, where, _ = loops.run(Loop(place, length, (best, best_place, found), firsts, nexts))
-
-    array = outer.carried(place.type, (0, length - 1), count)
-    stores, carried = ((counter, where),), (last, last_place)
-    loop = Loop(
-        counter, count, carried, (a.like(x, 0), zero), (chosen, where), array=array, stores=stores
-    )
-    return Stored(loops.run(loop)[-1]).whole().reshape([*others, wanted])
+    is_later = a.bitwise_and(a.less(last_place, place), a.logical_not(before(x, last)))
+    is_left = a.bitwise_or(a.equal(rank, 0), a.bitwise_or(before(last, x), is_later))
+    wins = a.bitwise_and(is_left, a.bitwise_or(a.logical_not(found), before(x, best)))
+    nexts = a.select(wins, place, best_place), a.select(wins, x, best), a.bitwise_or(found, is_left)
+    firsts = zero, last, program.constant(False, BOOL)
+    where, chosen, _ = loops.run(Loop(place, length, (best_place, best, found), firsts, nexts))
+    loop = Loop(counter, count, (last_place, last), (zero, a.like(x, 0)), (where, chosen))
+    return _every_round(loop, outer).reshape([*others, wanted])
 
 
 HANDLERS: dict[str, Handler] = {

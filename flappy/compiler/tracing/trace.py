@@ -19,9 +19,9 @@ from torch import Tensor
 from flappy.checks.lines import current_line
 from flappy.compiler.scalar.arithmetic import bitwise_and, cast, logical_not
 from flappy.compiler.scalar.loops import checked
-from flappy.compiler.scalar.program import BOOL, LIMITS, MAX_NUMBERS, Program, TooLarge, Value
+from flappy.compiler.scalar.program import BOOL, LIMITS, Program, Value
 from flappy.compiler.tracing.lazy import Lazy, mapped
-from flappy.compiler.tracing.refusals import refusal
+from flappy.compiler.tracing.refusals import check_size, refusal
 from flappy.compiler.tracing.traced import Table, Traced, Values
 
 _MOST_DECISIONS = 16  # on one path
@@ -95,8 +95,6 @@ class Trace:
         own, wanted = dtype_name(source.dtype), dtype_name(dtype or source.dtype)
         if (shadow := self._shadow(source)) is None or not shadow.any():
             return self._constants(source.to(dtype or source.dtype))
-        if source.numel() > MAX_NUMBERS:
-            raise TooLarge(MAX_NUMBERS, "numbers in one tensor", source.numel())
         labels = shadow.copy()
         if not labels.all():
             constant = labels == 0
@@ -127,6 +125,7 @@ class Trace:
         """Let the tensor stand for these numbers, which have its dtype."""
         if not tensor.numel():
             return tensor
+        check_size(tensor.numel())
         if address(tensor) not in self._shadows:
             shadow = np.zeros(tensor.untyped_storage().nbytes() // tensor.element_size(), np.int64)
             self._shadows[address(tensor)] = tensor.dtype, shadow

@@ -240,9 +240,8 @@ class Traced:
             places[mask] = [distinct[n] for n in numbers] if repeats else range(len(numbers))
         source = source.stored or source
         indices = np.unravel_index(np.where(mask, places, 0), source.shape)
-        axes = [fitted(program, np.asarray(index), mask) for index in indices]
-        everywhere = np.ones_like(mask)
-        return _Part(source, axes, fitted(program, mask * 1, everywhere) if number else None)
+        axes = [fitted(program, index, mask) for index in indices]
+        return _Part(source, axes, fitted(program, mask * 1) if number else None)
 
     def in_memory(self) -> "Traced":
         """The same numbers, in their order, from one source."""
