@@ -1,6 +1,7 @@
 """An episode's tensors as the kernel's columns, and what a step must write into those."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,6 +12,7 @@ from flappy.compiler.scalar.listing import everything_in
 from flappy.compiler.scalar.program import (
     BOOL,
     GENES,
+    I32,
     I64,
     Program,
     Value,
@@ -64,8 +66,8 @@ class Fields:
         differing = np.flatnonzero(base.labels != old.labels)
         one_by_one = len(differing) <= (FEW if base[differing].in_loops else _MOST_UPDATES)
         if column.size <= self._program.unrolled or (one_by_one and not places):
-            changed = np.flatnonzero(flat.labels != old.labels).tolist()
-            self._update(column, dict(zip(changed, flat[changed].values(), strict=True)))
+            changed = np.flatnonzero(flat.labels != old.labels)
+            self._update(column, dict(zip(changed.tolist(), flat[changed].values(), strict=True)))
         elif one_by_one and len(differing) + len(places) <= _MOST_PATCHES:
             indices = [*map(self._program.integer, differing.tolist()), *places]
             pairs = zip(indices, flat.at([(i,) for i in indices]), strict=True)
@@ -86,31 +88,28 @@ class Fields:
 
     def leave_in_place(self, results: list[Value]) -> None:
         """Mark the large fields of which a step touches only a little."""
-        touched = {
-            name: len(self.patches.get(name, ())) + sum(place[0] == name for place in self.updates)
-            for name, column in self.columns.items()
-            if column.owner == "episode" and column.size > 2 * self._program.unrolled
-        }
-        values = everything_in(results)
-        rounds = {
-            v.detail.counter: v.detail.rounds
-            for v in values
-            if v.op == "loop" and not v.detail.conditional
-        }
-        for value in values:
-            name = (
-                value.args[0].detail
-                if value.op == "element"
-                else value.op == "input" and value.detail[0]
-            )
-            if name in touched:
-                touched[name] += math.prod(rounds.get(variable, 1) for variable in value.free)
-        for name, count in touched.items():
-            if name not in self.rewrites and count * _SELDOM < self.columns[name].size:
-                self.columns[name] = self.columns[name]._replace(in_place=True)
+        touched = _reads(results) + Counter(name for name, _ in self.updates)
+        for name, column in self.columns.items():
+            is_large = column.owner == "episode" and column.size > 2 * self._program.unrolled
+            count = touched[name] + len(self.patches.get(name, ()))
+            if is_large and name not in self.rewrites and count * _SELDOM < column.size:
+                self.columns[name] = column._replace(in_place=True)
                 for place in [place for place in self.updates if place[0] == name]:
                     patch = self._program.integer(place[1]), self.updates.pop(place)
                     self.patches.setdefault(name, []).append(patch)
+
+
+def _reads(results: list[Value]) -> Counter[str]:
+    """About how many numbers a step reads of each column."""
+    values, reads = everything_in(results), Counter[str]()
+    loops = [value.detail for value in values if value.op == "loop"]
+    rounds = {loop.counter: loop.rounds for loop in loops if not loop.conditional}
+    for value in values:
+        if value.op == "input":
+            reads[value.detail[0]] += 1
+        elif value.op == "element" and value.args[0].op == "column":
+            reads[value.args[0].detail] += math.prod(rounds.get(v, 1) for v in value.free)
+    return reads
 
 
 def _elements(array: Value) -> list[Value]:

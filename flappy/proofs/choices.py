@@ -15,6 +15,7 @@ from torch import Tensor
 
 from flappy.checks.errors import Unsupported
 from flappy.compiler.scalar import arithmetic as a
+from flappy.compiler.scalar import signs
 from flappy.compiler.scalar.division import remainder
 from flappy.compiler.scalar.program import F32, I32, Value
 from flappy.compiler.tracing.lazy import mapped
@@ -55,7 +56,7 @@ class Choices:
         if not self._follow_ties:
             return action
         program, own = action.item().program, action.item()
-        largest = functools.reduce(a.maximum, map(a.absolute, dict.fromkeys(seen.flat)))
+        largest = functools.reduce(a.maximum, map(signs.absolute, dict.fromkeys(seen.flat)))
         margin = program.input((MARGIN, 0), F32)
         scaled = a.mul(margin, a.maximum(largest, 1))
 
@@ -65,7 +66,7 @@ class Choices:
         option = self._pick(program.integer(A_TIE), program.integer(1 + len(logits)))
         if len(logits) == 1:
             other = a.bitwise_xor(own, option)
-            return np.array([[a.select(is_near(a.absolute(logits[0])), other, own)]])
+            return np.array([[a.select(is_near(signs.absolute(logits[0])), other, own)]])
         highest = functools.reduce(a.maximum, logits)
         near = [is_near(a.mul(a.sub(highest, logit), 0.5)) for logit in logits]  # both may be off
         other = own

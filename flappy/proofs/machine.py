@@ -14,6 +14,7 @@ import torch
 from flappy.checks.errors import Unsupported
 from flappy.compiler.cpu.rollout import CpuRollout
 from flappy.compiler.scalar import arithmetic as a
+from flappy.compiler.scalar import signs
 from flappy.compiler.scalar.program import BOOL, F32, I32, I64, Value, needed_by
 from flappy.compiler.scalar.schedule import when_needed
 from flappy.compiler.step import SCRIPT, SEEDS, Column, Step
@@ -173,7 +174,7 @@ def _waiting_for_picks(
         needed = (value if holds else a.logical_not(value) for value, holds in needs[choice.pick])
         lacks = functools.reduce(a.bitwise_and, needed, a.equal(choice.pick, 0))
         asks = a.bitwise_and(lacks, a.logical_not(waits))  # only for the first
-        if_waiting[choice.pick.detail] = a.select(asks, a.negative(choice.options), choice.pick)
+        if_waiting[choice.pick.detail] = a.select(asks, signs.negative(choice.options), choice.pick)
         if_waiting[COUNTER] = a.select(asks, a.cast(choice.counter, I32), if_waiting[COUNTER])
         waits = a.bitwise_or(waits, lacks)
     otherwise = dict.fromkeys(if_waiting, zero) | updates

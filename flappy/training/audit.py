@@ -15,7 +15,6 @@ from flappy.engines import Engine
 from flappy.engines.base import plays_users_code
 from flappy.engines.judge import THOROUGH_SECONDS
 from flappy.games import Courses, Game
-from flappy.games.authorship import has_our_rules
 from flappy.games.environment import Environment
 from flappy.models import Population
 from flappy.runs.report import Champion
@@ -83,9 +82,9 @@ class Audit:
             champion = self._objective.validate_anew(champion)
         return champion
 
-    def _version(self) -> tuple[int, str, bool]:
+    def _version(self) -> tuple[int, str]:
         """It changes with the rules, wherever that can be seen without playing."""
-        return self._engine.revision, repr(self._config.game), has_our_rules(self._config.game)
+        return self._engine.revision, repr(self._config.game)
 
     def _judge(self, champion: Champion, effort: float) -> None:
         config, record = self._config, champion.record

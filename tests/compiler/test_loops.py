@@ -133,7 +133,8 @@ def test_a_mistake_in_a_loop_is_named_and_one_that_is_never_reached_is_not():
     assert not isinstance(error.value, BrokenContract)
 
 
-LONG = "n = x.clamp(min=0)\nwhile (n < LIMIT).any():\n    n = n + (n < LIMIT)\nx = x - (n >= LIMIT).long()"
+LONG = "n = x.clamp(min=0)\nwhile (n < LIMIT).any():\n    n = n + (n < LIMIT)"
+LONG += "\nx = x - (n >= LIMIT).long()"
 
 
 def test_long_loops_are_played_in_pieces_so_that_ctrl_c_is_heard():

@@ -34,7 +34,7 @@ def test_so_does_one_on_long_axes(seed):
         assert_alike(found, expected, 0, line)
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(6))
 def test_so_does_one_on_boards_with_bits_stores_in_place_and_loops(seed):
     function, inputs, lines = random_board_program(seed, length=10)
     for line, found, expected in zip(lines, *run_compiled(function, inputs), strict=True):

@@ -11,16 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from flappy.compiler.scalar.program import (
-    BOOL,
-    F32,
-    F64,
-    I32,
-    I64,
-    LIMITS,
-    Value,
-    narrowest,
-)
+from flappy.compiler.scalar.program import BOOL, F32, F64, I32, I64, LIMITS, Value, narrowest
 
 Operand = Value | float
 Binary = Callable[[Operand, Operand], Value]
@@ -350,28 +341,3 @@ def clamp(x: Value, low: Operand, high: Operand) -> Value:
 def unary(op: str, x: Value, type: str | None = None) -> Value:
     """An operation that a processor, or its C library, has for floats. "bits" reinterprets."""
     return x.program.make(op, type or x.type, (x,))
-
-
-def negative(x: Value) -> Value:
-    return mul(x, -1) if x.is_float else sub(0, x)
-
-
-def absolute(x: Value) -> Value:
-    if x.is_float:
-        return x.program.make("abs", x.type, (x,), None, (0, max(-x.low, x.high)))
-    size = select(less(x, 0), negative(x), x)
-    return size if x.low == LIMITS[I64][0] else known_within(size, 0, max(-x.low, x.high))
-
-
-def _bits(x: Value) -> Value:
-    return unary("bits", x, I32 if x.type == F32 else I64)
-
-
-def sign_bit(x: Value) -> Value:
-    return less(_bits(x), 0)
-
-
-def copy_sign(x: Value, sign: Value) -> Value:
-    size, sign = _bits(absolute(x)), _bits(sign)
-    top_bit = x.program.make("and", sign.type, (sign, x.program.constant(sign.low, sign.type)))
-    return unary("bits", x.program.make("or", sign.type, (size, top_bit)), x.type)

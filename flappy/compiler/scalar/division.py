@@ -5,14 +5,12 @@ SIMD units can't divide integers. Where the numbers are small enough, float64 do
 
 from flappy.compiler.scalar.arithmetic import (
     Operand,
-    absolute,
     add,
     at_most,
     bitwise_and,
     bitwise_xor,
     cast,
     clamp,
-    copy_sign,
     divide,
     equal,
     integer_operation,
@@ -21,12 +19,12 @@ from flappy.compiler.scalar.arithmetic import (
     like,
     logical_not,
     mul,
-    negative,
     select,
     sub,
     unary,
 )
 from flappy.compiler.scalar.program import F32, F64, I32, I64, LIMITS, Value
+from flappy.compiler.scalar.signs import absolute, copy_sign, negative
 
 _EXACT_IN_FLOAT64 = 2**50
 

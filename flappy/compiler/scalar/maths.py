@@ -8,7 +8,6 @@ import math
 from collections.abc import Sequence
 
 from flappy.compiler.scalar.arithmetic import (
-    absolute,
     add,
     at_most,
     bitwise_and,
@@ -16,7 +15,6 @@ from flappy.compiler.scalar.arithmetic import (
     bitwise_xor,
     cast,
     clamp,
-    copy_sign,
     divide,
     equal,
     less,
@@ -25,14 +23,13 @@ from flappy.compiler.scalar.arithmetic import (
     minimum,
     mul,
     multiply_add,
-    negative,
     select,
-    sign_bit,
     sub,
     unary,
 )
 from flappy.compiler.scalar.division import shift_left, shift_right
 from flappy.compiler.scalar.program import BOOL, F32, F64, I32, Value
+from flappy.compiler.scalar.signs import absolute, copy_sign, negative, sign_bit
 
 # Split so that a whole multiple of each early part is exact.
 _HALF_PI_PARTS = (1.5703125, 4.837512969970703125e-4, 7.54978995489188e-8)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from flappy.compiler.scalar import arithmetic as a
-from flappy.compiler.scalar import division, maths
+from flappy.compiler.scalar import division, maths, signs
 from flappy.compiler.scalar.program import BOOL, F64, Value
 from flappy.compiler.tracing import bits
 from flappy.compiler.tracing.call import Call, Handler
@@ -34,7 +34,7 @@ def _sign(x: Value) -> Value:
 
 
 def _lerp(start: Value, end: Value, weight: Value) -> Value:
-    way, near = a.sub(end, start), a.less(a.absolute(weight), 0.5)
+    way, near = a.sub(end, start), a.less(signs.absolute(weight), 0.5)
     share = a.select(near, weight, a.sub(weight, 1))
     return a.multiply_add(share, way, a.select(near, start, end))
 
@@ -43,8 +43,8 @@ _RARE = ("exp2", "expm1", "log2", "log10", "log1p", "sinh", "cosh", "erf")
 # Each takes its arguments in the dtype of its result.
 _FUNCTIONS: dict[str, Function] = {
     "mul": a.mul,
-    "neg": a.negative,
-    "abs": a.absolute,
+    "neg": signs.negative,
+    "abs": signs.absolute,
     "sign": _sign,
     "sgn": _sign,
     "minimum": a.minimum,
@@ -65,7 +65,7 @@ _FUNCTIONS: dict[str, Function] = {
     "rsqrt": lambda x: a.divide(1, a.unary("sqrt", x)),
     "pow": maths.power,
     "hypot": maths.hypot,
-    "copysign": a.copy_sign,
+    "copysign": signs.copy_sign,
     "lerp": _lerp,
     "exp": maths.exp,
     "log": maths.log,
@@ -88,8 +88,8 @@ _TESTS: dict[str, Function] = {
     "gt": lambda x, y: a.less(y, x),
     "ge": lambda x, y: a.at_most(y, x),
     "isnan": a.is_nan,
-    "isinf": lambda x: a.equal(a.absolute(a.cast(x, F64)), math.inf),
-    "signbit": lambda x: a.sign_bit(x) if x.is_float else a.less(x, 0),
+    "isinf": lambda x: a.equal(signs.absolute(a.cast(x, F64)), math.inf),
+    "signbit": lambda x: signs.sign_bit(x) if x.is_float else a.less(x, 0),
 }
 _FUNCTIONS |= {f"logical_{op}": _FUNCTIONS[f"bitwise_{op}"] for op in ("and", "or", "xor", "not")}
 

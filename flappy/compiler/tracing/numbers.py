@@ -10,7 +10,7 @@ from torch import Tensor
 
 from flappy.checks.lines import is_the_users
 from flappy.compiler.scalar import arithmetic as a
-from flappy.compiler.scalar import maths
+from flappy.compiler.scalar import maths, signs
 from flappy.compiler.scalar.program import F64, Value
 from flappy.compiler.tracing.refusals import refusal
 from flappy.compiler.tracing.trace import Trace, unseen
@@ -99,7 +99,7 @@ def as_in_python(trace: Trace, name: str, for_a_user: bool, *pair: Any) -> Any:
             return trace.decide(value)
         if name in _GROWING and not floats and (value.is_constant or not value.within(*_SAFE)):
             size = _GROWING[name](*(a.cast(trace.read(z).item(), F64) for z in (x, y)))
-            too_large = a.logical_not(a.less(a.absolute(size), 2.0**63))
+            too_large = a.logical_not(a.less(signs.absolute(size), 2.0**63))
             check = trace.checker("makes a whole number of over 64 bits")
             result = trace.holding(check(value, too_large), result.dtype)
     return Number.of(result)

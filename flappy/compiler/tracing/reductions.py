@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from flappy.compiler.scalar import arithmetic as a
-from flappy.compiler.scalar import maths
+from flappy.compiler.scalar import maths, signs
 from flappy.compiler.scalar.loops import common_form
 from flappy.compiler.scalar.program import BOOL, I32, I64, LIMITS, Value
 from flappy.compiler.tracing import bits
@@ -185,8 +185,8 @@ def norm(tensor: Traced, dims: Any, order: float) -> Traced:
     if order == 0:
         return folded(SUM, mapped(lambda x: a.select(a.equal(x, 0), a.like(x, 0), 1), tensor), dims)
     if math.isinf(order):
-        return folded(MOST if order > 0 else LEAST, mapped(a.absolute, tensor), dims)
-    powers = mapped(lambda x: maths.power(a.absolute(x), a.like(x, order)), tensor)
+        return folded(MOST if order > 0 else LEAST, mapped(signs.absolute, tensor), dims)
+    powers = mapped(lambda x: maths.power(signs.absolute(x), a.like(x, order)), tensor)
     return mapped(lambda x: maths.power(x, a.like(x, 1 / order)), folded(SUM, powers, dims))
 
 
