@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.jax_ways import Array, Way, compiled, covered, filmed
 from flappy.games import Courses
 from flappy.games.bird import frame, view
-from flappy.games.bird.pipes import NO_PIPE, dangerous, pipes_at
+from flappy.games.bird.pipes import in_a_pipe, pipes_at, uncleared
 from flappy.games.bird.rules import BirdRules
 from flappy.models import Population
 
@@ -77,8 +77,10 @@ def rollout(
     u, network = game.units, way.network
     clock = [pipes_at(u, time) for time in range(max_steps + 1)]
     tops = np.stack([game.window_gap_tops(courses, pipes.score).numpy() for pipes in clock], 1)
-    hit = np.array([dangerous(u, pipes) for pipes in clock[1:]])
-    hit_tops = tops[:, np.arange(1, max_steps + 1), game.window.index(0) + hit.clip(max=0)]
+    inside, offsets = (
+        np.array([f(u, pipes) for pipes in clock[1:]]) for f in (in_a_pipe, uncleared)
+    )
+    hit_tops = tops[:, np.arange(1, max_steps + 1), game.window.index(0) + offsets]
     scores, xs = np.array(clock[:-1], np.int32).T
 
     def episode(weights: list[Array], seen_tops: Array, hit_tops: Array) -> Array:
@@ -100,6 +102,6 @@ def rollout(
 
         past = jnp.zeros((game.steps_apart, game.view_rows, game.view_columns))
         start = (jnp.int32(u.start_y), jnp.int32(0), True, jnp.int32(0), past)
-        return jax.lax.scan(step, start, (xs, scores, seen_tops, hit != NO_PIPE, hit_tops))[0][3]
+        return jax.lax.scan(step, start, (xs, scores, seen_tops, inside, hit_tops))[0][3]
 
     return compiled(episode, way, population, tops[:, :-1], hit_tops)

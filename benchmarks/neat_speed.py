@@ -17,7 +17,7 @@ from benchmarks import neat_python_peer as peer
 from benchmarks.common import config, machine, trained
 from flappy.engines import make_engine
 from flappy.games import Courses
-from flappy.games.bird.pipes import NO_PIPE, dangerous, pipes_at
+from flappy.games.bird.pipes import in_a_pipe, pipes_at, uncleared
 from flappy.models import Population
 
 _MOST_GENERATIONS = 1000
@@ -58,8 +58,8 @@ def _worked_out(game: Any, courses: Courses) -> list[peer.Course]:
         course: peer.Course = []
         for now, after in itertools.pairwise(places):
             top, safe = tops[now.score], (u.ceiling, u.floor)
-            if (pipe := dangerous(u, after)) != NO_PIPE:
-                near = tops[after.score + pipe]
+            if in_a_pipe(u, after):
+                near = tops[after.score + uncleared(u, after)]
                 safe = (near + u.safe_min, near + u.safe_max)
             distance, drop = (now.x - u.bird_x) / u.spacing, (tops[now.score + 1] - top) / u.gap
             course.append((top + u.safe_middle, distance, drop, now.x <= u.danger_max, *safe))

@@ -8,8 +8,6 @@ from typing import Any, NamedTuple
 
 from flappy.games.bird.settings import Units
 
-NO_PIPE = 1  # in place of an offset from the next pipe, 0 or -1
-
 
 class Pipes(NamedTuple):
     score: int
@@ -36,10 +34,9 @@ def move(u: Units, pipes: Pipes) -> Pipes:
 def uncleared(u: Units, pipes: Pipes) -> int:
     """The first pipe that the bird has yet to leave: 0 for the next one, -1 for the one before."""
     scores_early = u.score_x >= u.danger_min
-    return -1 if scores_early and (pipes.score > 0) & (pipes.x >= u.danger_min + u.spacing) else 0
+    return -((pipes.score > 0) & (pipes.x >= u.danger_min + u.spacing)) if scores_early else 0
 
 
-def dangerous(u: Units, pipes: Pipes) -> int:
-    """The pipe that the bird is in: as `uncleared`, or NO_PIPE."""
-    offset = uncleared(u, pipes)
-    return offset if pipes.x <= u.danger_max - offset * u.spacing else NO_PIPE
+def in_a_pipe(u: Units, pipes: Pipes) -> bool:
+    """Whether the bird has come to the pipe that is `uncleared`."""
+    return pipes.x + uncleared(u, pipes) * u.spacing <= u.danger_max

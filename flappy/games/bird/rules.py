@@ -11,7 +11,7 @@ from torch import Tensor
 
 from flappy.games import ALIVE, Courses, Outcome, State
 from flappy.games.bird import frame, view
-from flappy.games.bird.pipes import NO_PIPE, Pipes, dangerous, move, pipes_at, score_after
+from flappy.games.bird.pipes import Pipes, in_a_pipe, move, pipes_at, score_after, uncleared
 from flappy.games.bird.settings import BirdSettings
 from flappy.games.view import KEYS, Film
 
@@ -60,11 +60,10 @@ class BirdRules(BirdSettings[BirdState]):
             newest = self.window_gap_tops(state.courses, pipes.score)[state.course, -1:]
             gap_tops = torch.cat([gap_tops[..., 1:], newest], dim=-1)
 
-        cause = torch.full_like(y, ALIVE)
-        if (pipe := dangerous(u, pipes)) != NO_PIPE:
-            depth = y - gap_tops[..., pipe - self.window.start]
-            cause.masked_fill_(depth < u.safe_min, UPPER_PIPE)
-            cause.masked_fill_(depth > u.safe_max, LOWER_PIPE)
+        cause, inside = torch.full_like(y, ALIVE), in_a_pipe(u, pipes)
+        depth = y - gap_tops[..., uncleared(u, pipes) - self.window.start]
+        cause.masked_fill_((depth < u.safe_min) & inside, UPPER_PIPE)
+        cause.masked_fill_((depth > u.safe_max) & inside, LOWER_PIPE)
         if u.ceiling_kills:
             cause.masked_fill_(y < u.ceiling, CEILING)
         cause.masked_fill_(y > u.floor, FLOOR)
