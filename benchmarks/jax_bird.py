@@ -77,7 +77,8 @@ def rollout(
     u, network = game.units, way.network
     clock = [pipes_at(u, time) for time in range(max_steps + 1)]
     tops = np.stack([game.window_gap_tops(courses, pipes.score).numpy() for pipes in clock], 1)
-    inside, offsets = (
+    inside = np.array([in_a_pipe(u, pipes) for pipes in clock[1:]])
+    offsets = np.array([uncleared(u, pipes) for pipes in clock[1:]])
         np.array([f(u, pipes) for pipes in clock[1:]]) for f in (in_a_pipe, uncleared)
     )
     hit_tops = tops[:, np.arange(1, max_steps + 1), game.window.index(0) + offsets]
