@@ -79,8 +79,6 @@ def rollout(
     tops = np.stack([game.window_gap_tops(courses, pipes.score).numpy() for pipes in clock], 1)
     inside = np.array([in_a_pipe(u, pipes) for pipes in clock[1:]])
     offsets = np.array([uncleared(u, pipes) for pipes in clock[1:]])
-        np.array([f(u, pipes) for pipes in clock[1:]]) for f in (in_a_pipe, uncleared)
-    )
     hit_tops = tops[:, np.arange(1, max_steps + 1), game.window.index(0) + offsets]
     scores, xs = np.array(clock[:-1], np.int32).T
 

@@ -13,7 +13,7 @@ from flappy.checks.lines import current_line, is_the_users
 
 ENDLESS = "has a loop that doesn't end"
 FEWEST_ROUNDS, SECONDS = 10_000, 10.0  # a loop is taken for endless when it has passed both
-_QUESTIONS = {Tensor.__bool__, Tensor.item, Tensor.equal, torch.equal}
+QUESTIONS = {Tensor.__bool__, Tensor.item, Tensor.equal, torch.equal}
 
 
 class LoopGuard(TorchFunctionMode):
@@ -22,7 +22,7 @@ class LoopGuard(TorchFunctionMode):
     _asked, _since = 0, 0.0
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func in _QUESTIONS:
+        if func in QUESTIONS:
             self._asked = (
                 self._asked + 1 if is_the_users(sys._getframe(1).f_globals.get("__name__")) else 0
             )

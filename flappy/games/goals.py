@@ -12,6 +12,7 @@ from flappy.games.courses import Courses
 from flappy.games.state import ALIVE, WON
 
 _COURSES, _MOST_STEPS = 256, 10_000
+_MOST_NUMBERS, _FEWEST_COURSES = 2**17, 8  # in all the states; a large game plays fewer courses
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,9 @@ def outdo_mindless_players(game: Any, max_steps: int) -> Goal | None:
     outscore them all. If one of them never dies, it is always to win, unless one does that too.
     Nothing tells what a good return is, or good continuous control, so those have no goal.
     """
-    players, courses = len(game.actions) + 1, Courses.validation(_COURSES, seed=0)
+    players, one = len(game.actions) + 1, game.reset(Courses.test(1), 1)
+    affordable = _MOST_NUMBERS // (players * sum(map(torch.numel, one.tensors().values())))
+    courses = Courses.validation(min(max(affordable, _FEWEST_COURSES), _COURSES), seed=0)
     state, generator = game.reset(courses, players), torch.Generator().manual_seed(0)
     if game.action_bounds or game.outcome(state).score.is_floating_point():
         return None

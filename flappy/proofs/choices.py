@@ -81,8 +81,10 @@ class Choices:
             raise Unsupported(
                 "it draws in a loop, or for a large tensor, so its choices are too many"
             )
-        options = a.clamp(choices, 1, _MOST_OPTIONS)
-        return a.add(low, remainder(a.sub(self._pick(counter, options, low), low), options))
+        backward = a.less(choices, 1)  # it then gives from `low + choices` up to `low`
+        options = a.clamp(a.select(backward, a.sub(1, choices), choices), 1, _MOST_OPTIONS)
+        drawn = remainder(a.sub(self._pick(counter, options, low), low), options)
+        return a.select(backward, a.sub(low, drawn), a.add(low, drawn))
 
     def _pick(self, counter: Value, options: Value, *more: Value) -> Value:
         if (key := (counter, options, *more)) not in self.found:

@@ -17,7 +17,7 @@ from flappy.compiler.scalar import arithmetic as a
 from flappy.compiler.scalar import signs
 from flappy.compiler.scalar.program import BOOL, F32, I32, I64, Value, needed_by
 from flappy.compiler.scalar.schedule import when_needed
-from flappy.compiler.step import SCRIPT, SEEDS, Column, Step
+from flappy.compiler.step import SCRIPT, SEEDS, Column, Place, Step
 from flappy.compiler.step_tracer import trace_step
 from flappy.games import Courses, Game, State
 from flappy.games.authorship import has_our_rules
@@ -26,8 +26,6 @@ from flappy.models import Network, Population
 from flappy.models.own import OwnNetwork
 from flappy.proofs.choices import MARGIN, Choice, Choices
 from flappy.proofs.clock import TIME, clock_of
-
-Place = tuple[str, int]  # a column's name, and an index into it
 
 CAUSE, WAITING = ("cause", 0), -2  # a cause of its own, for a state that needs a pick
 COUNTER = ("proof.counter", 0)  # of the draw that it waits for

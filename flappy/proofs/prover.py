@@ -17,6 +17,7 @@ from flappy.proofs.starts import OverBudget, Starts
 from flappy.system.torch_state import standard_torch
 
 _LONGEST_SCRIPT = 2**20
+_JUDGED_STEPS, _MOST_JUDGED = 1000, 100_000
 _LAST: list[Machine] = []
 
 
@@ -62,6 +63,8 @@ def prove(
     except OverBudget as over:
         return Proof(None, states, margin, str(over), over_budget=True)
     if not deaths:
+        steps = min(_JUDGED_STEPS + machine.clock.start + machine.clock.period, _MOST_JUDGED)
+        engine.judge(player, Courses.test(16), steps)  # the search has trusted the compiler
         return Proof(True, states, margin)
     if deaths.behind_a_tie:
         reason = f"it dies only if rounding flips a logit that is within {margin:.2g} of a tie"

@@ -3,6 +3,7 @@
 import pytest
 import torch
 from conftest import ROOT, assert_equal, config, play, random_population
+from tensor_programs import run_compiled
 from walking import assert_engines_agree, write_walk
 
 import flappy as api
@@ -27,6 +28,21 @@ def test_a_large_game_compiles_unedited_and_plays_as_on_the_tensor_engine(name):
     for field, values in expected.tensors().items():
         assert torch.allclose(getattr(found, field), values, atol=1e-4), field
     assert expected.steps.max() >= 5
+
+
+def test_a_store_on_a_path_that_is_not_taken_changes_nothing():
+    def function(log, last, beyond):
+        log.scatter_(-1, last, 7)
+        if (beyond < 300).all():
+            log.scatter_(-1, beyond, 1)
+        return (log,)
+
+    inputs = [
+        torch.zeros(1, 3, 300, dtype=torch.int32),
+        *(torch.full((1, 3, 1), n) for n in (299, 400)),
+    ]
+    (found,), (expected,) = run_compiled(function, inputs)
+    assert torch.equal(found, expected) and found[0, 0, 299] == 7
 
 
 def test_a_step_costs_what_it_touches():

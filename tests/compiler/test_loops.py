@@ -77,10 +77,36 @@ for n in range(4):
 if state.time % 3 == 0:
     while (x > 6).any():
         x = x - TABLE[(x - 7).clamp(0, 69) * 3 % 69 + 1] * (x > 6)
+
+y = x % 5
+while (x % 4 > 0).any() or not (y == 0).all():
+    x, y = x + (x % 4 > 0) + 4 * (y > 0), (y - 1).clamp(min=0)
+
+n = x.abs()
+while ((n := n // 2) > 0).any():
+    x = x - (n > 0).long()
+
+total = left = x.abs() % 6
+while (left > 0).any():
+    total += left > 0
+    left = (left - 2).clamp(min=0)
+x = x + total % 3 - 1
+
+on, left = x > 2, x.abs() % 4
+while (left > 0).any():
+    x, on, left = x + (~on).long() * (left > 0), on.long(), (left - 1).clamp(min=0)
+
+log = torch.zeros(*x.shape, 40, dtype=torch.long)
+for n in range(2**40):
+    if not (x.clamp(max=30) > n).any():
+        break
+    for d in [(1, 2), (0, 3)]:
+        log[..., n] = (x.clamp(max=30) > n) * d[1]
+x = x - log.sum(-1) % 2
 """
 
 
-@pytest.mark.parametrize("lines", LOOPS.strip().split("\n\n"), ids=range(9))
+@pytest.mark.parametrize("lines", LOOPS.strip().split("\n\n"), ids=range(14))
 def test_a_loop_plays_as_it_is_written(lines):
     assert_engines_agree(*write_walk(lines), steps=40)
 
@@ -89,7 +115,7 @@ def test_a_loop_plays_as_it_is_written(lines):
     ("lines", "at", "said"),
     [
         ("while (x > 9).any():\n    x = x - (x > 9).long()\n    continue", "while", "way out"),
-        ("l = []\nwhile (x > 9).any():\n    l += [x]\n    x = x - (x > 9).long()", "while", "list"),
+        ("l = []\nwhile (x > 9).any():\n    l += [x]\n    x = x - (x > 9).long()", "while", "`l`"),
         (
             "s = state\nwhile (s.x > 9).any():\n    s = s.advanced(x=s.x.clamp(max=9))",
             "while",
@@ -105,6 +131,9 @@ def test_a_loop_plays_as_it_is_written(lines):
             "else 2",
             "where",
         ),
+        ("k = [1]\nwhile (x > 9).any():\n    k[0] += 1\n    x = x.clamp(max=9)", "while", "`k`"),
+        ("while any([(x > 9).any()]):\n    x = x.clamp(max=9)", "while", "can't be followed"),
+        ("v = x[...]\nwhile (x > 9).any():\n    v = v.sub_((x > 9).long())", "while", "a view"),
     ],
 )
 def test_one_that_cant_be_followed_is_named_with_its_line(lines, at, said):
@@ -117,7 +146,8 @@ def test_one_that_cant_be_followed_is_named_with_its_line(lines, at, said):
 @pytest.mark.parametrize("job", [["target_score=null"], ["target_score=null", "engine=tensor"], []])
 def test_an_endless_loop_stops_the_run_with_its_line(flappy, job, monkeypatch):
     monkeypatch.setattr(endless, "SECONDS", 0.1)
-    write_walk("while ((x > 0) & (state.steps == 300)).any():\n    x = x + 0")
+    endless_loop = "while ((x > 0) & (state.steps == 300)).any():\n"
+    write_walk(f"{endless_loop}    {endless_loop}        x = x + 0")
     result = flappy(
         "train", "--config-dir", "mine", "game=walk", "max_steps=400", "population_size=4", *job
     )

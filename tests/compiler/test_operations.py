@@ -83,6 +83,9 @@ F.interpolate(g.float(), scale_factor=2) | (g == 0).int().argmax(-1) | g.bool().
 torch.zeros_like(x).copy_(i[..., None]) | x.new_ones(*i.shape, 2).mul_(x)
 torch.add(x, 1, out=x.clone()) | x + 1 if (i > 9).any() else x
 x + (i > 1)[..., None] if (i > 1).any() else x | g.aminmax(dim=-1).max
+F.layer_norm(m, (2,)) | torch.var_mean(m, -1)[0]
+F.scaled_dot_product_attention(*[torch.stack([m, m * m], 2).flatten(0, 1)] * 3)[None]
+F.conv2d(g.float().flatten(0, 1)[:, None], torch.ones(2, 1, 2, 2), dilation=2)[None]
 """
 
 

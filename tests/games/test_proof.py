@@ -169,7 +169,7 @@ class Small(Game):
 
     def reset(self, courses, population_size):
         draw = functools.partial(courses.draw, torch.arange(len(courses)))
-        x = eval(self.start, {"draw": draw, "seeds": courses.seeds})
+        x = eval(self.start, {"draw": draw, "seeds": courses.seeds, "torch": torch})
         return Marks.start(courses, population_size, x=x, n=0, total=0.0)
 
     def observe(self, state):
@@ -209,6 +209,7 @@ DUE = "due = t % 5 == 4; n = n + due"
         ("dies = x == 39", "draw(0, 5) * 9 + draw(1 + draw(0, 5), 3)", True),
         ("dies = (t % 7 == 3) & (t % 11 == 5) & (t > 200)", "0", 270),
         ("dies = (t % 6 == 3) & (t % 4 == 2)", "0", True),
+        ("dies = draw(t, -3 - t % 2) < -2", "0", "no course was found"),
         ("dies = t == 3_000_000", "0", "budget"),
         ("n = n + 1; dies = n < 0", "0", "budget"),
     ],
@@ -244,7 +245,8 @@ def test_a_tie_of_three_actions_lets_only_the_near_ones_through():
     [
         ("total = total + 0.1; dies = total > 9", "0", "floats in `total`"),
         ("dies = courses.seeds[course] == 7", "0", "courses.draw"),
-        ("dies = x == 7", "seeds % 5", "`reset` is random"),
+        ("dies = x[..., 0, 0] == 7", "torch.zeros(len(seeds), 20, 20, dtype=int)", "too large"),
+        ("dies = x == 7", "(seeds % 500 == 177).int()", "`reset` is random"),
     ],
 )
 def test_states_that_cannot_be_counted_are_refused(rules, start, words):

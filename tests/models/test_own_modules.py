@@ -40,20 +40,12 @@ def test_a_module_that_the_engines_would_not_play_is_refused(change):
         api.evaluate(change(settings.network.plain(torch.zeros(2017))), settings)
 
 
-@pytest.mark.parametrize(
-    ("model", "engine"),
-    [
-        ({"kind": "mine"}, "fused"),
-        ({"activation": "gelu"}, "fused"),
-        ({"activation": "gelu", "hidden": [99]}, "fused"),
-        ({"kind": "mine", "hidden": [99]}, "tensor"),
-    ],
-)
-def test_a_new_model_or_activation_is_compiled_or_steps_aside(model, engine, monkeypatch):
+@pytest.mark.parametrize("model", [{"activation": "gelu"}, {"kind": "mine", "hidden": [99]}])
+def test_a_new_model_or_activation_is_compiled(model, monkeypatch):
     monkeypatch.setitem(MODELS, "mine", type("Mine", (MODELS["dense"],), {}))
     monkeypatch.setitem(ACTIVATIONS, "gelu", nn.GELU)
     settings = api.configure(model=model)
     birds, courses = random_population(settings.network, 50), Courses.test(4)
     chosen = make_engine(settings.game, birds, quiet=True)
     expected = play(settings.game, birds, "tensor", courses, 100)
-    assert chosen.name == engine and agreement(chosen.play(birds, courses, 100), expected) > 0.99
+    assert chosen.name == "fused" and agreement(chosen.play(birds, courses, 100), expected) > 0.99

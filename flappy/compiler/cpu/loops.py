@@ -13,8 +13,7 @@ from flappy.compiler.scalar.schedule import schedule
 def emit_loop(outer: Emitter, whole: Value) -> dict[int, Any]:
     """The loop's results, by their slots."""
     b, memory, loop = outer.b, outer.memory, whole.detail
-    slots = {-1: (loop.array, loop.start)} if loop.array else {}
-    slots |= dict(enumerate(zip(loop.carried, loop.firsts, strict=True)))
+    slots = loop.slots
     found = {
         variable: memory.new(variable.type, variable.size) if variable.size else outer.get(first)
         for variable, first in slots.values()

@@ -237,8 +237,7 @@ class _Writer:
 
     def _loop(self, loop: Loop) -> dict[int, Any]:
         """Its results, by their slots."""
-        slots: dict[int, Any] = {-1: (loop.array, loop.start)} if loop.array else {}
-        slots |= dict(enumerate(zip(loop.carried, loop.firsts, strict=True)))
+        slots: dict[int, Any] = loop.slots
         own: dict[Value, Any] = {
             variable: self._allocate(variable) if variable.size else self._held(self._name(first))
             for variable, first in slots.values()

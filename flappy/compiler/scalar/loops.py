@@ -51,6 +51,12 @@ class Loop:
         return frozenset(filter(None, [self.counter, *self.carried, self.array]))
 
     @property
+    def slots(self) -> dict[int, tuple[Value, Value | None]]:
+        """Each variable that gives a result, with its first value. The array's slot is -1."""
+        own = {-1: (self.array, self.start)} if self.array else {}
+        return {**dict(enumerate(zip(self.carried, self.firsts, strict=True))), **own}
+
+    @property
     def results(self) -> list[Value]:
         """Of a round."""
         return [*self.nexts, *itertools.chain(*self.stores)]
@@ -96,8 +102,7 @@ class Variables:
 
 def run(loop: Loop) -> list[Value]:
     """The last values of what the loop carries, and then its array, if it has one."""
-    program, outputs = loop.counter.program, list(enumerate(loop.carried))
-    outputs += [(-1, loop.array)] if loop.array else []
+    program, outputs = loop.counter.program, [(n, v) for n, (v, _) in loop.slots.items()]
     loop, mistakes = _noting_mistakes(loop)
     firsts, nexts = (tuple(map(_held_like, v, loop.carried)) for v in (loop.firsts, loop.nexts))
     stores = tuple((a.cast(i, I32), _held_like(v, outputs[-1][1])) for i, v in loop.stores)
@@ -138,11 +143,14 @@ def _noting_mistakes(loop: Loop) -> tuple[Loop, dict[str, int]]:
         flag.free = frozenset([flag])
         flags[check.detail] = flag, a.bitwise_or(flags.get(check.detail, (flag, flag))[1], bad)
     slots = {words: slot for slot, words in enumerate(flags, len(loop.carried))}
+    nexts = list(loop.nexts)
+    for _, raised in flags.values() if loop.conditional else ():  # so a mistake ends the loop
+        nexts[0] = a.bitwise_and(nexts[0], a.logical_not(raised))
     return dataclasses.replace(
         loop,
         carried=(*loop.carried, *(flag for flag, _ in flags.values())),
         firsts=(*loop.firsts, *(program.constant(False, BOOL) for _ in flags)),
-        nexts=(*loop.nexts, *(raised for _, raised in flags.values())),
+        nexts=(*nexts, *(raised for _, raised in flags.values())),
     ), slots
 
 

@@ -27,6 +27,7 @@ class Call:
         parameters = operation._schema.arguments
         self.arguments = {p.name: p.default_value for p in parameters}
         self.arguments |= dict(zip(self.arguments, args, strict=False)) | kwargs
+        self.arguments.setdefault("dim", self.arguments.get("dims"))  # as torch's primitives say
         self.args = [self.arguments[p.name] for p in parameters if not p.kwarg_only]
 
     def get(self, name: str, default: Any = None) -> Any:

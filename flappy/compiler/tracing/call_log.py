@@ -16,15 +16,14 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from flappy.checks.endless import QUESTIONS
 from flappy.checks.lines import current_line, failed_line
-from flappy.compiler.tracing.loop_source import loop_asking_at
 from flappy.compiler.tracing.trace import unseen
-from flappy.compiler.tracing.while_loops import take_over
+from flappy.compiler.tracing.while_loops import LoopFollower
 from flappy.games import Courses, State
 from flappy.games.state import tensors_in
 
 _PLAIN = {int, bool, str, type(None), type(...), torch.dtype, torch.device, torch.Size}
-_QUESTIONS = {Tensor.__bool__, Tensor.equal, torch.equal}
 _SHARING_MEMORY = {Tensor.numpy, Tensor.__array__, Tensor.__dlpack__}
 
 
@@ -61,13 +60,14 @@ class CallLog(TorchFunctionMode):
     def _run(self, function: Callable) -> Any:
         self._ours = {id(tensor) for part in self._given for tensor in _parts(part)}
         self._contents: dict[int, tuple[Tensor, Hashable]] = {}
+        self._loops = LoopFollower()
         with self:
             return function(*self._given)
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if _is_a_question(func, args) and (loop := loop_asking_at(frame := sys._getframe(1))):
+        if _is_a_question(func, args):
             with self:
-                if (answer := take_over(loop, frame, args)) is not None:
+                if (answer := self._loops.answer(sys._getframe(1), args)) is not None:
                     return answer
         key = [func, *map(self._key, (*args, *kwargs.items()) if kwargs else args)]
         if self._next is None:
@@ -111,7 +111,7 @@ def _is_a_question(func: Any, args: tuple) -> bool:
     if func is Tensor.item:
         with unseen():
             return args[0].dtype == torch.bool
-    return func in _QUESTIONS
+    return func in QUESTIONS
 
 
 def _parts(given: Any) -> list[Tensor]:

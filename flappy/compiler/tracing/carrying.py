@@ -1,6 +1,7 @@
 """The tensors that a `while` loop carries from round to round, as that loop's variables."""
 
 import math
+from collections import defaultdict
 from typing import NamedTuple
 
 import torch
@@ -60,6 +61,7 @@ class _OpenLoop(NamedTuple):
     firsts: list[list[Value]]
     variables: list[list[Value]]
     writable: set[int]  # outside it
+    written: set[int]  # into, by its round
 
 
 @unseen()
@@ -82,10 +84,26 @@ def begin(trace: Trace, goes_on: Tensor, in_place: list[Tensor], *firsts: Tensor
     for tensor in in_place:
         trace.check_writable(tensor)
     enters, flag = a.bitwise_and(enters, trace.gets_here), variables.carried(BOOL)
-    trace.open_loops.append(_OpenLoop(counter, flag, enters, forms, held, carried, trace.writable))
+    trace.open_loops.append(
+        _OpenLoop(counter, flag, enters, forms, held, carried, trace.writable, set())
+    )
     trace.writable = set(map(address, in_place))
     tensors = (form.tensor(trace, each) for form, each in zip(forms, carried, strict=True))
     return [trace.holding(counter, torch.int64), *tensors]
+
+
+@unseen()
+def loses_a_write(trace: Trace, held: list, variables: list[Tensor], others: list[Tensor]) -> bool:
+    """Whether two names hold one tensor, and the round wrote into it under only one of them.
+
+    `variables` are what the round had in place of those that are `held`.
+    """
+    seen_as: dict[int, set[int]] = defaultdict(set)
+    for tensor, variable in [*zip(held, variables, strict=True), *zip(others, others, strict=True)]:
+        if isinstance(tensor, Tensor) and tensor.numel():
+            seen_as[address(tensor)].add(address(variable))
+    written = trace.open_loops[-1].written
+    return any(len(each) > 1 and each & written for each in seen_as.values())
 
 
 def abandon(trace: Trace, goes_on: Tensor) -> None:
@@ -121,8 +139,8 @@ def end(
         return Loop(opened.counter, rounds, carried, firsts, following, conditional=True)
 
     limit = min(max(_PATIENCE // loop(1).round_cost, FEWEST_ROUNDS), _MOST_ROUNDS)
-    unfinished, *results = loops.run(loop(limit if rounds is None else rounds))
-    if rounds is None:
+    unfinished, *results = loops.run(loop(limit if rounds is None else min(rounds, limit)))
+    if rounds is None or rounds > limit:
         words = f"{current_line()} {ENDLESS} within {limit:,} rounds"
         results = [loops.checked(result, unfinished, words) for result in results]
     held, remaining = list(opened.firsts), iter(results)

@@ -182,7 +182,9 @@ def _scatter(call: Call) -> Tensor:
     elif new.size > _MOST_PATCHED:
         result = _scattered_in_a_loop(old, places.flat(trace), to_be_read(new), combine, dtype)
     else:
-        updates = list(zip(places.flat(trace).values().flat, new.values().flat, strict=True))
+        # An index out of range is a mistake only on a path that is taken.
+        at = [a.clamp(place, 0, old.size - 1) for place in places.flat(trace).values().flat]
+        updates = list(zip(at, new.values().flat, strict=True))
         in_memory = any(isinstance(source, Stored | Lazy) for source in old.sources())
         as_bits = of_bools and old.size <= bits.MOST and (bits.has_words(old) or not in_memory)
         result = (bits.scattered if as_bits else _patched)(old, updates, combine)

@@ -7,24 +7,53 @@ names it changes.
 import ast
 import functools
 import linecache
-from collections.abc import Iterable, Iterator
 from types import CodeType, FrameType
 from typing import NamedTuple
 
-_LOOPS, _SCOPES = (ast.While, ast.For), (ast.FunctionDef, ast.Lambda, ast.ClassDef)
-_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+from flappy.compiler.tracing.liveness import (
+    SCOPES,
+    changed_by,
+    names_in,
+    own_nodes,
+    read_after,
+    read_first,
+)
+
+_LOOPS = (ast.While, ast.For)
 _JUMPS = (ast.Break, ast.Continue, ast.Return, ast.Yield, ast.YieldFrom)
 PARENT = "<code>"  # among a round's own names: the code of the function that the loop is in
 
 
 class Exit(NamedTuple):
-    test: ast.expr  # the loop ends if this is true
+    """The loop ends if any of the conditions has its value; or with `needs_all`, if they all do."""
+
+    test: ast.expr
+    conditions: list[tuple[ast.expr, bool]]
+    needs_all: bool
+
+    @staticmethod
+    def of(test: ast.expr, ends_if: bool) -> "Exit":
+        whole, value = _bare(test, ends_if)
+        if not isinstance(whole, ast.BoolOp):
+            return Exit(test, [(whole, value)], False)
+        conditions = [_bare(part, value) for part in whole.values]
+        return Exit(test, conditions, isinstance(whole.op, ast.And) == value)
+
+
+def _bare(test: ast.expr, value: bool) -> tuple[ast.expr, bool]:
+    """Without `not`, `bool(…)` and `.item()`; and the value that it must then have."""
+    match test:
+        case ast.UnaryOp(ast.Not(), inner):
+            return _bare(inner, not value)
+        case ast.Call(ast.Name("bool"), [inner]) | ast.Call(ast.Attribute(inner, "item")):
+            return _bare(inner, value)
+    return test, value
 
 
 class Advance(NamedTuple):
     """A `for` loop takes its next number."""
 
-    target: str
+    target: ast.expr
 
 
 Part = ast.stmt | Exit | Advance
@@ -34,9 +63,11 @@ class SourceLoop(NamedTuple):
     code: CodeType
     round: list[Part]  # it begins just after the Exit that is asking, and ends with that Exit
     numbers: ast.expr | None  # what a `for` loop runs through
-    assigned: set[str]
-    written: set[str]  # into, as by `x += 1`, `x[i] = 0` or `x.add_(1)`, and never assigned
+    named: set[str]
+    carried: set[str]  # the names that it changes, and whose values a round leaves to other code
+    assigned: set[str]  # of those; the others are only written into
     read_later: set[str]
+    shared: set[str]  # with other functions
     obstacle: str | None  # why it can't be followed
 
 
@@ -56,47 +87,47 @@ def compiled(node: ast.stmt | ast.expr, file: str) -> CodeType:
 
 @functools.lru_cache(maxsize=4096)
 def _loop_at(code: CodeType, file: str, line: int) -> SourceLoop | None:
-    around = _statements_around(code, file, line)
-    functions = [node for node in around if isinstance(node, ast.FunctionDef)]
-    loops = [
-        n for n in around if isinstance(n, _LOOPS) and functions and n.lineno > functions[-1].lineno
-    ]
-    if not loops:
+    around: list[ast.stmt] = []  # from the innermost function to the innermost loop in it
+    for node in _statements_around(code, file, line):
+        around = [node] if isinstance(node, ast.FunctionDef) else [*around, node]
+    while around and not isinstance(around[-1], _LOOPS):
+        around.pop()
+    if not around or not isinstance(loop := around[-1], _LOOPS):
         return None
-    function, loop, (parts, jumps) = functions[-1], loops[-1], _parts(loops[-1])
-    asking = [
-        n for n, part in enumerate(parts) if isinstance(part, Exit) and _spans(part.test, line)
-    ]
+    parts, jumps = _parts(loop)
+    asking = [n for n, p in enumerate(parts) if isinstance(p, Exit) and _spans(p.test, line)]
     if not asking:
         return None
+    parts = parts[asking[0] + 1 :] + parts[: asking[0] + 1]
 
-    (assigned, written), inside = _changed_names(loop), set(ast.walk(loop))
-    elsewhere = [node for node in ast.walk(function) if node not in inside]
-    later = _names(node for node in elsewhere if getattr(node, "lineno", 0) >= loops[0].lineno)
-    # An outer loop comes to this one again, and Python itself runs a `return` in it.
-    later |= _names(inside) if len(loops) > 1 else _names_in(inside, ast.Return)
-    shared = {*code.co_cellvars} & _names_in(elsewhere[1:], _SCOPES)
+    (assigned, written), inside = changed_by(loop), set(ast.walk(loop))
+    returns = [node for node in inside if isinstance(node, ast.Return)]  # Python itself runs one
+    later = read_after(around) | read_first(returns)
+    sources = [part if isinstance(part, ast.stmt) else part[0] for part in parts]
+    carried = (assigned | written) & (later | read_first(sources) | written - assigned)
+    elsewhere = [node for node in ast.walk(around[0]) if node not in inside][1:]
+    shared = {*code.co_cellvars} & read_first([n for n in elsewhere if isinstance(n, SCOPES)])
     shared.update(*(n.names for n in elsewhere if isinstance(n, ast.Global | ast.Nonlocal)))
 
-    obstacle = None
+    obstacle, test = None, parts[-1]
     if jumps or loop.orelse:
         obstacle = "has another way out than `if …: break`"
     elif assigned & shared:
         obstacle = f"assigns `{min(assigned & shared)}`, which another function uses"
     elif isinstance(loop, ast.For) and not _is_a_plain_range(loop):
         obstacle = "doesn't simply run through a `range`"
-    numbers, after = loop.iter if isinstance(loop, ast.For) else None, asking[0] + 1
-    return SourceLoop(
-        code, parts[after:] + parts[:after], numbers, assigned, written, later, obstacle
-    )
+    elif isinstance(test, Exit) and len(test.conditions) > 1 and any(changed_by(test.test)):
+        obstacle = "changes a value in a test of several conditions"
+    numbers, named = loop.iter if isinstance(loop, ast.For) else None, names_in(inside)
+    return SourceLoop(code, parts, numbers, named, carried, assigned, later, shared, obstacle)
 
 
 def _parts(loop: ast.While | ast.For) -> tuple[list[Part], list[ast.AST]]:
     """Those of a round, from its top; and the jumps that are left among its statements."""
-    top = _unless(loop.test) if isinstance(loop, ast.While) else Advance(ast.unparse(loop.target))
+    top = Exit.of(loop.test, False) if isinstance(loop, ast.While) else Advance(loop.target)
     parts, waiting = list[Part]([top]), list(loop.body)
-    own = (node for statement in loop.body for node in _own_nodes(statement, (*_LOOPS, *_SCOPES)))
-    returns = (node for node in _own_nodes(loop, _SCOPES) if isinstance(node, ast.Return))
+    own = (node for statement in loop.body for node in own_nodes(statement, (*_LOOPS, *SCOPES)))
+    returns = (node for node in own_nodes(loop, SCOPES) if isinstance(node, ast.Return))
     jumps: list[ast.AST] = [*{*(node for node in own if isinstance(node, _JUMPS)), *returns}]
     may_return = len(jumps) == 1 and isinstance(getattr(loop, "test", None), ast.Constant)
     while waiting:
@@ -104,9 +135,9 @@ def _parts(loop: ast.While | ast.For) -> tuple[list[Part], list[ast.AST]]:
             case ast.If(test, [ast.Break() | ast.Return() as jump], rest) if (
                 may_return or isinstance(jump, ast.Break)
             ):
-                parts.append(Exit(test))
+                parts.append(Exit.of(test, True))
             case ast.If(test, rest, [ast.Break() as jump]):
-                parts.append(_unless(test))
+                parts.append(Exit.of(test, False))
             case _:
                 parts.append(statement)
                 continue
@@ -115,50 +146,11 @@ def _parts(loop: ast.While | ast.For) -> tuple[list[Part], list[ast.AST]]:
     return parts, jumps
 
 
-def _unless(test: ast.expr) -> Exit:
-    return Exit(ast.copy_location(ast.UnaryOp(ast.Not(), test), test))
-
-
 def _is_a_plain_range(loop: ast.For) -> bool:
     """Whether it can be worked out again, and its variable still says how far it has come."""
-    changed = set[str]().union(*(names for part in loop.body for names in _changed_names(part)))
+    changed = set[str]().union(*(names for part in loop.body for names in changed_by(part)))
     is_a_range = isinstance(loop.iter, ast.Call) and ast.unparse(loop.iter.func) == "range"
-    return is_a_range and not changed & _names([*ast.walk(loop.iter), loop.target])
-
-
-def _own_nodes(node: ast.AST, skipped: tuple) -> Iterator[ast.AST]:
-    yield node
-    for child in () if isinstance(node, skipped) else ast.iter_child_nodes(node):
-        yield from _own_nodes(child, skipped)
-
-
-def _changed_names(statement: ast.stmt) -> tuple[set[str], set[str]]:
-    """Those that it assigns, and those that it only writes into."""
-    nodes, targets = list(_own_nodes(statement, (*_SCOPES, *_COMPREHENSIONS))), []
-    for node in nodes:
-        match node:
-            case ast.AugAssign(target=target) | ast.Subscript(value=target, ctx=ast.Store()):
-                targets.append(target)
-            case ast.Call(func=ast.Attribute(value=target, attr=method)) if method.endswith("_"):
-                targets.append(target)
-    stored = (n for n in nodes if isinstance(n, ast.Name) and not isinstance(n.ctx, ast.Load))
-    assigned = _names(name for name in stored if name not in targets)
-    return assigned, _names(map(_base, targets)) - assigned
-
-
-def _base(node: ast.AST) -> ast.AST:
-    """The `x` of `x[0].view(-1)`."""
-    while isinstance(node, ast.Subscript | ast.Attribute | ast.Call):
-        node = node.func if isinstance(node, ast.Call) else node.value
-    return node
-
-
-def _names(nodes: Iterable[ast.AST]) -> set[str]:
-    return {node.id for node in nodes if isinstance(node, ast.Name)}
-
-
-def _names_in(nodes: Iterable[ast.AST], kinds: type | tuple) -> set[str]:
-    return _names(inner for node in nodes if isinstance(node, kinds) for inner in ast.walk(node))
+    return is_a_range and not changed & names_in([*ast.walk(loop.iter), loop.target])
 
 
 def _spans(node: ast.AST, line: int) -> bool:
@@ -190,4 +182,4 @@ def _codes(tree: ast.Module, file: str) -> list[CodeType]:
     found = [compile(tree, file, "exec", dont_inherit=True)]
     for code in found:
         found += [part for part in code.co_consts if isinstance(part, CodeType)]
-    return found
+    return found[1:]

@@ -21,7 +21,7 @@ from flappy.compiler.tracing.call import Call
 from flappy.compiler.tracing.call_log import CallLog
 from flappy.compiler.tracing.numbers import Number, as_in_python, as_operand, on_numbers
 from flappy.compiler.tracing.refusals import refusal
-from flappy.compiler.tracing.trace import Trace, unseen
+from flappy.compiler.tracing.trace import Trace, address, unseen
 from flappy.games.state import maybe_any, tensors_in
 
 HANDLERS = elementwise.HANDLERS | indexing.HANDLERS | reductions.HANDLERS
@@ -34,7 +34,7 @@ for _fill in ("empty", "zeros", "ones", "full", "rand", "randn", "randint"):
 _TO_NUMPY = ("hands a tensor to NumPy", "use torch's function of the same name")
 _TO_PYTHON = (
     "takes a Python number from a tensor or from `state.time`",
-    "keep it as a tensor, and use torch's functions on it (`state.steps` is the time as a tensor)",
+    "keep it as a tensor (`state.steps` is the time as one), and index by a tensor, not a slice",
 )
 _PRINTS = ("makes text of a tensor or of the time", "remove that when you have finished with it")
 _CONVERSIONS = {"__bool__": bool, "__int__": int, "__index__": int, "__float__": float}
@@ -83,7 +83,10 @@ class _Operations(TorchDispatchMode):
                 result = op(*args, **kwargs)
                 if name == "lift_fresh":  # as `torch.tensor` ends
                     trace.made(result)
-                return result
+                is_a_copy = isinstance(result, Tensor) and address(result) != address(args[0])
+                return (
+                    self._decomposed(op, args, kwargs) if is_a_copy else result
+                )  # as by `reshape`
             for target in tensors_in([kwargs.get("out", args[0])]) if op._schema.is_mutable else ():
                 trace.check_writable(target)
             given = () if name in _NEED_ONLY_A_SHAPE else tensors_in([*args, *kwargs.values()])
@@ -172,7 +175,7 @@ def _one_hot(make: Any, tensor: Tensor, num_classes: int = -1) -> Tensor:
     return (checked[..., None] == classes).long()
 
 
-def _indexed(get: Any, tensor: Tensor, index: Any) -> Tensor:
+def _indexed(access: Any, tensor: Tensor, index: Any, *value: Any) -> Any:
     """torch would turn an index with no axes, such as `state.time % 10`, into a Python number."""
     parts = list(index) if isinstance(index, tuple) else [index]
     for place, part in enumerate(parts):
@@ -181,8 +184,13 @@ def _indexed(get: Any, tensor: Tensor, index: Any) -> Tensor:
             passed = sum(p is not None for p in (parts[place + 1 :] if from_end else parts[:place]))
             axis = tensor.dim() - 1 - passed if from_end else passed
             one: Any = (*[slice(None)] * axis, part[None])
-            tensor, parts[place] = tensor[one], 0
-    return get(tensor, tuple(parts) if isinstance(index, tuple) else parts[0])
+            piece, parts[place] = tensor[one], 0
+            result = _indexed(access, piece, tuple(parts), *value)
+            if value:
+                tensor[one] = piece
+            return result
+    value = tuple(as_operand(v, [tensor]) if isinstance(v, Number) else v for v in value)
+    return access(tensor, index, *value)
 
 
 _REWRITTEN: dict[str, Callable[..., Any]] = {
@@ -190,5 +198,5 @@ _REWRITTEN: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("full", "full_like", "new_full"), _filled),
     "one_hot": _one_hot,
     "equal": lambda _, x, y: x.shape == y.shape and bool((x == y).all()),
-    "__getitem__": _indexed,
+    **dict.fromkeys(("__getitem__", "__setitem__"), _indexed),
 }

@@ -77,7 +77,7 @@ def _distances(call: Call) -> Any:
 def _windows(call: Call, size: Sequence[int], stride: Any, padding: Any, fill: float) -> Traced:
     """The windows [N, channels, ..., *size] of the first argument."""
     picture, axes = call.traced(call.args[0]), len(size)
-    if call.get("transposed") or call.get("ceil_mode") or {*call.get("dilation", [1])} != {1}:
+    if call.get("transposed") or call.get("ceil_mode"):
         raise refusal(f"uses a rare option of `{call.name}`", "write it with slices")
     margins = [(0, 0)] * (len(picture.shape) - axes)
     margins += [(p, p) for p in np.broadcast_to(padding, axes)]
@@ -85,8 +85,10 @@ def _windows(call: Call, size: Sequence[int], stride: Any, padding: Any, fill: f
     if padded.is_unrolled or len(padded.sources()) > 1:
         padded = padded.in_memory()
     sliding, steps = np.lib.stride_tricks.sliding_window_view, np.broadcast_to(stride, axes)
-    windows = padded.moved(lambda labels: sliding(labels, size, tuple(range(-axes, 0))))
-    return windows[(..., *(slice(None, None, step) for step in steps), *[slice(None)] * axes)]
+    apart = np.broadcast_to(call.get("dilation", 1), axes)
+    reach = (np.array(size) - 1) * apart + 1
+    windows = padded.moved(lambda labels: sliding(labels, reach, tuple(range(-axes, 0))))
+    return windows[(..., *(slice(None, None, step) for step in (*steps, *apart)))]
 
 
 def _convolution(call: Call) -> Any:
@@ -112,7 +114,7 @@ def _max_pool(call: Call) -> Any:
 
 
 def _average_pool(call: Call) -> Any:
-    if not call.get("count_include_pad"):
+    if not call.get("count_include_pad") or not call.dtype.is_floating_point:
         raise refusal("uses a rare option of `avg_pool2d`", "write it with slices")
     size = np.broadcast_to(call.get("kernel_size"), 2).tolist()
     windows = _windows(call, size, call.get("stride") or size, call.get("padding"), 0)

@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from flappy.compiler.scalar import arithmetic as a
-from flappy.compiler.scalar import loops
+from flappy.compiler.scalar import loops, signs
+from flappy.compiler.scalar.lookup import element, table_reader
 from flappy.compiler.scalar.loops import Loop, Point, Variables
-from flappy.compiler.scalar.program import BOOL, Value
+from flappy.compiler.scalar.program import BOOL, I32, I64, LIMITS, Value
 from flappy.compiler.tracing.call import Call, Handler
-from flappy.compiler.tracing.lazy import Row, carried_from, computed, to_be_read, unrolls
+from flappy.compiler.tracing.lazy import Row, carried_from, computed, mapped, to_be_read, unrolls
 from flappy.compiler.tracing.reductions import PRODUCT, SUM, along
-from flappy.compiler.tracing.traced import Stored, Traced
+from flappy.compiler.tracing.traced import Stored, Table, Traced
 
 _RUNNING = {"cumsum": SUM, "cumprod": PRODUCT}
 
@@ -85,12 +86,49 @@ def _sort(call: Call) -> Any:
         found = _row_by_row(by_swaps, rows)
         return _put_back(call, found[..., 0], found[..., 1])
     rows = rows.in_memory()
-    order = _order(rows, wanted, before)
+    if call.args[0].element_size() <= 4 and wanted > max(1, math.log2(rows.shape[-1]) ** 2 / 8):
+        order = _merge_sorted(rows, largest_first)[..., :wanted]
+    else:
+        order = _order(rows, wanted, before)
 
     def numbers(points: list[Point]) -> list[Value]:
         return rows.at([(*p[:-1], i) for p, i in zip(points, order.at(points), strict=True)])
 
     return _put_back(call, computed(order.shape, numbers, [order]), order)
+
+
+def _merge_sorted(rows: Traced, largest_first: bool) -> Traced:
+    """The places of each row's numbers, in order. A number and its place sort as one integer."""
+    program, length = rows.program, rows.shape[-1]
+
+    def key(x: Value, place: Value) -> Value:
+        if x.is_float:  # as an integer of the same order, in which 0.0 is -0.0 and NaN the largest
+            size = a.select(a.is_nan(x), LIMITS[I32][1], a.unary("bits", signs.absolute(x), I32))
+            x = a.select(a.less(x, 0), signs.negative(size), size)
+        x = a.cast(x, I32)
+        return a.add(a.mul(a.sub(-1, x) if largest_first else x, 2**31), place)
+
+    places = Table(program, np.arange(length)).whole()
+    keys, pairs = mapped(key, rows, places).array(), np.array(_exchanges(length))
+    variables = Variables(program)
+    counter = variables.counter(rounds := rows.size // length * len(pairs))
+    array = variables.carried(I64, None, rows.size)
+    row, pair = loops.unravelled(counter, [rows.size // length, len(pairs)])
+    ends = [a.add(a.mul(row, length), table_reader(program, end)(pair)) for end in pairs.T]
+    x, y = (element(array, end) for end in ends)
+    stores = tuple(zip(ends, (a.minimum(x, y), a.maximum(x, y)), strict=True))
+    ordered = Stored(loops.run(Loop(counter, rounds, array=array, start=keys, stores=stores))[-1])
+    return mapped(lambda key: a.bitwise_and(key, 2**31 - 1), ordered.whole()).reshape(rows.shape)
+
+
+def _exchanges(length: int) -> list[tuple[int, int]]:
+    """Batcher's merge exchange. Putting each of these pairs in order sorts any row."""
+    pairs, top = [], 2 ** (length - 1).bit_length() // 2
+    for p in (top >> n for n in range(top.bit_length())):
+        passes = [(p, 0), *(((top >> n) - p, p) for n in range((top // p).bit_length() - 1))]
+        for distance, bit in passes:
+            pairs += [(i, i + distance) for i in range(length - distance) if i & p == bit]
+    return pairs
 
 
 def _order(rows: Traced, wanted: int, before: Callable[[Value, Value], Value]) -> Traced:

@@ -67,6 +67,8 @@ class Trace:
         self.writable.add(address(tensor))
 
     def check_writable(self, tensor: Tensor) -> None:
+        for loop in self.open_loops:
+            loop.written.add(address(tensor))
         if not tensor.numel() or address(tensor) in self.writable:
             return
         if self.open_loops:
@@ -167,8 +169,8 @@ class Trace:
             if (asked := len(self.decisions)) == _MOST_DECISIONS:
                 raise refusal(
                     f"branches on values over {_MOST_DECISIONS} times",
-                    "choose with `torch.where`, and end a loop by `while mask.any():` or by "
-                    "`if not mask.any(): break`",
+                    "choose with `torch.where`. A loop must end by `while mask.any():` or `if …: "
+                    "break`, and its source must be in a file or a plain notebook cell",
                 )
             self.decisions[condition] = self._answers[asked] if asked < len(self._answers) else True
             self.lines.append(current_line())

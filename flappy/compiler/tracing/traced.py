@@ -24,7 +24,7 @@ Values = np.ndarray  # of Value objects, in a tensor's shape
 
 SOURCE_SHIFT = 32  # a label is a source's number, and in its low bits a place; or a Value's number
 _PLACE = 2**SOURCE_SHIFT - 1
-_FEW_INTEGERS, _SHORT_ROW = 16, 64
+_FEW_INTEGERS, _KEPT_IN_ORDER = 16, 64
 
 
 class Source(ABC):
@@ -234,7 +234,7 @@ class Traced:
         if source is None:
             numbers = places[mask].tolist()
             distinct = {number: n for n, number in enumerate(dict.fromkeys(numbers))}
-            repeats = len(distinct) == 1 or len(numbers) > _SHORT_ROW
+            repeats = len(distinct) == 1 or len(numbers) > _KEPT_IN_ORDER
             source = _Row([program.values[n] for n in (distinct if repeats else numbers)])
             places = np.zeros(self.shape, np.int64)
             places[mask] = [distinct[n] for n in numbers] if repeats else range(len(numbers))
