@@ -81,8 +81,9 @@ def judge_kernel(
     some steps are.
     """
     trial, few = _Trial(game, policy, compiled=True), courses[:_FEW_COURSES]
-    work = effort * (_THOROUGH if plays_users_code(game, policy) else _BRIEF)
-    budget = _Budget(work, *trial.work_in_a_step(scouts := begin(policy, few)))
+    theirs, scouts = plays_users_code(game, policy), begin(policy, few)
+    sample = _under_way(begin(policy, few), max_steps) if theirs else scouts
+    budget = _Budget(effort * (_THOROUGH if theirs else _BRIEF), *trial.work_in_a_step(sample))
     scouts = scouts._replace(start=_skipped(scouts, min(max_steps, budget.steps(len(few)))))
     courses = courses[: budget.courses(scouts.start.time)]
     reach = min(max_steps, budget.steps(len(courses)))
@@ -107,7 +108,7 @@ def judge_code(
     """As `judge_kernel`, for the tensor engine, whose code need only keep to the contract."""
     trial, few = _Trial(game, policy, compiled=False), courses[:_FEW_COURSES]
     work = effort * _THOROUGH / _CONTRACT_COST
-    budget = _Budget(work, *trial.work_in_a_step(begin(policy, few)))
+    budget = _Budget(work, *trial.work_in_a_step(_under_way(begin(policy, few), max_steps)))
     courses = courses[: budget.courses(max_steps)]
     reach = min(max_steps, budget.steps(len(courses)))
     later = _some_times(reach, [max_steps], (), budget.steps(len(few)))
@@ -311,6 +312,12 @@ def _skipped(playback: Playback, time: int, check: Check = _no_limit) -> State:
         check()
         _, state = playback.record(state.time, min(time, state.time + TRACE_STEPS))
     return state
+
+
+def _under_way(playback: Playback, max_steps: int) -> Playback:
+    """A few steps on, if anyone lives so long. At first, a game's loops may have little to do."""
+    later = _skipped(playback, min(max_steps - 1, _SPARSE_STEPS[0]))
+    return playback._replace(start=later) if (later.cause == ALIVE).any() else playback
 
 
 class _Counting(TorchFunctionMode):

@@ -26,7 +26,7 @@ def in_a_folder(tmp_path, monkeypatch):
 
 LOOPS = """
 while (far := x > 9).any():
-    x = x - 3 * far
+    x = x - torch.zeros_like(x).add_(far).add(state.x.clone().mul_(0)) * 3
 
 n = 0
 while bool((bad := x % 5 == 0).any()):

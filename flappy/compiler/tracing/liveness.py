@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
 SCOPES = (ast.FunctionDef, ast.Lambda, ast.ClassDef)
+_VIEWS = ("view", "view_as", "reshape", "flatten", "squeeze", "unsqueeze", "transpose", "narrow")
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
@@ -28,6 +29,8 @@ def changed_by(code: ast.AST) -> tuple[set[str], set[str]]:
                 targets.append(target)
             case ast.Attribute(target, _, ast.Store()):
                 targets.append(target)
+            case ast.Call(ast.Attribute(ast.Name("torch"))):
+                pass
             case ast.Call(ast.Attribute(target, method)) if method.endswith("_"):
                 targets.append(target)
     stored = (n for n in nodes if isinstance(n, ast.Name) and not isinstance(n.ctx, ast.Load))
@@ -36,8 +39,11 @@ def changed_by(code: ast.AST) -> tuple[set[str], set[str]]:
 
 def _base(node: ast.AST) -> ast.AST:
     """The `x` of `x[0].view(-1)`."""
-    while isinstance(node, ast.Subscript | ast.Attribute | ast.Call):
-        node = node.func if isinstance(node, ast.Call) else node.value
+    match node:
+        case ast.Subscript(inner) | ast.Attribute(inner):
+            return _base(inner)
+        case ast.Call(ast.Attribute(inner, method)) if method in _VIEWS or method.endswith("_"):
+            return _base(inner)
     return node
 
 

@@ -83,10 +83,9 @@ class _Operations(TorchDispatchMode):
                 result = op(*args, **kwargs)
                 if name == "lift_fresh":  # as `torch.tensor` ends
                     trace.made(result)
+                # Some, such as `reshape`, are views only where they can be.
                 is_a_copy = isinstance(result, Tensor) and address(result) != address(args[0])
-                return (
-                    self._decomposed(op, args, kwargs) if is_a_copy else result
-                )  # as by `reshape`
+                return self._decomposed(op, args, kwargs) if is_a_copy else result
             for target in tensors_in([kwargs.get("out", args[0])]) if op._schema.is_mutable else ():
                 trace.check_writable(target)
             given = () if name in _NEED_ONLY_A_SHAPE else tensors_in([*args, *kwargs.values()])
