@@ -47,7 +47,7 @@ _THOROUGH, _BRIEF = 500_000, 2000  # for a user's code, and for ours
 THOROUGH_SECONDS = 2  # about
 _NUMBERS_A_CALL = 2000  # that take as long as a call does
 _COMPARISON_COST, _CONTRACT_COST = 4, 10  # of judging a step, in plain steps
-_FEW_COURSES = 16
+_FEW_COURSES, _UNDER_WAY = 16, 32  # the second in steps
 _SPARSE_STEPS, _MOST_NAMED = (8, 256), 64
 _ROUNDED_SHARE = 0.02  # of the episodes; more would not be chance
 TRIED_STEPS = 200  # of random players, for a new kernel
@@ -316,7 +316,7 @@ def _skipped(playback: Playback, time: int, check: Check = _no_limit) -> State:
 
 def _under_way(playback: Playback, max_steps: int) -> Playback:
     """A few steps on, if anyone lives so long. At first, a game's loops may have little to do."""
-    later = _skipped(playback, min(max_steps - 1, _SPARSE_STEPS[0]))
+    later = _skipped(playback, min(max_steps // 2, _UNDER_WAY))
     return playback._replace(start=later) if (later.cause == ALIVE).any() else playback
 
 
