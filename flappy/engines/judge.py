@@ -135,7 +135,8 @@ def _some_times(
     (least, most), last = _SPARSE_STEPS, max(1, *ends)
     count = min(most, least + int(affordable / 32)) if reach < last else least
     steps = {*np.geomspace(1, last, count).round().astype(int).tolist(), *ends[:least]}
-    for number in sorted(n for n in integers if reach < n <= last)[:_MOST_NAMED]:
+    most_named = min(_MOST_NAMED, int(affordable / _COMPARISON_COST / 3))
+    for number in sorted(n for n in integers if reach < n <= last)[:most_named]:
         steps |= {number, number + 1, number + 2}
     return sorted(step - 1 for step in steps if 0 < step <= last)
 

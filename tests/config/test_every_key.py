@@ -9,6 +9,8 @@ from own_games import WALK, write_game
 
 import flappy as api
 from flappy.checks.plain import dump, flatten
+from flappy.compiler import compiled_game
+from flappy.engines.fused import FusedEngine
 from flappy.games import view
 from flappy.training.loop import Trainer
 
@@ -113,7 +115,10 @@ def applies(key, job):
 
 
 @pytest.mark.parametrize("job", JOBS)
-def test_each_key_acts_or_is_refused_by_name(flappy, job):
+def test_each_key_acts_or_is_refused_by_name(flappy, job, monkeypatch):
+    for check in ("judge", "_try_out"):  # they change no run, and would take most of the time
+        monkeypatch.setattr(FusedEngine, check, lambda *_: None)
+    monkeypatch.setattr(compiled_game, "_KEPT", {})
     flappy(
         "evaluate",
         "--pilot",

@@ -236,7 +236,7 @@ def test_a_proof_follows_a_change_of_the_rules():
 
 def test_a_tie_of_three_actions_lets_only_the_near_ones_through():
     game, _ = small("dies = action == 2")
-    players = [small("", biases=b)[1] for b in ([1, 1, 0], [1, 0, 1], [0, 0, 1])]
+    players = [small("", biases=b)[1] for b in ([1.0, 1, 0], [1.0, 0, 1], [0.0, 0, 1])]
     assert [prove(game, one, 1000).immortal for one in players] == [True, None, False]
 
 

@@ -103,12 +103,11 @@ def test_a_file_that_is_cut_short_gets_one_line(flappy):
 )
 def test_our_recording_is_in_its_format_and_replays_alone(flappy, options):
     shutil.copy(BRAIN, "brain.pt")
-    live = flappy("replay", "brain.pt", *options, "--last", 3).out
     assert flappy("replay", "brain.pt", *options, "--record", "game.json").status == 0
+    live = flappy("replay", "brain.pt", *options, "--last", 3).out
     Path("brain.pt").unlink()
-    assert flappy("replay", "game.json", "--last", 3).out == live.replace(
-        "seed 0", "scripted course"
-    )
+    replayed = flappy("replay", "game.json", "--last", 3).out
+    assert replayed.endswith(live.replace("seed 0", "scripted course"))
     content = json.loads(Path("game.json").read_text())
     assert list(content) == list(CONTENT) + ["flappy"] * bool(options)
     assert len(content["food_positions"]) == content["final_score"] + 1

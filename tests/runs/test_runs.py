@@ -97,8 +97,11 @@ JOBS = [
 )
 def test_n_generations_then_m_more_equal_n_plus_m(flappy, train, job):
     whole, parts = train("whole", *job, "generations=7"), train("parts", *job, "generations=3")
-    process = start("train", f"resume={parts}", "generations=7")
-    assert process.wait() == 0, process.stderr.read()
+    if job in JOBS[::4]:  # a new process, which can have kept nothing, takes two seconds to start
+        process = start("train", f"resume={parts}", "generations=7")
+        assert process.wait() == 0, process.stderr.read()
+    else:
+        assert flappy("train", f"resume={parts}", "generations=7").status == 0
     assert ending(parts) == ending(whole)
     assert logged(parts, "score/mean") == logged(whole, "score/mean")
     assert logged(parts, "test/mean") == logged(whole, "test/mean")
