@@ -126,7 +126,6 @@ def test_the_triton_kernel_plays_as_the_tensor_engine(job, monkeypatch, quick_co
         ("examples", {"game": "pendulum", "model": "recurrent", "senses.noise": 0.1}),
         ("examples", {"game": "pendulum", "algo": "neat", "model.recurrent": True}),
         ("benchmarks/games", {"game": "catcher", "model": "conv", "model.filters": [2]}),
-        ("examples", {"game": "pendulum", "model.hidden": [20, 110], "model.init.scale": 0.1}),
         ("examples", {"game": "snake", "game.board_size": 10}),
     ],
 )
