@@ -94,7 +94,12 @@ class Builder(ir.IRBuilder):
         return self.shuffle_vector(first, first, self.vector(I32)(None))
 
     def blend(self, mask: ir.Value, yes: ir.Value, no: ir.Value) -> ir.Value:
-        return self.select(self.icmp_signed("<", mask, mask.type(None)), yes, no)
+        """x86 chooses by a mask's sign. Arm chooses bit by bit, and would first spread the sign."""
+        if not (self.on_arm and is_vector(mask) and yes.type.element in (INT32, IN_LANE[F32])):
+            return self.select(self.icmp_signed("<", mask, mask.type(None)), yes, no)
+        ones, zeros = (self.bitcast(side, mask.type) for side in (yes, no))
+        chosen = self.or_(self.and_(mask, ones), self.and_(self.not_(mask), zeros))
+        return self.bitcast(chosen, yes.type)
 
     def fresh_copy(self, number: float, type: str) -> ir.Value:
         """A constant from memory. Arm's multiply-add overwrites its addend, and loading one is
