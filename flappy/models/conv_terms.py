@@ -22,7 +22,7 @@ from flappy.system.torch_state import standard_torch
 _LEVELS = 3  # a cell is 0, 0.5 or 1
 _NO_PATTERN = -1  # what a window held before there was a picture
 _BLOCK = {"cpu": 256, "cuda": 8192}  # individuals at a time
-_PIECE = {"cpu": 2**16, "cuda": 2**26}  # floats; on a CPU, a few pieces fit in its cache
+_PIECE = {"cpu": 2**17, "cuda": 2**26}  # floats; on a CPU, a few pieces fit in its cache
 _LANES = 16  # torch rounds a row's last few numbers in another way, unless they fill a register
 
 # N terms, each the logit of a picture [N, H, W] less that of another [N or 1, H, W].
