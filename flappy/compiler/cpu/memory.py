@@ -1,10 +1,11 @@
 """The arrays that a step reads and writes: columns, tables, and what its loops compute."""
 
+import functools
 from typing import Any, NamedTuple
 
 from llvmlite import ir
 
-from flappy.compiler.cpu.builder import BYTE, IN_TENSOR, INT32, INT64, Builder, is_vector
+from flappy.compiler.cpu.builder import BYTE, IN_LANE, IN_TENSOR, INT32, INT64, Builder, is_vector
 from flappy.compiler.scalar.program import BOOL, I32, held_as
 
 _MOST_INLINE = 32  # gathers; each is long, so the rest share a function
@@ -129,12 +130,26 @@ class Memory:
 
 
 def _gathered(b: Builder, first: Any, index: Any, dtype: str) -> Any:
-    """A number for each lane, from a place of its own. Few processors have an instruction."""
+    """A number for each lane, from a place of its own. Few processors have an instruction.
 
-    numbers = ir.VectorType(IN_TENSOR[dtype], b.lanes)(ir.Undefined)
-    pairs = b.bitcast(index, ir.VectorType(INT64, b.lanes // 2))  # half as many to take out
-    for lane in range(0, b.lanes, 2):
-        pair = b.extract_element(pairs, INT32(lane // 2))
-        for half, place in enumerate((b.and_(pair, INT64(2**32 - 1)), b.lshr(pair, INT64(32)))):
-            numbers = b.insert_element(numbers, b.load(b.at(first, place)), INT32(lane + half))
-    return b.from_tensor(numbers, dtype)
+    Moving a number between a vector and a plain register is slow, so several go in one word.
+    """
+    type, pairs = IN_TENSOR[dtype], b.bitcast(index, ir.VectorType(INT64, b.lanes // 2))
+    numbers = []
+    for pair in (b.extract_element(pairs, INT32(n)) for n in range(b.lanes // 2)):
+        places = b.and_(pair, INT64(2**32 - 1)), b.lshr(pair, INT64(32))
+        numbers += [b.load(b.at(first, place)) for place in places]
+    if dtype not in IN_LANE or dtype == BOOL:
+        numbers = [_joined(b, numbers[n : n + 4]) for n in range(0, b.lanes, 4)]
+    vector = ir.VectorType(numbers[0].type, len(numbers))(ir.Undefined)
+    for place, number in enumerate(numbers):
+        vector = b.insert_element(vector, number, INT32(place))
+    return b.from_tensor(b.bitcast(vector, ir.VectorType(type, b.lanes)), dtype)
+
+
+def _joined(b: Builder, parts: list[Any]) -> Any:
+    """Small integers as one, the first in its lowest bits."""
+    bits = parts[0].type.width
+    word = ir.IntType(bits * len(parts))
+    shifted = (b.shl(b.zext(part, word), word(bits * n)) for n, part in enumerate(parts))
+    return functools.reduce(b.or_, shifted)
