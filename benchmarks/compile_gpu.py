@@ -47,7 +47,8 @@ def usage(job: str, record: bool) -> str:
     settings = config(*job.split())
     nobody = Population(settings.network, torch.zeros(1, settings.network.size))
     step = trace_step(settings.game, nobody, 2**20, look_ups=True)
-    rollout = GpuRollout(settings.game, step, torch.device("cpu"), nobody, Courses.test(1))
+    first = settings.game.reset(Courses.test(1), 1)
+    rollout = GpuRollout(settings.game, step, torch.device("cpu"), nobody, first)
     arguments, options = rollout.arguments(0, 1, torch.zeros(int(record), dtype=torch.int32))
     with without_coalescing():
         kernel = rollout.kernel.warmup(*arguments, **options | {"BLOCK": WARP}, grid=(1,))

@@ -55,7 +55,7 @@ def run_compiled(function, inputs, rollout=CpuRollout, device="cpu"):
     game, expected, kept = as_game(function, inputs)
     policy = Actions(torch.zeros(1, 1, dtype=torch.uint8))
     step, courses = trace_step(game, policy, 1), flappy.Courses.test(inputs[0].shape[1])
-    episodes = rollout(game, step, torch.device(device), policy, courses)
+    episodes = rollout(game, step, torch.device(device), policy, game.reset(courses, 1))
     episodes.advance(0, 1)
     state = episodes.state(1)
     for name, i in kept.items():

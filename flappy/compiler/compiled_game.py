@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -14,7 +14,7 @@ from flappy.compiler.episodes import Episodes
 from flappy.compiler.step import Step
 from flappy.compiler.step_tracer import trace_step
 from flappy.compiler.tracing.refusals import refusal
-from flappy.games import Courses, Game
+from flappy.games import Courses, Game, State
 from flappy.games.authorship import has_our_rules
 from flappy.games.base import MAX_STEPS
 from flappy.games.contract import draws_at
@@ -22,8 +22,7 @@ from flappy.models import Pilot, Policy, Population
 from flappy.models.own import OwnNetwork
 from flappy.system.torch_state import standard_torch
 
-R = TypeVar("R", bound=Episodes)
-Start = Callable[[Policy, Courses], R]
+Start = Callable[[Policy, State], Episodes]  # from the first state
 
 _SHORT = 2**20  # steps; within so many, arithmetic on the time mostly fits in 32 bits
 _MOST_KEPT = 64
@@ -37,15 +36,15 @@ class _Traced(NamedTuple):
 _KEPT: dict[Hashable, _Traced] = {}  # shared by all engines
 
 
-class CompiledGame(Generic[R]):
+class CompiledGame:
     """`try_out` gets each new kernel before it is used, and may raise Unsupported."""
 
     def __init__(
         self,
         game: Game,
-        rollout: type[R],
+        rollout: type[Episodes],
         device: torch.device,
-        try_out: Callable[[Start[R], Policy], None],
+        try_out: Callable[[Start, Policy], None],
     ) -> None:
         self._game, self._rollout, self._device, self._try_out = game, rollout, device, try_out
         self._steps: dict[Hashable, Step] = {}  # as they were last played
@@ -58,7 +57,7 @@ class CompiledGame(Generic[R]):
         self._current.clear()
         self._name = _name_of(self._game)
 
-    def starter(self, policy: Policy, max_steps: int) -> Start[R]:
+    def starter(self, policy: Policy, max_steps: int) -> Start:
         """Make a function that starts episodes for policies like this one.
 
         Raises Unsupported, with the line that is in the way, if the game doesn't compile.
@@ -83,7 +82,7 @@ class CompiledGame(Generic[R]):
         _KEPT[key] = _Traced(step, form)
         return step
 
-    def _start(self, step: Step) -> Start[R]:
+    def _start(self, step: Step) -> Start:
         return functools.partial(self._rollout, self._game, step, self._device)
 
     def _key(self, policy: Policy, max_steps: int) -> Hashable:

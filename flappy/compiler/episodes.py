@@ -25,7 +25,7 @@ from flappy.compiler.step import (
     listed_dtype,
 )
 from flappy.compiler.tracing.bits import layout
-from flappy.games import Courses, Game, mistakes
+from flappy.games import Courses, Game, State, mistakes
 from flappy.models import Actions, Policy, Population
 
 
@@ -60,18 +60,25 @@ def _unpacked(words: Tensor, shape: tuple[int, ...]) -> Tensor:
     return torch.from_numpy(cells.take(layout(shape)[0, 0], -1)).to(words.device)
 
 
+def first_state(game: Game, courses: Courses) -> State:
+    """Of one individual. `reset` runs on the CPU, as the trace did."""
+    first = game.reset(courses := courses.to(torch.device("cpu")), 1)
+    if first.steps.any():
+        raise Unsupported(f"{defined_at(game.reset)} must start `steps` at 0")
+    return dataclasses.replace(first, courses=courses)
+
+
 class Episodes(ABC):
-    """They are numbered p * E + e. `reset` runs on the CPU, as the trace did."""
+    """They are numbered p * E + e, and every individual's begin as the `first_state`."""
+
+    work_a_call: int  # multiply-adds: a short while, so that Ctrl-C is heard
+    busy_episodes: int  # a step takes as long for fewer
 
     def __init__(
-        self, game: Game, step: Step, device: torch.device, policy: Policy, courses: Courses
+        self, game: Game, step: Step, device: torch.device, policy: Policy, first: State
     ) -> None:
-        self.game, self._step, self._courses = game, step, courses.to(device)
-        self.step_cost, self.integers = step.cost, step.integers
-        courses = courses.to(torch.device("cpu"))
-        self._first = game.reset(courses, 1)
-        if self._first.steps.any():
-            raise Unsupported(f"{defined_at(game.reset)} must start `steps` at 0")
+        self.game, self._step, self._first, courses = game, step, first, first.courses
+        self.step_cost, self.integers, self._courses = step.cost, step.integers, courses.to(device)
         self.count, self.course_count = len(policy) * len(courses), len(courses)
         self._bits = {column.name: column.bits for column in step.columns if column.bits}
         firsts = self._first.tensors()
@@ -121,13 +128,16 @@ class Episodes(ABC):
             if ENDLESS in fault:
                 raise BrokenContract(fault)
 
+    def affordable_steps(self, living: int) -> int:
+        return max(1, self.work_a_call // (self.step_cost * max(living, self.busy_episodes)))
+
     @abstractmethod
     def advance(self, start: int, stop: int, record: bool = False) -> Tensor:
         """Play the living from step `start` to `stop`. It can record the actions [T, P, E, ...]."""
 
-    def state(self, time: int) -> Any:
-        """A copy of their state, or BadInput if the game has made a mistake in one of them."""
-        fields: dict[str, Any] = {name: _copies(values, 1) for name, values in self.fields.items()}
+    def state(self, time: int, copied: bool = True) -> Any:
+        """Their state, or BadInput if the game has made a mistake in one of them."""
+        fields: dict[str, Any] = {k: _copies(v, 1) if copied else v for k, v in self.fields.items()}
         fields |= {name: _unpacked(fields[name], shape) for name, shape in self._bits.items()}
         state = dataclasses.replace(self._first, time=time, courses=self._courses, **fields)
         if self._faults is None or not (faulty := self._faults > 0).any():

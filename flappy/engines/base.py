@@ -110,7 +110,8 @@ def in_chunks(
     """Play `most` episodes at a time, so that a large population needs little memory."""
     result = None
     for rows, columns in chunks(len(policy), len(courses), most):
-        outcome = play(policy[rows], courses[columns])
+        whole = columns == slice(0, len(courses))  # the very same, whose start may be known
+        outcome = play(policy[rows], courses if whole else courses[columns])
         if outcome.score.shape == (len(policy), len(courses)):
             return outcome
         result = result or outcome.map(lambda values: values.new_empty(len(policy), len(courses)))

@@ -174,7 +174,7 @@ def _meals(game: Snake, courses: Courses, digits: str) -> Iterator[SnakeState]:
     """The state at the start and after each food, and then the final one."""
     actions, only = Actions.of(digits), np.zeros(1, np.int64)
     step = trace_step(game, actions, MAX_STEPS)
-    rollout = CpuRollout(game, step, torch.device("cpu"), actions, courses)
+    rollout = CpuRollout(game, step, torch.device("cpu"), actions, game.reset(courses, 1))
     advance, hunger = rollout.player(), rollout.fields["hunger"].view(1).numpy()
     yield rollout.state(0)
     for time in range(len(digits)):

@@ -100,7 +100,8 @@ class Runner:
     def __init__(self, machine: Machine, player: Population, margin: float) -> None:
         step, cpu = machine.step, torch.device("cpu")
         self._size = min(_MOST_AT_ONCE, max(16, _WORK_PER_STEP // max(1, step.cost)))
-        self._rollout = CpuRollout(machine.game, step, cpu, player, Courses.test(self._size))
+        first = machine.game.reset(Courses.test(self._size), 1)
+        self._rollout = CpuRollout(machine.game, step, cpu, player, first)
         self._advance = self._rollout.player()
         names = (column.name for column in step.columns)
         columns = dict(zip(names, self._rollout.columns, strict=True))

@@ -105,7 +105,7 @@ def quick_comparison(monkeypatch):
 @needs_triton
 @pytest.mark.parametrize("job", KERNELS)
 def test_the_triton_kernel_plays_as_the_tensor_engine(job, monkeypatch, quick_comparison):
-    monkeypatch.setattr(fused_gpu, "_WORK_A_LAUNCH", 10**9)
+    monkeypatch.setattr("flappy.compiler.gpu.rollout.GpuRollout.work_a_call", 10**9)
     game, birds, steps = config(*job).game, birds_for(job, 100), 1000 if GPU else 56
     courses = game.hardened(Courses.test(5, 2**40), 2, 30)
     outcome = (

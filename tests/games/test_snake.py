@@ -94,7 +94,7 @@ def test_a_snake_sees_on_both_engines_what_stored_champions_were_trained_on(obse
     game = watched("game=snake", *rules, f"game.observation={observation}")
     policy, course = Actions.of(played["actions"]), Courses.test(1, played["size"])
     step = trace_step(game, policy, 10_000)
-    rollout, seen = CpuRollout(game, step, torch.device("cpu"), policy, course), []
+    rollout, seen = CpuRollout(game, step, torch.device("cpu"), policy, game.reset(course, 1)), []
     for time in range(0, len(played["actions"]), played["every"]):
         seen.append((state := rollout.state(time)).seen)
         rollout.advance(time, min(time + played["every"], len(played["actions"])))

@@ -10,7 +10,7 @@ from torch import Tensor
 from flappy.compiler.cpu.machine_code import kernel_for
 from flappy.compiler.episodes import Episodes
 from flappy.compiler.step import Step
-from flappy.games import ALIVE, Courses, Game
+from flappy.games import ALIVE, Game, State
 from flappy.games.actions import blank_record
 from flappy.models import Policy
 
@@ -27,10 +27,12 @@ def _aligned_zeros(size: int) -> np.ndarray:
 
 
 class CpuRollout(Episodes):
+    work_a_call, busy_episodes = 500_000_000, 16
+
     def __init__(
-        self, game: Game, step: Step, device: torch.device, policy: Policy, courses: Courses
+        self, game: Game, step: Step, device: torch.device, policy: Policy, first: State
     ) -> None:
-        super().__init__(game, step, device, policy, courses)
+        super().__init__(game, step, device, policy, first)
         self._kernel = kernel_for(step)
         self._shares_weights = any(loop.product for loop in step.loops)
         self._may_return_early = any(loop.conditional for loop in step.loops)

@@ -13,7 +13,7 @@ from flappy.checks.errors import Unsupported
 from flappy.compiler.episodes import Episodes
 from flappy.compiler.gpu.source import source
 from flappy.compiler.step import Step
-from flappy.games import Courses, Game
+from flappy.games import Game, State
 from flappy.games.actions import blank_record
 from flappy.models import Policy
 
@@ -45,10 +45,12 @@ def without_coalescing() -> AbstractContextManager:
 
 
 class GpuRollout(Episodes):
+    work_a_call, busy_episodes = 10**12, 2**16
+
     def __init__(
-        self, game: Game, step: Step, device: torch.device, policy: Policy, courses: Courses
+        self, game: Game, step: Step, device: torch.device, policy: Policy, first: State
     ) -> None:
-        super().__init__(game, step, device, policy, courses)
+        super().__init__(game, step, device, policy, first)
         self.kernel, words = _kernel(step)
         # A block of one warp stops soonest. The interpreter runs blocks one after another.
         self._block = WARP if device.type == "cuda" else 16 * WARP
