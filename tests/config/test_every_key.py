@@ -119,6 +119,8 @@ def test_each_key_acts_or_is_refused_by_name(flappy, job, monkeypatch):
     for check in ("judge", "_try_out"):  # they change no run, and would take most of the time
         monkeypatch.setattr(FusedEngine, check, lambda *_: None)
     monkeypatch.setattr(compiled_game, "_KEPT", {})
+    if job in ("trex", "snake"):  # their proofs end only at the budget
+        monkeypatch.setattr("flappy.proofs.search.MAX_BYTES", 10**6)
     flappy(
         "evaluate",
         "--pilot",
