@@ -121,6 +121,13 @@ def only_our_games():
     registry.GAMES.update(ours)
 
 
+@pytest.fixture(autouse=True)
+def a_shorter_judging(request, monkeypatch):
+    """Each run of a user's game would take two seconds more. The judge's own tests have them."""
+    if request.path.name != "test_judge.py":
+        monkeypatch.setattr("flappy.engines.judge._THOROUGH", 50_000)
+
+
 @pytest.fixture
 def flappy(tmp_path, monkeypatch, capsys):
     """Runs a command in this process, in an empty folder."""

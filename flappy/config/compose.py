@@ -188,8 +188,10 @@ def _pairing(chosen: Mapping[str, str], config_dir: Path | None) -> str | None:
 
 
 def _values(config: DictConfig, resolve: bool = False) -> Any:
-    own = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
-    return OmegaConf.to_container(own, resolve=resolve, throw_on_missing=resolve)
+    if resolve:  # Hydra's own section has values that are missing
+        config = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+    values: Any = OmegaConf.to_container(config, resolve=resolve, throw_on_missing=resolve)
+    return {key: value for key, value in values.items() if key != "hydra"}
 
 
 @contextmanager

@@ -145,7 +145,7 @@ def test_each_key_acts_or_is_refused_by_name(flappy, job, monkeypatch):
             continue  # as in the first job
         if job not in ("flappy", "imitation") and key.startswith("senses."):
             continue  # test_senses.py has the other games
-        if job in ("outside", "trex") and key.startswith(("algo.", "model.")):
+        if job in ("outside", "trex", "snake") and key.startswith(("algo.", "model.")):
             continue  # as in the first job
         if job == "outside" and key.startswith(("val", "watch_")):
             continue  # as in the first job

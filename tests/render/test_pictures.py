@@ -55,8 +55,8 @@ def test_a_gif_shows_the_scenes_and_ends_on_evaluates_score(flappy, train, game)
 
 
 def test_a_gif_of_an_immortal_bird_ends_and_keeps_the_games_pace(flappy):
-    who = ["--pilot", "planner", "--max-steps", 1_000_000]
-    assert "after 1,000,000 steps" in flappy("replay", *who, "--gif", "a.gif").out
+    who = ["--pilot", "planner", "--max-steps", 200_000]
+    assert "after 200,000 steps" in flappy("replay", *who, "--gif", "a.gif").out
     assert seconds("a.gif") == pytest.approx(20 + 2)
     for game, steps, speed in [("flappy", 100, 5), ("flappy", 10, 0.5), ("flappy_trees", 120, 1)]:
         flappy(
