@@ -86,7 +86,7 @@ def test_record_imitate_and_go_on_in_self_play(flappy):
     assert 0.08 < made.pressed.mean() < 0.2 and made.game.max() == 7
 
     job = ["experiment=trex_imitation", "data=bot.csv", "max_steps=4000", "test_episodes=100"]
-    out = flappy("train", *job, "generations=200", "hydra.run.dir=copy").out
+    out = flappy("train", *job, "generations=120", "gif_seconds=0", "hydra.run.dir=copy").out
     summary = json.loads(Path("copy/summary.json").read_text())
     assert list(summary["imitation"]) == ["train", "held_out"]
     assert summary["imitation"]["held_out"] > 0.95 and summary["test"]["survival"] > 0.8

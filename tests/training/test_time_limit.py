@@ -24,6 +24,7 @@ def test_episodes_that_would_take_minutes_end_with_a_champion(flappy, monkeypatc
     within = deadline.within
     monkeypatch.setattr(deadline, "within", lambda seconds: within(seconds / 20))
     monkeypatch.setattr("flappy.engines.judge._THOROUGH", 5000)
+    monkeypatch.setattr("flappy.runs.behaviour._LATE", 64)
     job = [*write_cued(steps=10**9), *CUED, "max_seconds=0.1", f"engine={engine}"]
     result = flappy("train", *job, "hydra.run.dir=run")
     assert "finished no validation course" in result.out and "Test: no course" in result.out
