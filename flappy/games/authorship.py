@@ -21,11 +21,11 @@ def users_rules(game: Game) -> list[str]:
     """The names of our members that a user has overridden in a subclass, or replaced in ours."""
     ours, theirs = set(), set()
     for cls in type(game).__mro__:
+        if is_the_users(cls.__module__):
+            theirs.update(vars(cls))
+            continue
+        ours.update(vars(cls))
         for name, member in vars(cls).items():
-            if is_the_users(cls.__module__):
-                theirs.add(name)
-                continue
-            ours.add(name)
             if isinstance(member, FunctionType) and is_the_users(member.__module__):
                 theirs.add(name)
     return sorted(name for name in (ours & theirs) - _NOT_RULES if not name.startswith("__"))
