@@ -19,7 +19,8 @@ _NOT_RULES = {
 
 def users_rules(game: Game) -> list[str]:
     """The names of our members that a user has overridden in a subclass, or replaced in ours."""
-    ours, theirs = set(), set()
+    ours: set[str] = set()
+    theirs: set[str] = set()
     for cls in type(game).__mro__:
         if is_the_users(cls.__module__):
             theirs.update(vars(cls))
