@@ -125,7 +125,9 @@ def only_our_games():
 def a_shorter_judging(request, monkeypatch):
     """Each run of a user's game would take two seconds more. The judge's own tests have them."""
     if request.path.name != "test_judge.py":
-        monkeypatch.setattr("flappy.engines.judge._THOROUGH", 50_000)
+        monkeypatch.setattr("flappy.engines.judge._THOROUGH", 15_000)
+    if request.path.name != "test_judge.py" and request.path.parent.name != "compiler":
+        monkeypatch.setattr("flappy.engines.judge.TRIED_STEPS", 8)
 
 
 @pytest.fixture

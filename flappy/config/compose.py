@@ -135,7 +135,7 @@ def reading_files_once() -> Iterator[None]:
         _ONE_COMMAND.reset(before)
 
 
-@functools.lru_cache(maxsize=64)
+@functools.lru_cache(maxsize=256)
 def _kept(choices: tuple, config_dir: Path | None, version: object) -> DictConfig:
     """Hydra takes a tenth of a second, which a loop over seeds need pay only once."""
 

@@ -260,7 +260,9 @@ def test_a_float_game_has_one_history_on_any_threads_and_ranks(train):
 @pytest.mark.parametrize("engine", ["fused", "tensor"])
 def test_a_float_games_replay_and_recording_end_as_evaluate_says(flappy, train, engine):
     """Rounding grows by a tenth at each step, so the other engine would drop the pole."""
-    train("run", *CARTPOLE, "max_steps=500", "generations=12", f"engine={engine}")
+    job = [*CARTPOLE, "max_steps=500"]
+    train("learnt", *job, "generations=12")
+    train("run", *job, "init_from=learnt", "generations=1", f"engine={engine}")
     evaluated = flappy("evaluate", "run", "--episodes", 1, "--seed", 4, "--json", *CARTPOLE_MODULE)
     score = json.loads(evaluated.out)["mean"]
     assert score > 400

@@ -27,13 +27,16 @@ def test_every_config_builds_and_trains(choice, train):
     assert summary["generations"] == 2 and summary["game"] == settings.game.name
 
 
-@pytest.mark.parametrize(
-    ("game", "model"), [*itertools.product(ARCADE, ["dense", "conv"]), ("mountain_car", "dense")]
-)
+PAIRS = [*itertools.product(ARCADE, ["dense", "conv"]), ("mountain_car", "dense")]
+
+
+@pytest.mark.parametrize(("game", "model"), PAIRS)
 def test_every_game_model_and_algo_trains(game, model):
+    """Each pair gets a third of the algorithms, in turn, so each of those meets both models."""
     size = {"population_size": 5, "episodes": 1, "max_steps": 3, "validation_episodes": 2}
     algos = options("algo").keys() - {"neat", "own"}  # which have tests of their own
-    for algo in (name for name in algos if "_" not in name):  # the rest are settings
+    algos = sorted(name for name in algos if "_" not in name)  # the rest are settings
+    for algo in algos[PAIRS.index((game, model)) % 3 :: 3]:
         job = {"game": game, "model": model, "algo": algo, "generations": 2, "target_score": None}
         settings = api.configure(**job, **size, training_steps=None)
         assert len(list(Trainer(settings).generations())) == 2

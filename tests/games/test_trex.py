@@ -45,6 +45,7 @@ def test_chromiums_traces(engine):
         for segment in make_engine(game, Actions(keys)).trace(Actions(keys), courses, 18_000, 10):
             yield segment.end.select(torch.arange(count)[:, None] * (count + 1))
 
+    @torch.inference_mode()
     def tensor_states():
         state = game.reset(courses, 1).select(torch.arange(count)[:, None])
         for time in range(18_000):

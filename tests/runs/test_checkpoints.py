@@ -121,7 +121,8 @@ def test_any_flipped_bit_or_cut_is_noticed(train, tmp_path):
         flip(path, position, rng.randrange(8))
         with pytest.raises(BadInput):
             archive.load(path)
-        path.write_bytes(data[:position])
+    for length in [*range(0, len(data), 16), *range(len(data) - 100, len(data))]:
+        path.write_bytes(data[:length])
         with pytest.raises(BadInput):
             archive.load(path)
 

@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import resource
+import shutil
 import signal
 import time
 from pathlib import Path
@@ -79,8 +80,9 @@ def test_a_file_that_cannot_grow_leaves_the_last_checkpoint(flappy, train):
 
 def test_a_disk_that_fills_at_any_save_loses_nothing(flappy, train, monkeypatch):
     whole, fsync = ending(train("whole", "generations=8")), os.fsync
+    half = train("half")
     for allowed in range(100):
-        run, calls = train(f"run{allowed}"), iter(range(allowed))
+        run, calls = shutil.copytree(half, half.with_name(f"run{allowed}")), iter(range(allowed))
 
         def fill(descriptor, calls=calls):
             if next(calls, None) is None:
