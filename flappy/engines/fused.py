@@ -1,6 +1,7 @@
 """The fused engine: a compiled kernel that plays whole episodes, shared out among threads."""
 
 import functools
+import math
 import threading
 from collections.abc import Iterator
 from typing import Any
@@ -103,8 +104,10 @@ class FusedEngine:
         # Several to a thread, so that the threads finish together; but each has a fixed cost.
         size = max(-(-share // _TILES_PER_THREAD), min(share, _SMALL_TILE // rollout.step_cost))
         size = min(size, _TILE_EPISODES, rollout.work_a_call // (4 * rollout.step_cost))
-        size = max(size, rollout.lanes)
-        size = -(-size // courses) * courses if courses <= size else size
+        # An episode more than the lanes hold costs a whole round of them.
+        whole_individuals = math.lcm(rollout.lanes, courses)
+        unit = whole_individuals if whole_individuals <= size else rollout.lanes
+        size = max(unit, round(size / unit) * unit)
         return [range(first, min(first + size, episodes)) for first in range(0, episodes, size)]
 
 
