@@ -171,8 +171,8 @@ def whole(a):
 
 def nonzero(a):
     """A divisor. The lowest integer over -1 is undefined, as is a remainder after 1e38 times."""
-    if a.is_floating_point():
-        return torch.where((a.abs() < 1e-6) & (a != 0), 0.75, a)
+    if a.is_floating_point():  # torch's versions differ in which sign they give a zero
+        return torch.where(a.abs() < 1e-6, 0.75 * (a != 0), a)
     return torch.where((a == 0) | (a == -1), 7, a)
 
 

@@ -119,7 +119,8 @@ class _Exported(nn.Module):
 
 
 def _converted(module: _Exported) -> Any:
-    given, batch = module.examples(_TRACED), torch.export.Dim("N")
+    # With no upper bound, torch 2.6 can't slice the batch, and fixes its size.
+    given, batch = module.examples(_TRACED), torch.export.Dim("N", max=2**31)
     quiet, level = io.StringIO(), logging.root.manager.disable
     logging.disable()  # the exporter has much to say about libraries that we don't use
     try:

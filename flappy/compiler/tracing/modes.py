@@ -4,6 +4,7 @@ A dispatch mode sees each basic operation, such as `aten.add`. A function mode s
 calls, some of which would read a tensor's numbers without any operation.
 """
 
+import importlib
 from collections.abc import Callable
 from typing import Any
 
@@ -78,6 +79,9 @@ class _Operations(TorchDispatchMode):
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         trace, kwargs, name = self._trace, kwargs or {}, op.overloadpacket.__name__
+        if op.namespace == "prims":  # it would import this, which torch 2.6 can't with hooks off
+            with torch._C._EnableTorchFunction():
+                importlib.import_module("torch._dynamo")
         with torch._C.DisableTorchFunction():
             if op.is_view or torch.Tag.inplace_view in op.tags:
                 result = op(*args, **kwargs)
