@@ -7,7 +7,7 @@ import torch
 
 from flappy.cli import overrides
 from flappy.config.schema import Config
-from flappy.models import Population
+from flappy.networks import Population
 from flappy.system.torch_state import default_threads
 from flappy.training.loop import Trainer
 from flappy.training.run import plan

@@ -19,7 +19,7 @@ from benchmarks.common import OWN_GAMES, config
 from flappy.compiler.gpu.rollout import WARP, GpuRollout, without_coalescing
 from flappy.compiler.step_tracer import trace_step
 from flappy.games import Courses
-from flappy.models import Population
+from flappy.networks import Population
 
 JOBS = [
     "game=flappy",

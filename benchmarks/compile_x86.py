@@ -9,7 +9,7 @@ import torch
 from benchmarks.common import config
 from flappy.compiler.cpu.machine_code import Processor, compile_for
 from flappy.compiler.step_tracer import trace_step
-from flappy.models import Population
+from flappy.networks import Population
 
 JOBS = [
     "game=trex model=recurrent",

@@ -20,7 +20,7 @@ from benchmarks import gymnax_peer, jax_ways
 from benchmarks.jax_ways import Array
 from flappy.config.schema import Config
 from flappy.evolution.restarts import Attempt
-from flappy.models.layered import Layered
+from flappy.networks.layered import Layered
 
 # The centre and the spread of each observed value.
 _CAR = ((-0.5, 0), (0.3, 0.02))

@@ -16,9 +16,9 @@ from benchmarks.common import config, machine
 from benchmarks.speed import race
 from flappy.engines import Engine
 from flappy.engines.worker_networks import for_a_worker
-from flappy.environments.spaces import chooser
 from flappy.games import Courses
-from flappy.models import Population
+from flappy.gymnasium.spaces import chooser
+from flappy.networks import Population
 from flappy.training.loop import Trainer
 
 IDS = ("CartPole-v1", "LunarLander-v3", "Swimmer-v5", "Hopper-v5")

@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks.jax_ways import Array, Way, compiled
 from flappy.games import Courses
-from flappy.models import Population
+from flappy.networks import Population
 
 _CAR = {"position": "x", "velocity": "speed"}
 # By our game's kind: gymnax's name, and the fields of its state, with ours where they are apart.

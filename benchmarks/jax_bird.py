@@ -11,7 +11,7 @@ from flappy.games import Courses
 from flappy.games.bird import frame, view
 from flappy.games.bird.pipes import in_a_pipe, pipes_at, uncleared
 from flappy.games.bird.rules import BirdRules
-from flappy.models import Population
+from flappy.networks import Population
 
 
 def _observe(game: BirdRules, y: Array, speed: Array, x: Array, score: Array, tops: Array) -> Array:

@@ -14,7 +14,7 @@ import numpy as np
 
 from benchmarks.jax_ways import Array, Way, compiled
 from flappy.games import Courses
-from flappy.models import Population
+from flappy.networks import Population
 
 _HEADINGS = np.array([[0, 1], [1, 0], [0, -1], [-1, 0]])
 _TURNS = np.array([-1, 0, 1])

@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks.jax_ways import Array, Way, compiled
 from flappy.games import Courses
-from flappy.models import Population
+from flappy.networks import Population
 
 _PAINTED, _POT = 1, 2
 _MOVES = np.array([[-1, 0], [1, 0], [0, -1], [0, 1]])

@@ -14,7 +14,7 @@ import numpy as np
 
 from benchmarks.jax_ways import Array, Way, compiled
 from flappy.games import Courses
-from flappy.models import Population
+from flappy.networks import Population
 
 
 def rollout(

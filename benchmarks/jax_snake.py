@@ -15,7 +15,7 @@ from benchmarks.jax_ways import Array, Way, compiled
 from flappy.games import Courses
 from flappy.games.snake.rules import SnakeRules
 from flappy.games.snake.settings import HEADINGS, TURNS
-from flappy.models import Population
+from flappy.networks import Population
 
 _WALL = 2**15 - 1  # later than any step of the benchmark
 

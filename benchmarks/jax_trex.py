@@ -15,7 +15,7 @@ from flappy.games.trex import settings as c
 from flappy.games.trex import shapes
 from flappy.games.trex.rules import TrexRules
 from flappy.games.trex.shapes import DINO_X, GROUND_Y, REACH
-from flappy.models import Pilot, Population
+from flappy.networks import Pilot, Population
 
 _HIGHEST_Y = -34  # no jump reaches it
 

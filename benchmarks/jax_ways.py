@@ -15,8 +15,8 @@ import jax.numpy as jnp
 import numpy as np
 from torch import Tensor
 
-from flappy.models import Population
-from flappy.models.layered import Layered
+from flappy.networks import Population
+from flappy.networks.layered import Layered
 from flappy.system.torch_state import default_threads
 
 jax.config.update("jax_num_cpu_devices", default_threads())

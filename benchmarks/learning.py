@@ -8,11 +8,11 @@ import statistics
 from collections import Counter
 
 from benchmarks.common import config, machine, trained
-from flappy.checks.plain import flatten
 from flappy.games import WON
-from flappy.games.environment import Environment
 from flappy.games.wording import has_survival
-from flappy.models import Population
+from flappy.gymnasium.environment import Environment
+from flappy.networks import Population
+from flappy.parsing.plain import flatten
 from flappy.training.loop import Trainer
 
 

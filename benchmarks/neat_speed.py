@@ -18,7 +18,7 @@ from benchmarks.common import config, machine, trained
 from flappy.engines import make_engine
 from flappy.games import Courses
 from flappy.games.bird.pipes import in_a_pipe, pipes_at, uncleared
-from flappy.models import Population
+from flappy.networks import Population
 
 _MOST_GENERATIONS = 1000
 _STEPS = 2000

@@ -10,8 +10,8 @@ from concurrent.futures import ProcessPoolExecutor
 import neurosnake
 import numpy as np
 
-from flappy.models import Population
-from flappy.models.layered import Layered
+from flappy.networks import Population
+from flappy.networks.layered import Layered
 from flappy.system.torch_state import default_threads
 
 

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from benchmarks.common import config, machine, trained
 from flappy.config.schema import Config
-from flappy.models import Population
-from flappy.training.callbacks.files import RunFiles
+from flappy.networks import Population
+from flappy.training.callbacks.run_files import RunFiles
 from flappy.training.loop import Trainer
 
 _GENTLE = ["algo.newcomer_share=0", "algo.mutation.sigma_min=2e-4", "algo.mutation.sigma_max=2e-4"]

@@ -14,7 +14,7 @@ from flappy.engines import make_engine
 from flappy.games import Courses
 from flappy.games.interfaces import HardCourses
 from flappy.interop.opening import open_champion
-from flappy.models import Population
+from flappy.networks import Population
 from flappy.proofs import prove
 
 SIGMAS = (1e-3, 1.0)  # from harmless to fatal

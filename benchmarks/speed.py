@@ -17,15 +17,15 @@ import numpy as np
 import torch
 
 from benchmarks.common import LARGE_GAMES, OWN_GAMES, config, machine, perturbed
-from flappy.checks.errors import BadInput
 from flappy.config.schema import Config
 from flappy.engines import Engine, make_engine
+from flappy.errors import BadInput
 from flappy.evolution.sampling import random_genomes
 from flappy.games import Courses
 from flappy.games.registry import load_module
 from flappy.interop.opening import open_champion
-from flappy.models import Population
-from flappy.models.layered import Layered
+from flappy.networks import Population
+from flappy.networks.layered import Layered
 
 AGREEMENT = 0.99  # of episodes; a logit near a tie may round either way
 # Stored, because speed depends a little on the weights, and must not move when training changes.

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from flappy.api.champions import evaluate, export, load_champion
     from flappy.api.looking import compare, curves, draw, history, replay
     from flappy.api.training import configure, resume, train
-    from flappy.checks.errors import BadInput
+    from flappy.errors import BadInput
     from flappy.games import ALIVE, WON, Art, Box, Courses, Game, Goal, Outcome, Scene, State
     from flappy.games.check import check_game
     from flappy.games.registry import register
@@ -23,7 +23,7 @@ __all__ = [
     "history", "load_champion", "register", "replay", "resume", "train",
 ]  # fmt: skip
 _PLACES = (
-    *("checks.errors", "games", "games.check", "games.registry"),
+    *("errors", "games", "games.check", "games.registry"),
     *("api.champions", "api.training", "api.arena", "api.looking"),
 )
 

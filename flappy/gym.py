@@ -7,14 +7,14 @@ import numpy as np
 import torch
 from gymnasium import spaces
 
-from flappy.checks.errors import BadInput
-from flappy.checks.plain import flatten
 from flappy.config.compose import as_settings
-from flappy.config.source import options
+from flappy.config.yaml_files import options
+from flappy.errors import BadInput
 from flappy.games import ALIVE, wording
 from flappy.games.actions import decide
 from flappy.games.courses import MAX_TEST_SEED, Courses
 from flappy.games.interfaces import Bounded, Drawable, offered, required
+from flappy.parsing.plain import flatten
 from flappy.render.canvas import Canvas, fitting_scale
 from flappy.render.gif import LARGE
 from flappy.system.torch_state import standard_torch

@@ -16,9 +16,9 @@ import flappy as api
 from flappy import cli
 from flappy.config import own_parts
 from flappy.engines import make_engine
-from flappy.environments import recipes
 from flappy.games import registry
-from flappy.models import Population
+from flappy.gymnasium import recipes
+from flappy.networks import Population
 from flappy.training.loop import Trainer
 
 if not torch.cuda.is_available():

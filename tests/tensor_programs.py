@@ -9,7 +9,7 @@ import torch
 import flappy
 from flappy.compiler.cpu.rollout import CpuRollout
 from flappy.compiler.step_tracer import trace_step
-from flappy.models import Actions
+from flappy.networks import Actions
 
 INTEGERS = [torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64]
 FLOATS = [torch.float32, torch.float64]

@@ -8,7 +8,7 @@ import flappy as api
 import flappy.gym as environments  # noqa: F401 - registers them
 from flappy.engines import make_engine
 from flappy.games import Courses
-from flappy.models import Actions
+from flappy.networks import Actions
 
 ENVIRONMENTS = [name for name in gymnasium.registry if name.startswith("flappy/")]
 

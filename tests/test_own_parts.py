@@ -14,10 +14,10 @@ from own_games import WALK, write_game
 from torch import nn
 
 import flappy as api
-from flappy.checks import own
-from flappy.checks.errors import Notice
 from flappy.engines import make_engine
+from flappy.errors import Notice
 from flappy.games import Courses
+from flappy.plugins import labels
 from flappy.training.loop import Trainer
 
 JOB = {"population_size": 24, "episodes": 3, "max_steps": 150, "validation_episodes": 40}
@@ -36,9 +36,9 @@ FILES = {
 
 def forget():
     """As in a new process."""
-    own._BY_LABEL.clear()
-    own._BY_NAME.clear()
-    own._FIRST_LABELS.clear()
+    labels._BY_LABEL.clear()
+    labels._BY_NAME.clear()
+    labels._FIRST_LABELS.clear()
 
 
 @pytest.fixture(autouse=True)

@@ -10,11 +10,11 @@ import numpy as np
 from flappy.analysis.evaluation import Progress, evaluate
 from flappy.analysis.significance import Difference, difference, interval
 from flappy.analysis.studies import Group, StoredRun, Study
-from flappy.checks.errors import BadInput
 from flappy.engines import make_engine
+from flappy.errors import BadInput
 from flappy.games import Game, Outcome, wording
 from flappy.games.interfaces import pilots as offered_pilots
-from flappy.models import Pilot, Policy, Population
+from flappy.networks import Pilot, Policy, Population
 
 
 class TestSet(NamedTuple):

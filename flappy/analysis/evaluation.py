@@ -11,7 +11,7 @@ from torch import Tensor
 from flappy.engines import Engine
 from flappy.games import ALIVE, Courses, Game, Outcome, mistakes, wording
 from flappy.games.interfaces import Forensic, Measure, offered
-from flappy.models import Policy
+from flappy.networks import Policy
 from flappy.system import deadline
 
 MOST_ADDED_COURSES = 20_000  # for episodes that are short

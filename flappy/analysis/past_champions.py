@@ -8,9 +8,9 @@ import numpy as np
 import torch
 
 from flappy.analysis.playback import Replay
-from flappy.checks.errors import BadInput, notify
+from flappy.errors import BadInput, notify
 from flappy.interop.opening import open_champion
-from flappy.models import Population
+from flappy.networks import Population
 from flappy.runs import history, milestones
 from flappy.runs.listing import CHAMPION, LAST
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from flappy.engines import make_engine
-from flappy.engines.base import TRACE_STEPS, Engine, Segment
+from flappy.engines.engine import TRACE_STEPS, Engine, Segment
 from flappy.games import Courses, Game, State
-from flappy.models import Policy
+from flappy.networks import Policy
 from flappy.system import deadline
 
 MOST_IN_A_FLOCK = 1000

@@ -10,16 +10,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from flappy.checks.errors import BadInput, blaming, notify
-from flappy.checks.own import plain_name
-from flappy.checks.parsing import parse
-from flappy.checks.plain import dump, flatten
 from flappy.config.schema import RESUMABLE, Config, observation_keys
 from flappy.config.sections import AnyGame
+from flappy.errors import BadInput, blaming, notify
 from flappy.games import Game, wording
 from flappy.interop import neurosnake, opening
-from flappy.models import Policy
-from flappy.runs import archive, folder, history
+from flappy.networks import Policy
+from flappy.parsing.checked import parse
+from flappy.parsing.plain import dump, flatten
+from flappy.plugins.labels import plain_name
+from flappy.runs import folder, history, pt_files
 from flappy.runs.listing import CHAMPION, LAST
 from flappy.runs.report import Seconds
 
@@ -81,7 +81,7 @@ def find_runs(places: Sequence[str]) -> tuple[list[StoredRun], dict[str, str]]:
             unplayable[str(path)] = str(reason)
             with suppress(BadInput, OSError, LookupError, TypeError):  # its curve may be readable
                 checkpoint = folder.find_champion(str(path))
-                run = _stored(path, checkpoint, archive.load(checkpoint)["config"])
+                run = _stored(path, checkpoint, pt_files.load(checkpoint)["config"])
                 json.dumps([_rules(run), _recipe(run)], sort_keys=True)  # as grouping will
                 runs += [run] * bool(len(run.history["generation"]))
     if not runs:

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from flappy.api.champions import finite
-from flappy.checks.errors import BadInput
 from flappy.config.schema import Config
+from flappy.errors import BadInput
 from flappy.interop.champions import module_for
-from flappy.models.graph.network import GraphNetwork
+from flappy.networks.graph.graph import GraphNetwork
 from flappy.system.torch_state import standard_torch
 from flappy.training.objectives import make_objective
 from flappy.training.preflight import prepare_engine

@@ -8,22 +8,22 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from flappy.analysis import evaluation, past_champions
-from flappy.checks.errors import BadInput, notify
-from flappy.checks.lines import is_the_users
-from flappy.checks.own import standing_in
-from flappy.checks.parsing import parse
-from flappy.checks.plain import dump
 from flappy.config.schema import Config
 from flappy.config.sections import Episodes, Generations
 from flappy.engines import make_engine
-from flappy.environments.pool import closing_workers
+from flappy.errors import BadInput, notify
 from flappy.games.courses import MAX_TEST_SEED
 from flappy.interop import onnx
 from flappy.interop.champions import module_for
 from flappy.interop.opening import open_champion
-from flappy.models import Population
+from flappy.networks import Population
+from flappy.parsing.checked import parse
+from flappy.parsing.plain import dump
+from flappy.plugins.labels import standing_in
+from flappy.plugins.lines import is_the_users
 from flappy.runs import folder
 from flappy.system.torch_state import standard_torch
+from flappy.workers.pool import closing_workers
 
 Place = str | os.PathLike
 TestSeed = Annotated[int, Field(ge=0, le=MAX_TEST_SEED)]

@@ -16,20 +16,21 @@ from flappy.analysis.comparison import Row, Table, TestSet
 from flappy.analysis.playback import Replay
 from flappy.analysis.studies import find_runs, studies
 from flappy.api.champions import Place, TestSeed, champion_of
-from flappy.checks.errors import BadInput, notify
-from flappy.checks.parsing import parse
-from flappy.checks.plain import dump
 from flappy.config.schema import Config
 from flappy.engines import make_engine
-from flappy.environments.pool import closing_workers
+from flappy.errors import BadInput, notify
 from flappy.games import Courses, StepLimit
-from flappy.models import Population
+from flappy.networks import Population
+from flappy.parsing.checked import parse
+from flappy.parsing.plain import dump
 from flappy.render import curves as plots
 from flappy.render import drawing, figures, gif, rankings, results
 from flappy.render.figures import Figure
-from flappy.runs import files, folder
+from flappy.runs import folder
 from flappy.runs import history as stored_history
+from flappy.system import files
 from flappy.system.torch_state import standard_torch
+from flappy.workers.pool import closing_workers
 
 Labels = Mapping[Any, str] | None
 

@@ -7,20 +7,20 @@ from typing import Any
 
 from torch import nn
 
-from flappy.checks.own import standing_in
 from flappy.config.compose import as_settings
 from flappy.config.own_parts import labelled
 from flappy.config.schema import Config
-from flappy.config.source import RUN_DIR
-from flappy.environments.pool import closing_workers
-from flappy.environments.recipes import OWN, register_own
+from flappy.config.yaml_files import RUN_DIR
+from flappy.gymnasium.recipes import OWN, register_own
 from flappy.interop.champions import module_for
+from flappy.plugins.labels import standing_in
 from flappy.runs.folder import find_last
 from flappy.runs.report import Report
 from flappy.system.torch_state import TorchState, standard_torch
 from flappy.training.callbacks import Callback
 from flappy.training.callbacks.bar import progress_bars
 from flappy.training.run import Folder, Run, plan, stored_config
+from flappy.workers.pool import closing_workers
 
 Listener = Callable[[Report], None]
 

@@ -12,8 +12,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NoReturn
 
-from flappy.checks.errors import BAD_INPUT, CRASHED, DONE, BadInput, Notice
 from flappy.cli import arguments
+from flappy.errors import BAD_INPUT, CRASHED, DONE, BadInput, Notice
 from flappy.system import interrupts
 from flappy.system.text import say
 
@@ -69,8 +69,8 @@ def load_users_code(given: Namespace) -> None:
     """Run the files, and allow the texts, that the command line names."""
 
     from flappy.config import own_parts  # only now, as these import torch
-    from flappy.environments.recipes import ALLOWED
     from flappy.games.registry import load_module
+    from flappy.gymnasium.recipes import ALLOWED
 
     for file in given.game_module:
         load_module(file)
@@ -86,7 +86,7 @@ def _dispatch(words: Sequence[str]) -> int | None:
         command, given = arguments.parse(words)
     except SystemExit:  # it has printed the help
         return DONE
-    from flappy.environments.pool import closing_workers
+    from flappy.workers.pool import closing_workers
 
     load_users_code(given)
     with closing_workers():

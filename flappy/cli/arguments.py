@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
-from flappy.checks.errors import BadInput
+from flappy.errors import BadInput
 
 COMMANDS = {
     "train": "Train a population. For example: model=conv seed=3 'model.hidden=[16,8]'",
@@ -71,7 +71,7 @@ def _between(low: float, high: float) -> Callable[[str], float]:
 
 
 def _train(p: _Parser) -> None:
-    from flappy.config.source import CONF, GROUPS, options
+    from flappy.config.yaml_files import CONF, GROUPS, options
 
     groups = "\n".join(f"  {group}={'|'.join(options(group))}" for group in GROUPS)
     text = (CONF / "config.yaml").read_text(encoding="utf-8")

@@ -8,11 +8,12 @@ from argparse import Namespace
 from flappy.analysis import comparison
 from flappy.analysis.comparison import Table, TestSet
 from flappy.analysis.studies import find_runs, studies
-from flappy.checks.errors import BadInput
 from flappy.cli.shell import announcing_compilation
+from flappy.errors import BadInput
 from flappy.render import rankings
 from flappy.render.progress import showing_progress
-from flappy.runs import files, folder
+from flappy.runs import folder
+from flappy.system import files
 from flappy.system.text import say
 
 

@@ -5,17 +5,18 @@ from argparse import Namespace
 from pathlib import Path
 
 from flappy.analysis import evaluation
-from flappy.checks.errors import BadInput
 from flappy.cli.players import chosen_player
 from flappy.cli.shell import command
 from flappy.engines import Engine
+from flappy.errors import BadInput
 from flappy.games import wording
 from flappy.interop import decisions
 from flappy.interop.recorder import record_decisions
-from flappy.models import Policy
+from flappy.networks import Policy
 from flappy.render import results
 from flappy.render.progress import showing_progress
-from flappy.runs import files, folder
+from flappy.runs import folder
+from flappy.system import files
 from flappy.system.text import counted, say
 
 # A network that imitates these games must not be tested on them, and no test reaches this far.

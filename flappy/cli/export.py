@@ -3,12 +3,12 @@
 from argparse import Namespace
 
 from flappy.analysis.evaluation import evaluate
-from flappy.checks.errors import BadInput
 from flappy.cli.shell import announcing_compilation
 from flappy.engines import make_engine
+from flappy.errors import BadInput
 from flappy.games import Courses
 from flappy.interop import neurosnake, onnx, opening
-from flappy.runs import archive, folder, recordings
+from flappy.runs import folder, pt_files, recordings
 from flappy.system.text import say
 
 _GAMES = 20  # neurosnake also keeps the best of 20
@@ -47,7 +47,7 @@ def _to_neurosnake(given: Namespace) -> None:
         opening.save_recording(
             recordings.Recording.of(engine, seed, [], trace), place / neurosnake.GAME
         )
-    archive.save(brain, place / neurosnake.BRAIN)
+    pt_files.save(brain, place / neurosnake.BRAIN)
     say(f"Brain:  {place / neurosnake.BRAIN} (from {path})")
     say(
         f"Game:   {place / neurosnake.GAME} (score {scores[seed]}, the best of {_GAMES} test games)"

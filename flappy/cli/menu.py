@@ -8,10 +8,10 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from flappy.checks.errors import DONE
 from flappy.cli.shell import command
 from flappy.config.compose import compose
-from flappy.config.source import options
+from flappy.config.yaml_files import options
+from flappy.errors import DONE
 from flappy.runs.listing import OUTPUTS, newest_first
 from flappy.system import interrupts
 from flappy.system.text import harmless, number, say

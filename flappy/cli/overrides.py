@@ -10,9 +10,9 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Glob, IntervalSweep, Override
 from hydra.errors import HydraException
 
-from flappy.checks.errors import BadInput
 from flappy.config.compose import PATH_KEYS, REMOVED, TEXT_KEYS, Settings, as_settings
-from flappy.config.source import GROUPS, refuse_hydra_key
+from flappy.config.yaml_files import GROUPS, refuse_hydra_key
+from flappy.errors import BadInput
 
 MAX_JOBS = 1000
 

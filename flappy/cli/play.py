@@ -6,19 +6,19 @@ from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
-from flappy.checks.errors import BadInput
 from flappy.cli.shell import announcing_compilation, check_windows, command
 from flappy.config import jobs
 from flappy.config.schema import observation_keys
-from flappy.config.source import options
+from flappy.config.yaml_files import options
+from flappy.errors import BadInput
 from flappy.games import Courses, Game, wording
 from flappy.games.interfaces import pilots
 from flappy.interop import decisions
 from flappy.interop.opening import open_champion
-from flappy.models import Pilot, Population
+from flappy.networks import Pilot, Population
 from flappy.render.human_game import HumanGame
-from flappy.runs import files, folder
-from flappy.system import interrupts
+from flappy.runs import folder
+from flappy.system import files, interrupts
 from flappy.system.text import counted, number, say
 
 _FRESH_SEEDS = range(10**7, 10**9)  # far past those on which an imitator is tested

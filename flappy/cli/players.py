@@ -4,14 +4,14 @@ from argparse import Namespace
 from pathlib import Path
 from typing import NamedTuple
 
-from flappy.checks.errors import BadInput
 from flappy.cli import overrides
 from flappy.cli.shell import announcing_compilation
 from flappy.config import jobs
 from flappy.config.schema import Config
 from flappy.engines import Engine, make_engine
+from flappy.errors import BadInput
 from flappy.interop.opening import open_champion
-from flappy.models import Pilot, Policy, Population
+from flappy.networks import Pilot, Policy, Population
 
 
 class Player(NamedTuple):

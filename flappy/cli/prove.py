@@ -5,13 +5,13 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from flappy.checks.errors import DONE, FOUND_A_DEATH, UNDECIDED, BadInput, Unsupported
 from flappy.cli.players import chosen_player
 from flappy.cli.shell import announcing_compilation, command
 from flappy.engines import make_engine
+from flappy.errors import DONE, FOUND_A_DEATH, UNDECIDED, BadInput, Unsupported
 from flappy.games import Courses, Game
 from flappy.interop import opening
-from flappy.models import Population
+from flappy.networks import Population
 from flappy.proofs import Proof, prove
 from flappy.render.progress import showing_progress
 from flappy.runs import folder, recordings

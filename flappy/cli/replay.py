@@ -7,16 +7,16 @@ from collections.abc import Iterable, Iterator
 
 from flappy.analysis import past_champions
 from flappy.analysis.playback import MOST_IN_A_FLOCK, Replay, cpu_engine
-from flappy.checks.errors import BadInput, blaming, notify
 from flappy.cli.players import Player, chosen_player
 from flappy.cli.shell import announcing_compilation, check_windows
+from flappy.errors import BadInput, blaming, notify
 from flappy.games import Courses
 from flappy.interop import opening
-from flappy.models import Population
+from flappy.networks import Population
 from flappy.render import gif, results, terminal
-from flappy.runs import checkpoints, files, folder, recordings
+from flappy.runs import checkpoints, folder, recordings
 from flappy.runs.listing import LAST
-from flappy.system import interrupts
+from flappy.system import files, interrupts
 from flappy.system.text import number, say
 from flappy.training.loop import stored_population
 

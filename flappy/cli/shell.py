@@ -9,8 +9,8 @@ import sysconfig
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from flappy.checks.errors import BadInput
-from flappy.environments.recipes import ALLOWED
+from flappy.errors import BadInput
+from flappy.gymnasium.recipes import ALLOWED
 from flappy.system.text import say
 
 

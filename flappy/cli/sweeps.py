@@ -8,21 +8,21 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from unittest.mock import patch
 
-from flappy.checks.errors import BadInput
 from flappy.cli import load_users_code, overrides, showing_notices
 from flappy.cli.shell import announcing_compilation, command
 from flappy.config.compose import Settings
 from flappy.config.jobs import Job
-from flappy.config.plugins import Sweep
+from flappy.config.launchers import Sweep
 from flappy.config.schema import Config
-from flappy.config.source import RUN_DIR, SWEEP_DIR, SWEEP_SUBDIR
-from flappy.environments.pool import closing_workers
+from flappy.config.yaml_files import RUN_DIR, SWEEP_DIR, SWEEP_SUBDIR
+from flappy.errors import BadInput
 from flappy.runs import folder
 from flappy.runs.listing import LAST
 from flappy.system import interrupts
 from flappy.system.text import counted, number, say
 from flappy.training.callbacks import progress_words
 from flappy.training.run import Run, new_trainer, plan
+from flappy.workers.pool import closing_workers
 
 
 def check(jobs: Sequence[Job]) -> None:

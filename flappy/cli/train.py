@@ -5,16 +5,16 @@ from argparse import Namespace
 
 import yaml
 
-from flappy.checks.errors import BadInput
-from flappy.checks.own import OwnCodeFailed
-from flappy.checks.plain import dump
 from flappy.cli import overrides, sweeps
 from flappy.cli.shell import announcing_compilation, command
 from flappy.config.compose import reading_files_once
-from flappy.config.plugins import Sweep
+from flappy.config.launchers import Sweep
 from flappy.config.schema import Config
-from flappy.config.source import user_folder
-from flappy.engines.distributed.group import RankGroup, RankLost
+from flappy.config.yaml_files import user_folder
+from flappy.engines.ranks import RankGroup, RankLost
+from flappy.errors import BadInput
+from flappy.parsing.plain import dump
+from flappy.plugins.labels import OwnCodeFailed
 from flappy.system import interrupts
 from flappy.system.text import say
 from flappy.training import distributed

@@ -8,18 +8,18 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from flappy.checks.divergence import line_that_draws
-from flappy.checks.errors import Unsupported
 from flappy.compiler.episodes import Episodes
 from flappy.compiler.step import Step
 from flappy.compiler.step_tracer import trace_step
 from flappy.compiler.tracing.refusals import refusal
+from flappy.errors import Unsupported
 from flappy.games import Courses, Game, State
 from flappy.games.authorship import has_our_rules
-from flappy.games.base import MAX_STEPS
 from flappy.games.contract import draws_at
-from flappy.models import Pilot, Policy, Population
-from flappy.models.own import OwnNetwork
+from flappy.games.game import MAX_STEPS
+from flappy.networks import Pilot, Policy, Population
+from flappy.networks.own_module import OwnNetwork
+from flappy.plugins.divergence import line_that_draws
 from flappy.system.torch_state import standard_torch
 
 Start = Callable[[Policy, State], Episodes]  # from the first state

@@ -8,9 +8,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from flappy.checks.endless import ENDLESS
-from flappy.checks.errors import BadInput, BrokenContract, Unsupported
-from flappy.checks.lines import defined_at
 from flappy.compiler.scalar.program import GENES
 from flappy.compiler.step import (
     FAULT,
@@ -25,8 +22,11 @@ from flappy.compiler.step import (
     listed_dtype,
 )
 from flappy.compiler.tracing.bits import layout
+from flappy.errors import BadInput, BrokenContract, Unsupported
 from flappy.games import Courses, Game, State, mistakes
-from flappy.models import Actions, Policy, Population
+from flappy.networks import Actions, Policy, Population
+from flappy.plugins.endless import ENDLESS
+from flappy.plugins.lines import defined_at
 
 
 def _with_rows(name: str, table: Tensor) -> dict[str, Tensor]:

@@ -9,15 +9,7 @@ import numpy as np
 from flappy.compiler.scalar import arithmetic as a
 from flappy.compiler.scalar import lookup
 from flappy.compiler.scalar.listing import everything_in
-from flappy.compiler.scalar.program import (
-    BOOL,
-    GENES,
-    I32,
-    I64,
-    Program,
-    Value,
-    held_as,
-)
+from flappy.compiler.scalar.program import BOOL, GENES, I32, I64, Program, Value, held_as
 from flappy.compiler.scalar.words import BITS
 from flappy.compiler.step import Column, Place
 from flappy.compiler.tracing import bits

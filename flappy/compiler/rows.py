@@ -8,11 +8,7 @@ from torch import Tensor
 
 from flappy.compiler.scalar import arithmetic as a
 from flappy.compiler.scalar import lookup
-from flappy.compiler.scalar.program import (
-    F32,
-    I32,
-    Value,
-)
+from flappy.compiler.scalar.program import F32, I32, Value
 from flappy.compiler.tracing.lazy import mapped
 from flappy.compiler.tracing.trace import Trace, unseen
 from flappy.games import Courses

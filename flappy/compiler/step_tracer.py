@@ -11,8 +11,6 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor
 
-from flappy.checks.errors import Unsupported
-from flappy.checks.lines import defined_at
 from flappy.compiler.fields import Fields
 from flappy.compiler.rows import OneCourse, row_entry, row_reader
 from flappy.compiler.scalar import arithmetic as a
@@ -52,12 +50,14 @@ from flappy.compiler.tracing.reductions import DOT
 from flappy.compiler.tracing.refusals import check_size, refusal, too_large
 from flappy.compiler.tracing.trace import Trace, dtype_name
 from flappy.compiler.tracing.traced import Traced, Values
+from flappy.errors import Unsupported
 from flappy.games import ALIVE, WON, Courses, Game, State
 from flappy.games.actions import action_dtype, action_shape
 from flappy.games.courses import UNSCRIPTED
 from flappy.games.interfaces import LookUp, Piloted, Tabulated, offered, required
 from flappy.games.senses import sensed
-from flappy.models import Actions, Network, Pilot, Policy, Population
+from flappy.networks import Actions, Network, Pilot, Policy, Population
+from flappy.plugins.lines import defined_at
 
 # Tensors of up to so many numbers are unrolled; and if that makes too long a step, of the second.
 _UNROLLED = (128, 16)

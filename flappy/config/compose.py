@@ -23,9 +23,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
-from flappy.checks.errors import BadInput
-from flappy.checks.plain import dump, flatten
-from flappy.config.source import (
+from flappy.config.yaml_files import (
     CONF,
     FOLDER_KEYS,
     GROUPS,
@@ -35,6 +33,8 @@ from flappy.config.source import (
     options,
     refuse_hydra_key,
 )
+from flappy.errors import BadInput
+from flappy.parsing.plain import dump, flatten
 
 PATH_KEYS = ("resume", "init_from", "data")  # taken as typed, with no interpolation
 TEXT_KEYS = ("name", *FOLDER_KEYS)

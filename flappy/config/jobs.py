@@ -5,12 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from flappy.checks.errors import BadInput
-from flappy.checks.own import is_label, plain_name
-from flappy.checks.plain import changed, dump, flatten
 from flappy.config.compose import Composed, Settings, compose, differences
 from flappy.config.schema import AUTOMATIC, RESUMABLE, Config, observation_keys
-from flappy.config.source import (
+from flappy.config.yaml_files import (
     GROUPS,
     RUN_DIR,
     SWEEP_DIR,
@@ -19,9 +16,12 @@ from flappy.config.source import (
     options,
     stated_kind,
 )
-from flappy.environments.recipes import ALLOWED, texts
-from flappy.games.environment import Environment, completed
+from flappy.errors import BadInput
 from flappy.games.registry import GAMES, import_module
+from flappy.gymnasium.environment import Environment, completed
+from flappy.gymnasium.recipes import ALLOWED, texts
+from flappy.parsing.plain import changed, dump, flatten
+from flappy.plugins.labels import is_label, plain_name
 
 _INHERITED = ("game.", "model.")
 _OPEN = {

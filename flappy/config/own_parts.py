@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from flappy.checks import own
-from flappy.checks.errors import BadInput
 from flappy.config.compose import Settings
 from flappy.config.sections import OPERATORS
+from flappy.errors import BadInput
 from flappy.games.registry import run_file
+from flappy.plugins import labels
 
 KINDS = ("fitness", *OPERATORS, "algo", "model")
 _GROUPS = ("algo", "model")
@@ -20,7 +20,7 @@ NAMED_MODELS: dict[Path, None] = {}  # the files that a later command needs too
 
 def labelled(settings: Mapping[str, Any]) -> Settings:
     """Python's settings, with a label in the place of each function, class or module."""
-    return {k: own.offer(k, v) if k in KINDS and callable(v) else v for k, v in settings.items()}
+    return {k: labels.offer(k, v) if k in KINDS and callable(v) else v for k, v in settings.items()}
 
 
 def resolved(settings: Settings, config_dir: Path | None) -> Settings:
@@ -30,14 +30,14 @@ def resolved(settings: Settings, config_dir: Path | None) -> Settings:
         name = settings[kind]
         files = {path.stem: path for path in config_dir.glob(f"{kind}/*.py")} if config_dir else {}
         label = load(kind, files[name]) if name in files else name
-        if not own.is_label(label):
+        if not labels.is_label(label):
             continue
         settings[kind] = label
         if kind in _GROUPS:  # a YAML file of the same name may hold its settings
             has_settings = name in files and files[name].with_suffix(".yaml").exists()
             settings |= {kind: name if has_settings else "own", f"{kind}.code": label}
             if kind == "algo":
-                settings.setdefault("algo.name", own.plain_name(label))
+                settings.setdefault("algo.name", labels.plain_name(label))
             if settings.get("resume"):
                 del settings[kind]
     return settings
@@ -48,7 +48,7 @@ def load(kind: str, file: str | os.PathLike) -> str:
     path = Path(os.path.abspath(os.path.expanduser(file)))
     if path.suffix != ".py" or not path.is_file():
         raise BadInput(f"{file}: no such .py file")
-    with own.naming_failures(f"the {kind} {path.stem}"):
+    with labels.naming_failures(f"the {kind} {path.stem}"):
         module = run_file(path)
     defined = {
         name: value
@@ -67,4 +67,4 @@ def load(kind: str, file: str | os.PathLike) -> str:
         raise BadInput(f"{file} must define one function or class, or one that is named {kind}")
     if kind == "model":
         NAMED_MODELS[path] = None
-    return own.offer(kind, chosen[0], path.stem)
+    return labels.offer(kind, chosen[0], path.stem)

@@ -6,14 +6,14 @@ from typing import Any
 
 import torch
 
-from flappy.checks.errors import BadInput
-from flappy.checks.lines import is_the_users
-from flappy.checks.own import Own
-from flappy.checks.parsing import parse
-from flappy.checks.plain import unknown_key
 from flappy.config.sections import AnyGame, DisplaySettings, DrillSettings, ImitationSettings
+from flappy.errors import BadInput
 from flappy.games import Game, wording
 from flappy.games.registry import GAMES
+from flappy.parsing.checked import parse
+from flappy.parsing.plain import unknown_key
+from flappy.plugins.labels import Own
+from flappy.plugins.lines import is_the_users
 
 # What a resumed run may change: the budget, the stop, where it runs, and what it shows.
 RESUMABLE = (

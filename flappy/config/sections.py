@@ -11,19 +11,19 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from flappy.checks.errors import BadInput
-from flappy.checks.own import Own
-from flappy.checks.parsing import Checked, Share, by_kind, own_code
+from flappy.errors import BadInput
 from flappy.evolution import ALGORITHMS, Algorithm
 from flappy.evolution.fitness import FITNESS
 from flappy.evolution.ga import Genetic
 from flappy.games import Courses, Game, StepLimit
-from flappy.games.environment import Environment
 from flappy.games.interfaces import Drawable, HardCourses
 from flappy.games.registry import GAMES
-from flappy.models import MODELS, Model, Network
-from flappy.models.dense import DenseNetwork
-from flappy.models.own import OwnModel
+from flappy.gymnasium.environment import Environment
+from flappy.networks import MODELS, Model, Network
+from flappy.networks.dense import DenseNetwork
+from flappy.networks.own_module import OwnModel
+from flappy.parsing.checked import Checked, Share, by_kind, own_code
+from flappy.plugins.labels import Own
 
 MAX_EPISODES_A_GENERATION = 2_000_000_000
 OPERATORS = {  # that a user may write, and the setting that each replaces

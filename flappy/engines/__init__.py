@@ -4,16 +4,16 @@ from contextlib import suppress
 
 import torch
 
-from flappy.checks.errors import BadInput, Unsupported
 from flappy.engines.automatic import AutomaticEngine
-from flappy.engines.base import Engine, Segment, plays_users_code
+from flappy.engines.engine import Engine, Segment, plays_users_code
 from flappy.engines.fused import FusedEngine
 from flappy.engines.fused_gpu import FusedGpuEngine
 from flappy.engines.tensor import TensorEngine
+from flappy.errors import BadInput, Unsupported
 from flappy.games import Courses, Game
-from flappy.games.environment import Environment
 from flappy.games.interfaces import pilots
-from flappy.models import Pilot, Policy, Population
+from flappy.gymnasium.environment import Environment
+from flappy.networks import Pilot, Policy, Population
 from flappy.system.torch_state import default_threads
 
 __all__ = ["Engine", "Segment", "make_engine"]
@@ -49,7 +49,7 @@ def make_engine(
             wanted = "device=cuda" if on_gpu else f"engine={engine}"
             raise BadInput(f"{wanted} doesn't fit: Gymnasium plays on the gym engine, on the CPU")
         game.recipe()  # which says so if Gymnasium is missing
-        from flappy.engines.gym import GymEngine
+        from flappy.gymnasium.gym_engine import GymEngine
 
         return GymEngine(game, threads, quiet)
     if engine == "gym":

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
-from flappy.checks.errors import BadInput, BrokenContract, Unsupported, notify
-from flappy.engines.base import TRACE_STEPS, Engine, Segment
+from flappy.engines.engine import TRACE_STEPS, Engine, Segment
+from flappy.errors import BadInput, BrokenContract, Unsupported, notify
 from flappy.games import Courses, Outcome
-from flappy.models import Policy
+from flappy.networks import Policy
 
 T = TypeVar("T")
 

@@ -13,12 +13,12 @@ from torch import Tensor
 from flappy.compiler.compiled_game import CompiledGame, Start
 from flappy.compiler.cpu.rollout import CpuRollout
 from flappy.compiler.episodes import first_state
-from flappy.engines.base import TRACE_STEPS, Playback, Segment, in_chunks, segments, working_bytes
+from flappy.engines.engine import TRACE_STEPS, Playback, Segment, in_chunks, segments, working_bytes
 from flappy.engines.judge import judge_kernel, try_out
 from flappy.engines.tensor import TensorEngine
-from flappy.engines.workers import Workers
+from flappy.engines.threads import Workers
 from flappy.games import ALIVE, Courses, Game, Outcome, State
-from flappy.models import Policy, expressed
+from flappy.networks import Policy, expressed
 
 CHUNK_BYTES = 2**24  # of games in play, for each thread
 

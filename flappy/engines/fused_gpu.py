@@ -5,12 +5,12 @@ import importlib.util
 
 import torch
 
-from flappy.checks.errors import Unsupported
 from flappy.compiler.compiled_game import CompiledGame
 from flappy.compiler.episodes import Episodes
 from flappy.engines.fused import FusedEngine
+from flappy.errors import Unsupported
 from flappy.games import ALIVE, Game
-from flappy.models import Policy, Population
+from flappy.networks import Policy, Population
 from flappy.system import deadline
 
 _BYTES_A_LAUNCH = 2**32

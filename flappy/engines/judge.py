@@ -14,9 +14,8 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from flappy.checks.errors import BadInput, BrokenContract, Unsupported
-from flappy.checks.lines import defined_at, naming_bad_indices
-from flappy.engines.base import TRACE_STEPS, Playback, plays_users_code
+from flappy.engines.engine import TRACE_STEPS, Playback, plays_users_code
+from flappy.errors import BadInput, BrokenContract, Unsupported
 from flappy.games import ALIVE, Courses, Game, State
 from flappy.games.actions import action_dtype, blank_record, decide, from_shares
 from flappy.games.contract import (
@@ -35,7 +34,8 @@ from flappy.games.contract import (
 from flappy.games.interfaces import Piloted, required
 from flappy.games.senses import sensed
 from flappy.games.state import tensors_in
-from flappy.models import Actions, Pilot, Policy, Population, expressed
+from flappy.networks import Actions, Pilot, Policy, Population, expressed
+from flappy.plugins.lines import defined_at, naming_bad_indices
 from flappy.system import deadline
 from flappy.system.torch_state import standard_torch
 

@@ -10,9 +10,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from flappy.checks.endless import LoopGuard
-from flappy.checks.lines import naming_bad_indices
-from flappy.engines.base import (
+from flappy.engines.engine import (
     TRACE_STEPS,
     Playback,
     Segment,
@@ -22,14 +20,16 @@ from flappy.engines.base import (
     working_bytes,
 )
 from flappy.engines.judge import judge_code
+from flappy.engines.threads import Abandoned, Workers
 from flappy.engines.watchdog import Watchdog
-from flappy.engines.workers import Abandoned, Workers
 from flappy.games import ALIVE, Courses, Game, Outcome, State
 from flappy.games.actions import action_dtype, action_shape, decide
 from flappy.games.authorship import has_our_rules
 from flappy.games.interfaces import Piloted, required
 from flappy.games.senses import sensed
-from flappy.models import Actions, Players, Policy, Population, expressed
+from flappy.networks import Actions, Players, Policy, Population, expressed
+from flappy.plugins.endless import LoopGuard
+from flappy.plugins.lines import naming_bad_indices
 from flappy.system import deadline
 from flappy.system.torch_state import standard_torch
 

@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from flappy.environments import networks, recipes
-from flappy.models import Network, Players, Population
-from flappy.models.dense import DenseNetwork
-from flappy.models.graph.cascade import Cascade
-from flappy.models.recurrent import RecurrentNetwork
+from flappy.environments import networks
+from flappy.gymnasium import recipes
+from flappy.networks import Network, Players, Population
+from flappy.networks.dense import DenseNetwork
+from flappy.networks.graph.cascade import Cascade
+from flappy.networks.recurrent import RecurrentNetwork
 
 _TRIED_SIZES = (1.0, 0.1, 30.0, 1.0)  # of the observations in one episode
 _ROUNDING = 1e-4  # as a share of the largest logit, or of 1

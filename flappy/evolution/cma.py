@@ -22,11 +22,18 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from flappy.checks.errors import BadInput
-from flappy.evolution.base import SIGMA_RANGE, Algorithm, Search, StepSize, Strategy, stored_like
+from flappy.errors import BadInput
 from flappy.evolution.sampling import normal
 from flappy.evolution.selection import ranking
-from flappy.models import Network
+from flappy.evolution.strategy import (
+    SIGMA_RANGE,
+    Algorithm,
+    Search,
+    StepSize,
+    Strategy,
+    stored_like,
+)
+from flappy.networks import Network
 from flappy.system.torch_state import standard_torch
 
 MAX_PARAMETERS = 4096  # C has the square of this many numbers

@@ -6,11 +6,11 @@ from typing import Annotated
 import torch
 from torch import Generator, Tensor
 
-from flappy.checks.errors import BadInput
-from flappy.checks.parsing import Checked, Share, one_of
+from flappy.errors import BadInput
 from flappy.evolution.sampling import pick, uniform
-from flappy.models import Network
-from flappy.models.layered import Layered
+from flappy.networks import Network
+from flappy.networks.layered import Layered
+from flappy.parsing.checked import Checked, Share, one_of
 
 
 def coin_flips(a: Tensor, b: Tensor, network: Network, generator: Generator) -> Tensor:

@@ -20,15 +20,15 @@ import torch
 from pydantic import Field
 from torch import Generator, Tensor
 
-from flappy.checks.errors import BadInput
-from flappy.checks.parsing import Share, by_kind
-from flappy.evolution import own, selection
-from flappy.evolution.base import Algorithm, Search, Strategy
+from flappy.errors import BadInput
+from flappy.evolution import own_code, selection
 from flappy.evolution.crossover import CROSSOVERS, Crossover
 from flappy.evolution.mutation import MUTATIONS, Mutation
 from flappy.evolution.sampling import random_genomes
-from flappy.models import Network
-from flappy.models.layered import Layered
+from flappy.evolution.strategy import Algorithm, Search, Strategy
+from flappy.networks import Network
+from flappy.networks.layered import Layered
+from flappy.parsing.checked import Share, by_kind
 
 _MUTATION_TRIES = 50
 
@@ -130,7 +130,7 @@ class GeneticAlgorithm(Strategy):
 
         def draw(count: int) -> Tensor:
             if theirs := self._search.operators.get("selection"):
-                return own.selection(theirs, fitness, count, generator)
+                return own_code.selection(theirs, fitness, count, generator)
             if share is None:
                 return order[selection.truncation(self._top, count, generator)]
             return order[selection.exponential(share * size, size, count, generator)]
@@ -143,7 +143,7 @@ class GeneticAlgorithm(Strategy):
 
     def _cross(self, a: Tensor, b: Tensor, generator: Generator) -> Tensor:
         if theirs := self._search.operators.get("crossover"):
-            return own.children(theirs, generator, a, b)
+            return own_code.children(theirs, generator, a, b)
         return CROSSOVERS[self._settings.crossover.style](a, b, self._search.network, generator)
 
     def _mutate(self, children: Tensor, generator: Generator) -> Tensor:
@@ -151,7 +151,7 @@ class GeneticAlgorithm(Strategy):
 
         if not (theirs := self._search.operators.get("mutation")):
             return self._settings.mutation.mutate(children, self._search, generator)
-        mutants = own.children(theirs, generator, children)
+        mutants = own_code.children(theirs, generator, children)
         sizes = (mutants - children).square_().mean(1).sqrt().nan_to_num()
         children.copy_(mutants)
         return sizes

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import torch
 from torch import Generator, Tensor
 
-from flappy.checks.errors import BadInput
-from flappy.checks.parsing import Checked, Share
-from flappy.evolution.base import Search, StepSize
+from flappy.errors import BadInput
 from flappy.evolution.sampling import pick, uniform
+from flappy.evolution.strategy import Search, StepSize
+from flappy.parsing.checked import Checked, Share
 from flappy.system import seeds
 
 _LARGEST_GENE = 1e6  # repeated scaling would otherwise reach infinity

@@ -24,13 +24,13 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from flappy.checks.errors import BadInput
-from flappy.checks.parsing import one_of
-from flappy.evolution.base import SIGMA_RANGE, Algorithm, Search, StepSize, Strategy
+from flappy.errors import BadInput
 from flappy.evolution.optimisers import OPTIMISERS
 from flappy.evolution.sampling import normal, sum_rows
 from flappy.evolution.selection import by_rank, ranking
-from flappy.models import Network
+from flappy.evolution.strategy import SIGMA_RANGE, Algorithm, Search, StepSize, Strategy
+from flappy.networks import Network
+from flappy.parsing.checked import one_of
 
 
 @dataclass(frozen=True)

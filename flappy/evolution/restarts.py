@@ -13,8 +13,8 @@ import numpy as np
 from pydantic import Field
 from torch import Tensor
 
-from flappy.checks.parsing import Checked, parse
-from flappy.evolution.base import Algorithm, Search, Strategy
+from flappy.evolution.strategy import Algorithm, Search, Strategy
+from flappy.parsing.checked import Checked, parse
 from flappy.system import seeds
 
 _LEAST_GAIN = 0.02

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Generator, Tensor
 
-from flappy.models import Network
+from flappy.networks import Network
 
 
 def uniform(generator: Generator, *shape: int) -> Tensor:

@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 
 from flappy.evolution.sampling import sum_rows
-from flappy.models.graph.network import GraphNetwork
-from flappy.models.layered import Layered
-from flappy.models.network import Network
+from flappy.networks.graph.graph import GraphNetwork
+from flappy.networks.layered import Layered
+from flappy.networks.network import Network
 
 
 class Scale(NamedTuple):

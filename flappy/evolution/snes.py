@@ -21,9 +21,9 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from flappy.evolution.base import SIGMA_RANGE, Algorithm, Search, StepSize, Strategy
 from flappy.evolution.sampling import normal, sum_rows
 from flappy.evolution.selection import by_rank
+from flappy.evolution.strategy import SIGMA_RANGE, Algorithm, Search, StepSize, Strategy
 
 
 @dataclass(frozen=True)

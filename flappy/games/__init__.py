@@ -1,7 +1,7 @@
 """The games. base.py says what a game is, and bird/rules.py is the one to read first."""
 
-from flappy.games.base import Game, StepLimit
 from flappy.games.courses import Courses
+from flappy.games.game import Game, StepLimit
 from flappy.games.goals import Goal
 from flappy.games.scenes import Art, Box, Scene
 from flappy.games.state import ALIVE, WON, Outcome, State

@@ -6,8 +6,8 @@ untrue of a subclass. A user's rules are also checked more thoroughly than ours,
 
 from types import FunctionType
 
-from flappy.checks.lines import is_the_users
 from flappy.games import Game
+from flappy.plugins.lines import is_the_users
 
 # Members that show a game, or say something about it, and leave its play as it is.
 _NOT_RULES = {

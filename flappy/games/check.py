@@ -5,9 +5,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from flappy.checks.divergence import line_that_draws
-from flappy.checks.errors import BrokenContract
-from flappy.checks.lines import defined_at
+from flappy.errors import BrokenContract
 from flappy.games import ALIVE, WON, Courses, Game, State
 from flappy.games.actions import action_dtype, action_shape, decide
 from flappy.games.contract import (
@@ -24,6 +22,8 @@ from flappy.games.contract import (
     named_outcome,
     selected,
 )
+from flappy.plugins.divergence import line_that_draws
+from flappy.plugins.lines import defined_at
 from flappy.system.torch_state import standard_torch
 
 _PLAYERS, _COURSES = 6, 5

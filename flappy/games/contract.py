@@ -14,11 +14,11 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from flappy.checks.divergence import line_that_differs, line_that_draws
-from flappy.checks.errors import BrokenContract
-from flappy.checks.lines import current_line, defined_at, failed_line
-from flappy.games.base import Game
+from flappy.errors import BrokenContract
+from flappy.games.game import Game
 from flappy.games.state import ALIVE, Outcome, State, tensors_in
+from flappy.plugins.divergence import line_that_differs, line_that_draws
+from flappy.plugins.lines import current_line, defined_at, failed_line
 
 Values = dict[str, Tensor]
 Rule = Callable[[Values], Values]

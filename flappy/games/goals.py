@@ -6,10 +6,10 @@ from typing import Any
 
 import torch
 
-from flappy.checks.endless import LoopGuard
-from flappy.checks.lines import naming_bad_indices
 from flappy.games.courses import Courses
 from flappy.games.state import ALIVE, WON
+from flappy.plugins.endless import LoopGuard
+from flappy.plugins.lines import naming_bad_indices
 
 _COURSES, _MOST_STEPS = 256, 10_000
 _MOST_NUMBERS, _FEWEST_COURSES = 2**17, 8  # in all the states; a large game plays fewer courses

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from torch import Tensor
 
-from flappy.checks.errors import Unsupported
+from flappy.errors import Unsupported
 from flappy.games import Courses, Game, Outcome, Scene
 from flappy.games.authorship import users_rules
-from flappy.models import Network
+from flappy.networks import Network
 
 
 class Measure(NamedTuple):

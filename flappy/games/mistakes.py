@@ -1,6 +1,6 @@
 """The words for a game's mistakes, which are the same whichever engine notices them."""
 
-from flappy.checks.errors import BadInput
+from flappy.errors import BadInput
 from flappy.games import Game, Outcome, State
 
 

@@ -10,9 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from flappy.checks.errors import BadInput
-from flappy.checks.lines import USER_MODULE
-from flappy.checks.own import naming_failures
+from flappy.errors import BadInput
 from flappy.games import Game
 from flappy.games.bird.game import FlappyBird
 from flappy.games.control.acrobot import Acrobot
@@ -20,9 +18,11 @@ from flappy.games.control.double_pole import DoublePole
 from flappy.games.control.mountain_car import MountainCar
 from flappy.games.control.mountain_car_continuous import ContinuousMountainCar
 from flappy.games.control.pendulum import Pendulum
-from flappy.games.environment import Environment
 from flappy.games.snake.game import Snake
 from flappy.games.trex.game import Trex
+from flappy.gymnasium.environment import Environment
+from flappy.plugins.labels import naming_failures
+from flappy.plugins.lines import USER_MODULE
 from flappy.system.torch_state import standard_torch
 
 GAMES: dict[str, type[Game]] = {

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from flappy.games.courses import random_draw
 from flappy.games.state import State, constant
-from flappy.models import Network
+from flappy.networks import Network
 
 _COUNT = 4096
 _OWN_STREAM = 0x5E45E5 << 32  # flipped in a course's seed, so that the game's draws are others

@@ -3,8 +3,8 @@
 from torch import Tensor, nn
 
 from flappy.config.schema import Config
-from flappy.games.environment import Environment
-from flappy.models.own import OwnNetwork
+from flappy.gymnasium.environment import Environment
+from flappy.networks.own_module import OwnNetwork
 
 
 def module_for(config: Config, genome: Tensor) -> nn.Module:

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flappy.checks.errors import BadInput, blaming
+from flappy.errors import BadInput, blaming
 from flappy.games import Game
-from flappy.runs import files
+from flappy.system import files
 
 GAME = "game"
 MAX_ROWS, MAX_BYTES = 1_000_000, 200_000_000

@@ -10,18 +10,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from flappy.checks.errors import BadInput
-from flappy.checks.parsing import Checked, parse
-from flappy.checks.plain import dump
 from flappy.compiler.cpu.rollout import CpuRollout
 from flappy.compiler.step_tracer import trace_step
+from flappy.errors import BadInput
 from flappy.games import ALIVE, WON, Courses, Game
 from flappy.games.authorship import has_our_rules
-from flappy.games.base import MAX_STEPS
+from flappy.games.game import MAX_STEPS
 from flappy.games.snake.game import Snake
 from flappy.games.snake.rules import SnakeState
 from flappy.games.snake.settings import Pair
-from flappy.models import Actions, Network
+from flappy.networks import Actions, Network
+from flappy.parsing.checked import Checked, parse
+from flappy.parsing.plain import dump
 from flappy.runs.recordings import Recording
 
 BRAIN, GAME = "best_brain.pt", "best_game.json"

@@ -17,15 +17,15 @@ import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_leaves
 
-from flappy.checks.errors import BadInput
-from flappy.checks.lines import defined_at
 from flappy.config.schema import Config
+from flappy.errors import BadInput
 from flappy.games import Game
-from flappy.games.environment import Environment
+from flappy.gymnasium.environment import Environment
 from flappy.interop.champions import module_for
-from flappy.models.graph.network import GraphNetwork
-from flappy.models.own import OwnNetwork
-from flappy.runs import files
+from flappy.networks.graph.graph import GraphNetwork
+from flappy.networks.own_module import OwnNetwork
+from flappy.plugins.lines import defined_at
+from flappy.system import files
 
 _MARK = "an ONNX file by flappy export"
 _PACKAGES = ("onnx", "onnxscript", "onnxruntime")

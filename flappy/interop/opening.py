@@ -2,14 +2,15 @@
 
 from pathlib import Path
 
-from flappy.checks.errors import BadInput, blaming
 from flappy.config import jobs
 from flappy.config.schema import Config
+from flappy.errors import BadInput, blaming
 from flappy.interop import neurosnake
-from flappy.models import Population
-from flappy.runs import archive, checkpoints, files, folder, recordings
+from flappy.networks import Population
+from flappy.runs import checkpoints, folder, pt_files, recordings
 from flappy.runs.listing import CHAMPION
 from flappy.runs.recordings import Recording
+from flappy.system import files
 
 
 def open_champion(run: str | None, check_rules: bool = True) -> tuple[Config, Population, Path]:
@@ -18,7 +19,7 @@ def open_champion(run: str | None, check_rules: bool = True) -> tuple[Config, Po
     if not path.exists() and path.name == CHAMPION:
         path = next(path.parent.glob(neurosnake.BRAIN), path)
     with blaming(path):
-        content = archive.load(path)
+        content = pt_files.load(path)
         if neurosnake.is_brain(content):
             config = jobs.fresh({"experiment": "neurosnake"}).config
             content = checkpoints.champion_content(config, neurosnake.read_brain(content))

@@ -13,7 +13,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from flappy.checks.errors import Unsupported
 from flappy.compiler.scalar import arithmetic as a
 from flappy.compiler.scalar import signs
 from flappy.compiler.scalar.division import remainder
@@ -21,6 +20,7 @@ from flappy.compiler.scalar.program import F32, I32, Value
 from flappy.compiler.tracing.lazy import mapped
 from flappy.compiler.tracing.trace import Trace, unseen
 from flappy.compiler.tracing.traced import Values
+from flappy.errors import Unsupported
 from flappy.games import Courses
 from flappy.games.courses import Whole
 

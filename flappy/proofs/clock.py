@@ -10,7 +10,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from flappy.compiler.scalar.program import I32, LIMITS, Value, needed_by
-from flappy.games.base import MAX_STEPS
+from flappy.games.game import MAX_STEPS
 
 TIME = ("steps", 0)
 _LOW_BITS = 2**32 - 1

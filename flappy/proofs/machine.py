@@ -11,7 +11,6 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
-from flappy.checks.errors import Unsupported
 from flappy.compiler.cpu.rollout import CpuRollout
 from flappy.compiler.scalar import arithmetic as a
 from flappy.compiler.scalar import signs
@@ -19,11 +18,12 @@ from flappy.compiler.scalar.program import BOOL, F32, I32, I64, Value, needed_by
 from flappy.compiler.scalar.schedule import when_needed
 from flappy.compiler.step import SCRIPT, SEEDS, Column, Place, Step
 from flappy.compiler.step_tracer import trace_step
+from flappy.errors import Unsupported
 from flappy.games import Courses, Game, State
 from flappy.games.authorship import has_our_rules
-from flappy.games.base import MAX_STEPS
-from flappy.models import Network, Population
-from flappy.models.own import OwnNetwork
+from flappy.games.game import MAX_STEPS
+from flappy.networks import Network, Population
+from flappy.networks.own_module import OwnNetwork
 from flappy.proofs.choices import MARGIN, Choice, Choices
 from flappy.proofs.clock import TIME, clock_of
 

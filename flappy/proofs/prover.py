@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import torch
 
-from flappy.checks.errors import Unsupported
 from flappy.engines.fused import FusedEngine
+from flappy.errors import Unsupported
 from flappy.games import Courses, Game
-from flappy.games.environment import Environment
-from flappy.models import Network, Population, expressed
-from flappy.models.rounding import has_tie_margin, tie_margin
+from flappy.gymnasium.environment import Environment
+from flappy.networks import Network, Population, expressed
+from flappy.networks.rounding import has_tie_margin, tie_margin
 from flappy.proofs.machine import Machine, Runner
 from flappy.proofs.search import Search
 from flappy.proofs.starts import OverBudget, Starts

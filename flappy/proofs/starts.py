@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from flappy.checks.errors import Unsupported
+from flappy.errors import Unsupported
 from flappy.games import Courses, Game, State
 from flappy.games.courses import Whole
 from flappy.games.state import tensors_in

@@ -8,7 +8,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from flappy.analysis.studies import Group, StoredRun, Study
-from flappy.checks.errors import BadInput
+from flappy.errors import BadInput
 from flappy.render.figures import Figure, literal
 
 MARK = "a plot by flappy compare"

@@ -9,12 +9,12 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.lines import Line2D
 from torch import Tensor
 
-from flappy.analysis.wiring import Wiring, arc, wiring
 from flappy.config.schema import Config
 from flappy.games import Game
-from flappy.models import Network
-from flappy.models.dense import DenseNetwork
-from flappy.models.own import OwnNetwork
+from flappy.networks import Network
+from flappy.networks.dense import DenseNetwork
+from flappy.networks.own_module import OwnNetwork
+from flappy.networks.wiring import Wiring, arc, wiring
 from flappy.render.figures import Figure, literal
 from flappy.system.text import counted
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import matplotlib
 import matplotlib.figure
 
-from flappy.runs import files
+from flappy.system import files
 from flappy.system.text import harmless
 
 FORMATS = (".png", ".svg", ".pdf")

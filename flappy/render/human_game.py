@@ -11,7 +11,7 @@ from flappy.games.interfaces import Piloted, Steerable, offered
 from flappy.games.senses import sensed
 from flappy.interop.decisions import Decisions
 from flappy.interop.recorder import DecisionRecorder
-from flappy.models import Pilot, Players, Population
+from flappy.networks import Pilot, Players, Population
 
 
 class HumanGame:

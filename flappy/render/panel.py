@@ -9,12 +9,12 @@ import torch
 from torch import Tensor, nn
 
 from flappy.analysis.playback import Replay
-from flappy.analysis.wiring import arc, wiring
 from flappy.games import ALIVE, Game, State
 from flappy.games.senses import sensed
-from flappy.models import Players, Population, expressed
-from flappy.models.dense import DenseNetwork
-from flappy.models.own import OwnNetwork
+from flappy.networks import Players, Population, expressed
+from flappy.networks.dense import DenseNetwork
+from flappy.networks.own_module import OwnNetwork
+from flappy.networks.wiring import arc, wiring
 from flappy.render.window import ACCENT, DIM, INK, Window
 
 _NEUTRAL, _POSITIVE, _NEGATIVE = np.array([[42, 49, 62], [255, 171, 64], [79, 170, 255]])

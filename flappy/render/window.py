@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import pygame
 
-from flappy.checks.errors import BadInput
+from flappy.errors import BadInput
 from flappy.games import Scene
 from flappy.render.canvas import Canvas
 from flappy.system.text import harmless

@@ -13,12 +13,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from flappy.checks.parsing import Checked
 from flappy.config.schema import Config
 from flappy.engines import make_engine
 from flappy.games import ALIVE, Courses
-from flappy.games.environment import Environment
-from flappy.models import Population
+from flappy.gymnasium.environment import Environment
+from flappy.networks import Population
+from flappy.parsing.checked import Checked
 from flappy.runs.report import Champion
 from flappy.system.seeds import checksum
 

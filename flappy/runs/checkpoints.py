@@ -10,15 +10,16 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from flappy.checks.errors import BadInput, blaming, notify
-from flappy.checks.parsing import Checked, parse
-from flappy.checks.plain import dump
 from flappy.config.schema import Config
-from flappy.games.environment import Environment
-from flappy.models import Population
-from flappy.runs import archive, files
+from flappy.errors import BadInput, blaming, notify
+from flappy.gymnasium.environment import Environment
+from flappy.networks import Population
+from flappy.parsing.checked import Checked, parse
+from flappy.parsing.plain import dump
+from flappy.runs import pt_files
 from flappy.runs.behaviour import Behaviour
 from flappy.runs.report import Champion, Count, Record, Snapshot, Totals
+from flappy.system import files
 
 FORMAT = 1
 
@@ -39,13 +40,13 @@ class Last(NamedTuple):
 
 
 def save_champion(path: Path, snapshot: Snapshot, behaviour: Behaviour) -> None:
-    archive.save(_champion_content(snapshot) | {"behaviour": dump(behaviour)}, path)
+    pt_files.save(_champion_content(snapshot) | {"behaviour": dump(behaviour)}, path)
 
 
 def save_last(path: Path, snapshot: Snapshot, events: EventsPosition, behaviour: Behaviour) -> None:
     unsaved = [part.kind for part in snapshot.config.own_parts if part.keeps_unsaved_values]
     more = {"behaviour": dump(behaviour), "unsaved": unsaved}
-    archive.save(_last_content(snapshot, events) | more, path)
+    pt_files.save(_last_content(snapshot, events) | more, path)
 
 
 def to_bytes(snapshot: Snapshot) -> bytes:
@@ -102,7 +103,7 @@ def what_has_changed(config: Config) -> str:
 
 def load_last(path: Path) -> Last:
     with blaming(path):
-        content = archive.load(path)
+        content = pt_files.load(path)
         snapshot = _snapshot(content)
         events = parse(EventsPosition, content.get("events"), "events")
         unsaved = parse(tuple[str, ...], content.get("unsaved", []), "unsaved")

@@ -18,13 +18,13 @@ from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
 from torch.utils.tensorboard.summary import make_histogram
 
-from flappy.checks.plain import dump, flatten
 from flappy.config.schema import Config
 from flappy.games import wording
-from flappy.runs import files
+from flappy.parsing.plain import dump, flatten
 from flappy.runs.checkpoints import EventsPosition
 from flappy.runs.listing import EVENTS
 from flappy.runs.report import Report
+from flappy.system import files
 
 _BINS = 20
 _TAGS = {

@@ -13,13 +13,14 @@ import filelock
 import torch
 import yaml
 
-from flappy.checks.errors import BadInput
-from flappy.checks.plain import dump
 from flappy.config.jobs import check_resumable
 from flappy.config.schema import Config
-from flappy.runs import archive, checkpoints, files, history, milestones
+from flappy.errors import BadInput
+from flappy.parsing.plain import dump
+from flappy.runs import checkpoints, history, milestones, pt_files
 from flappy.runs.listing import CHAMPION, EVENTS, LAST, OUTPUTS, newest_first
 from flappy.runs.report import Snapshot
+from flappy.system import files
 
 SUMMARY, CONFIG, GIF = "summary.json", "config.yaml", "best.gif"
 
@@ -136,9 +137,9 @@ def set_aside_edits(folder: Path, snapshot: Snapshot) -> dict[str, Path]:
 
 def _is_own_champion(path: Path, snapshot: Snapshot) -> bool:
     """Whether it is the one in last.pt, or after a crash, a later one that the history knows."""
-    if not archive.is_sealed(path.read_bytes()):
+    if not pt_files.is_sealed(path.read_bytes()):
         return False
-    content = archive.load(path)
+    content = pt_files.load(path)
     config, player = checkpoints.champion_in(content, path, check_rules=False)
     check_resumable(config, snapshot.config)
     if snapshot.champion and torch.equal(player.genomes[0], snapshot.champion.genome):

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-from flappy.checks.errors import BadInput
-from flappy.runs import files
+from flappy.errors import BadInput
 from flappy.runs.report import Statistics
+from flappy.system import files
 
 FILE, TIMING = "history.csv", "timing.csv"
 COLUMNS = ["generation", *Statistics._fields]

@@ -12,16 +12,16 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from flappy.checks.errors import BadInput
-from flappy.checks.parsing import Checked, parse
-from flappy.checks.plain import dump
 from flappy.config.sections import AnyGame
 from flappy.engines import Engine, Segment, make_engine
+from flappy.errors import BadInput
 from flappy.games import Game, Outcome
 from flappy.games.authorship import has_our_rules
 from flappy.games.courses import MAX_TEST_SEED, Courses
-from flappy.models import Actions
-from flappy.runs import files
+from flappy.networks import Actions
+from flappy.parsing.checked import Checked, parse
+from flappy.parsing.plain import dump
+from flappy.system import files
 
 FORMAT = 1
 MAX_STEPS = 100_000_000

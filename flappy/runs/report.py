@@ -8,8 +8,8 @@ import numpy as np
 from pydantic import Field
 from torch import Tensor
 
-from flappy.checks.parsing import Checked
 from flappy.config.schema import Config
+from flappy.parsing.checked import Checked
 
 Count = Annotated[int, Field(ge=0, le=2**63)]
 Seconds = Annotated[float, Field(ge=0, le=1e12)]

@@ -7,19 +7,19 @@ from contextlib import suppress
 import torch
 
 from flappy.analysis.evaluation import judged_courses
-from flappy.checks.own import Own
-from flappy.checks.parsing import parse
-from flappy.checks.plain import dump
 from flappy.config.schema import Config
 from flappy.engines import Engine
-from flappy.engines.base import plays_users_code
+from flappy.engines.engine import plays_users_code
 from flappy.engines.judge import THOROUGH_SECONDS
 from flappy.games import Courses, Game
-from flappy.games.environment import Environment
-from flappy.models import Population
+from flappy.gymnasium.environment import Environment
+from flappy.networks import Population
+from flappy.parsing.checked import parse
+from flappy.parsing.plain import dump
+from flappy.plugins.labels import Own
 from flappy.runs.report import Champion
 from flappy.system.deadline import OutOfTime
-from flappy.training.objectives.base import Objective
+from flappy.training.objectives.objective import Objective
 
 _FEWEST_VALIDATION_COURSES, _VALIDATION_STEPS = 256, 100_000  # judged beside the test's
 # A whole judging takes a few per cent of the time of this many live steps. Shorter ones come at a

@@ -14,9 +14,9 @@ from typing import Any, NoReturn
 
 import torch
 
-from flappy.checks.errors import BAD_INPUT, DONE, BadInput
-from flappy.engines.distributed.group import LEAVING, LOST, STOP_WANTED, RankGroup, RankLost
-from flappy.engines.distributed.sharded import ShardedEngine
+from flappy.engines.ranks import LEAVING, LOST, STOP_WANTED, RankGroup, RankLost
+from flappy.engines.sharded import ShardedEngine
+from flappy.errors import BAD_INPUT, DONE, BadInput
 from flappy.runs import checkpoints
 from flappy.runs.report import Report
 from flappy.system import interrupts

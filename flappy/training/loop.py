@@ -12,24 +12,25 @@ import torch
 from torch import Tensor
 
 from flappy.analysis.evaluation import Evaluation, play_the_test
-from flappy.checks.errors import BadInput
-from flappy.checks.own import Own, require
 from flappy.config.schema import Config
 from flappy.engines import Engine
-from flappy.evolution import Search, own_state
-from flappy.evolution.base import stored_like
+from flappy.errors import BadInput
+from flappy.evolution import Search
 from flappy.evolution.fitness import score_then_steps
-from flappy.evolution.own import OwnAlgorithm
+from flappy.evolution.own_code import OwnAlgorithm
 from flappy.evolution.restarts import Restarting
+from flappy.evolution.strategy import stored_like
 from flappy.games import Courses
-from flappy.models import Population
+from flappy.networks import Population
+from flappy.plugins import saved_state
+from flappy.plugins.labels import Own, require
 from flappy.runs.report import Champion, Record, Report, Snapshot, Statistics, Totals
 from flappy.system import deadline
 from flappy.system.deadline import OutOfTime
 from flappy.training.audit import Audit
 from flappy.training.normaliser import Normaliser
 from flappy.training.objectives import make_objective
-from flappy.training.objectives.base import Scored
+from flappy.training.objectives.objective import Scored
 from flappy.training.preflight import prepare_engine
 
 _DIVERSITY_SAMPLE = 32  # individuals
@@ -198,7 +199,7 @@ class Trainer:
 
     def snapshot(self) -> Snapshot:
         strategy = self.strategy.state_dict() | self._normaliser.state_dict()
-        if parts := own_state.of_parts(self._functions):
+        if parts := saved_state.of_parts(self._functions):
             strategy["parts"] = parts
         objective = self.objective.state_dict()
         return Snapshot(self.config, self.totals, self.champion, strategy, objective)
@@ -208,7 +209,7 @@ class Trainer:
         self._began = time.perf_counter() - self.totals.seconds
         self.strategy.load_state_dict(snapshot.strategy, snapshot.totals.generations)
         self._normaliser.load_state_dict(snapshot.strategy)
-        own_state.load_into_parts(
+        saved_state.load_into_parts(
             self._functions, snapshot.strategy.get("parts"), self.engine.device
         )
         self.objective.load_state_dict(snapshot.objective)

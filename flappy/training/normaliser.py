@@ -13,11 +13,11 @@ from torch import Tensor
 
 from flappy.config.schema import Config
 from flappy.engines import Engine
-from flappy.evolution.base import stored_like
 from flappy.evolution.scaling import Scale, channels, folded, unfolded
+from flappy.evolution.strategy import stored_like
 from flappy.games import ALIVE, Courses
-from flappy.games.environment import Environment
-from flappy.models import Population
+from flappy.gymnasium.environment import Environment
+from flappy.networks import Population
 from flappy.system import deadline
 
 _PLAYERS, _MOST_STEPS = 2, 20_000  # watched at a time

@@ -6,16 +6,16 @@ from pathlib import Path
 
 import torch
 
-from flappy.checks.endless import LoopGuard
-from flappy.checks.errors import BadInput, Unsupported
-from flappy.checks.lines import failed_line, naming_bad_indices
 from flappy.config.schema import Config
 from flappy.engines import Engine, make_engine
-from flappy.engines.base import working_bytes
+from flappy.engines.engine import working_bytes
 from flappy.engines.tensor import CHUNK_FLOATS
+from flappy.errors import BadInput, Unsupported
 from flappy.games.authorship import has_our_rules
 from flappy.games.check import check_game
-from flappy.models import Population
+from flappy.networks import Population
+from flappy.plugins.endless import LoopGuard
+from flappy.plugins.lines import failed_line, naming_bad_indices
 from flappy.proofs import prove
 from flappy.system.torch_state import default_threads
 

@@ -6,18 +6,18 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from flappy.checks.errors import BadInput, blaming, notify
-from flappy.checks.own import is_label, training_with
-from flappy.checks.plain import dump, flatten
 from flappy.config import jobs, own_parts
 from flappy.config.compose import Settings, compose, differences
 from flappy.config.schema import Config
-from flappy.config.source import GROUPS, RUN_DIR, user_folder
-from flappy.engines.distributed.group import RankGroup
+from flappy.config.yaml_files import GROUPS, RUN_DIR, user_folder
+from flappy.engines.ranks import RankGroup
+from flappy.errors import BadInput, blaming, notify
 from flappy.evolution.cma import TooManyParameters
 from flappy.games.registry import load_module
 from flappy.interop.opening import open_champion
-from flappy.models.own import OwnNetwork
+from flappy.networks.own_module import OwnNetwork
+from flappy.parsing.plain import dump, flatten
+from flappy.plugins.labels import is_label, training_with
 from flappy.runs import checkpoints, folder, history
 from flappy.runs.checkpoints import EventsPosition
 from flappy.runs.listing import CHAMPION, LAST
@@ -26,10 +26,10 @@ from flappy.system.text import number as shown
 from flappy.system.torch_state import default_threads, standard_torch
 from flappy.training import distributed
 from flappy.training.callbacks import Callback, Result
-from flappy.training.callbacks.files import RunFiles
 from flappy.training.callbacks.gifs import Gifs
 from flappy.training.callbacks.notices import Notices
 from flappy.training.callbacks.rescue import Rescue
+from flappy.training.callbacks.run_files import RunFiles
 from flappy.training.callbacks.watch import Watch
 from flappy.training.loop import Trainer
 

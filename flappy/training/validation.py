@@ -10,14 +10,14 @@ from pydantic import FiniteFloat
 from torch import Tensor
 
 from flappy.analysis.evaluation import MOST_ADDED_COURSES, Progress, is_short, play_in_parts
-from flappy.checks.errors import BadInput
-from flappy.checks.own import Own
-from flappy.checks.parsing import parse
 from flappy.config.sections import PlaySettings
 from flappy.engines import Engine
-from flappy.evolution import own
+from flappy.errors import BadInput
+from flappy.evolution import own_code
 from flappy.games import WON, Courses, Game, Goal, Outcome
-from flappy.models import Population
+from flappy.networks import Population
+from flappy.parsing.checked import parse
+from flappy.plugins.labels import Own
 from flappy.runs.report import Champion, Record
 from flappy.system.deadline import OutOfTime
 from flappy.system.seeds import checksum, derive
@@ -60,7 +60,7 @@ class Validation:
         self._courses = Courses.validation(self.rounds[-1], config.seed)
         self._survivors_tie = getattr(config.game, "survivors_tie", False)
         self._tallies: dict[int, list[Tally]] = {}  # by genome's checksum, after each round
-        self.own_fitness: own.FitnessKind | None = None  # None until that is known
+        self.own_fitness: own_code.FitnessKind | None = None  # None until that is known
 
     @property
     def by_fitness(self) -> bool:
@@ -270,7 +270,9 @@ class Validation:
             return torch.zeros_like(outcome.steps)
         if self.own_fitness == "population cost":  # it means nothing without the others
             return -outcome.score.double()
-        values = own.fitness(code, outcome, derive(self._config.seed, "validation fitness", level))
+        values = own_code.fitness(
+            code, outcome, derive(self._config.seed, "validation fitness", level)
+        )
         finite = values.nan_to_num(-_LARGEST_FITNESS).clamp(-_LARGEST_FITNESS, _LARGEST_FITNESS)
         return finite.expand_as(outcome.steps)
 

@@ -3,8 +3,8 @@ import pytest
 import torch
 from conftest import config
 
-from flappy.analysis.comparison import interval
 from flappy.analysis.evaluation import Evaluation
+from flappy.analysis.significance import interval
 from flappy.games import Courses, Outcome
 
 

@@ -9,8 +9,8 @@ import yaml
 from conftest import SMALL, ending, load, start
 
 import flappy as api
-from flappy.config import plugins
-from flappy.config.plugins import Sweep
+from flappy.config import launchers
+from flappy.config.launchers import Sweep
 from flappy.training.callbacks.notices import Notices
 
 JOB = [*SMALL, "generations=3"]
@@ -69,7 +69,7 @@ def test_optuna_maximises_the_validation_score():
      ("submitit_local", 4, 2), ("submitit_slurm hydra.launcher.cpus_per_task=4", 4, None)],
 )  # fmt: skip
 def test_parallel_jobs_share_out_the_cores(words, jobs, threads, monkeypatch):
-    monkeypatch.setattr(plugins, "default_threads", lambda: 8)
+    monkeypatch.setattr(launchers, "default_threads", lambda: 8)
     assert Sweep.of(f"hydra/launcher={words}".split(), True, None).threads(jobs) == threads
 
 

@@ -11,7 +11,7 @@ from flappy.compiler.cpu import machine_code
 from flappy.compiler.step_tracer import trace_step
 from flappy.engines import make_engine
 from flappy.games import Courses
-from flappy.models import layers
+from flappy.networks import layers
 
 
 @pytest.mark.parametrize(

@@ -11,10 +11,10 @@ import torch
 from conftest import assert_equal, play
 from walking import assert_engines_agree, line_of, write_walk
 
-from flappy.checks import endless
-from flappy.checks.errors import BadInput, BrokenContract, Notice
 from flappy.engines import make_engine
+from flappy.errors import BadInput, BrokenContract, Notice
 from flappy.games import Courses
+from flappy.plugins import endless
 
 pytestmark = pytest.mark.usefixtures("in_a_folder")
 

@@ -17,13 +17,13 @@ from tensor_programs import awkward, run_compiled
 from walking import assert_engines_agree, line_of, write_walk
 
 import flappy as api
-from flappy.checks.errors import Notice
 from flappy.compiler.cpu import machine_code
 from flappy.compiler.scalar import arithmetic
 from flappy.compiler.tracing import elementwise, modes
 from flappy.engines import make_engine
+from flappy.errors import Notice
 from flappy.games import Courses
-from flappy.models import Actions
+from flappy.networks import Actions
 
 CARTPOLE = ["--config-dir", str(ROOT / "examples/cartpole"), "game=cartpole"]
 CARTPOLE_MODULE = ["--game-module", ROOT / "examples/cartpole/game/cartpole.py"]

@@ -17,7 +17,7 @@ LINKING = """
 import mmap, numpy, torch, flappy, llvmlite.binding as llvm
 from flappy.compiler.cpu.machine_code import Processor, compile_for, linked
 from flappy.compiler.step_tracer import trace_step
-from flappy.models import Population
+from flappy.networks import Population
 
 llvm.initialize_all_targets(), llvm.initialize_all_asmprinters()
 config, x86 = flappy.configure(game="double_pole"), Processor("x86_64-unknown-linux-gnu", "haswell")

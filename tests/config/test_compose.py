@@ -11,9 +11,9 @@ import yaml
 from own_games import WALK, write_game
 
 import flappy as api
-from flappy.checks.plain import dump
 from flappy.config.compose import compose
-from flappy.config.source import options
+from flappy.config.yaml_files import options
+from flappy.parsing.plain import dump
 
 VALUES = {
     "game": [*options("game"), "pong", "walk"],

@@ -8,10 +8,10 @@ from conftest import ROOT
 from own_games import WALK, write_game
 
 import flappy as api
-from flappy.checks.plain import dump, flatten
 from flappy.compiler import compiled_game
 from flappy.engines.fused import FusedEngine
 from flappy.games import view
+from flappy.parsing.plain import dump, flatten
 from flappy.training.loop import Trainer
 
 SIZE = {"population_size": 40, "generations": 6, "test_episodes": 8, "target_score": None}

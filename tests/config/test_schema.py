@@ -9,10 +9,10 @@ import yaml
 from conftest import config
 
 import flappy as api
-from flappy.checks.errors import BadInput
-from flappy.checks.plain import changed, dump, flatten
 from flappy.config.schema import Config
-from flappy.config.source import GROUPS, options
+from flappy.config.yaml_files import GROUPS, options
+from flappy.errors import BadInput
+from flappy.parsing.plain import changed, dump, flatten
 from flappy.training.loop import Trainer
 
 CHOICES = [f"{g}={name}" for g in GROUPS for name in options(g) if name not in ("gym", "own")]

@@ -13,9 +13,9 @@ import pytest
 import torch
 from conftest import ROOT, SMALL, assert_equal, config, ending, random_population, start
 
-from flappy.checks.errors import BadInput
 from flappy.engines import make_engine
-from flappy.engines.distributed.sharded import ShardedEngine
+from flappy.engines.sharded import ShardedEngine
+from flappy.errors import BadInput
 from flappy.games import Courses
 
 JOB = [*SMALL, "population_size=25", "threads=1", "device=cpu"]

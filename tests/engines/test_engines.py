@@ -18,7 +18,7 @@ from conftest import (
 from flappy.analysis.playback import Replay
 from flappy.engines import make_engine, tensor
 from flappy.games import Courses
-from flappy.models import Actions, Pilot, Population
+from flappy.networks import Actions, Pilot, Population
 
 
 def slipping_planner(game, count, steps):

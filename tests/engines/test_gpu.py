@@ -31,13 +31,13 @@ from tensor_programs import assert_alike, random_board_program, random_program, 
 import flappy as api
 from flappy import engines
 from flappy.analysis.playback import Replay
-from flappy.checks.errors import Notice
 from flappy.compiler import compiled_game
 from flappy.compiler.scalar.program import LIBRARY_CALLS
 from flappy.engines import fused_gpu, judge, make_engine
+from flappy.errors import Notice
 from flappy.games import Courses
-from flappy.models import Population
-from flappy.runs import archive
+from flappy.networks import Population
+from flappy.runs import pt_files
 
 needs_triton = pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="needs Triton")
 GPU = torch.cuda.is_available()
@@ -245,7 +245,7 @@ def test_auto_takes_a_gpu_only_for_a_large_job_with_no_kernel(engine, episodes, 
     assert asked[-1] == place
 
 
-@pytest.mark.filterwarnings("ignore::flappy.checks.errors.Notice")
+@pytest.mark.filterwarnings("ignore::flappy.errors.Notice")
 @pytest.mark.parametrize("own", [None, "game", "model", "fitness", "mutation", "listener"])
 def test_auto_keeps_a_users_code_on_the_cpu(flappy, own, monkeypatch):
     """It may call NumPy, or hold a tensor of its own, in any generation and at any step."""
@@ -271,7 +271,7 @@ def test_a_gpus_checkpoint_resumes_and_replays_here(flappy, train, engine):
     for name in ("last.pt", "champion.pt"):
         content = load(run / name)
         content["config"] |= {"device": "cuda", "engine": engine}
-        archive.save(content, run / name)
+        pt_files.save(content, run / name)
     assert flappy("replay", run).status == 0
     assert "engine on cpu" in flappy("train", f"resume={run}", "generations=5").out
 

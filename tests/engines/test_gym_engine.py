@@ -18,10 +18,11 @@ from gymnasium.vector.utils import concatenate, create_empty_array
 from PIL import Image
 
 import flappy as api
-from flappy.engines import gym, make_engine
-from flappy.environments import pool, recipes
+from flappy.engines import make_engine
 from flappy.environments.networks import InTorch
 from flappy.games import Courses, registry
+from flappy.gymnasium import gym_engine, recipes
+from flappy.workers import pool
 
 REACH = ["game=gym", "game.id=Reach-v0", "test_episodes=5", "validation_episodes=4"]
 QUIET = [*REACH, "gif_seconds=0"]
@@ -87,7 +88,7 @@ def test_the_engine_plays_as_the_module_does_in_a_plain_loop(number, model):
 def test_a_workers_network_is_the_plain_module(activation):
     network = api.configure(model={"hidden": [7, 4], "activation": activation}).network
     genome, seen = random_population(network, 1).genomes[0], torch.linspace(-2, 2, 5)
-    found = gym.for_a_worker(network)(genome.numpy())(seen.numpy())
+    found = gym_engine.for_a_worker(network)(genome.numpy())(seen.numpy())
     np.testing.assert_allclose(found, network.plain(genome)(seen).detach(), atol=1e-6)
 
 
@@ -95,10 +96,10 @@ def test_a_workers_network_is_the_plain_module(activation):
 def test_a_worker_plays_an_edited_layer(job, monkeypatch):
     network = api.configure(**job).network
     network, _ = network.express(network.with_weights(torch.zeros(1, network.size)))
-    assert not isinstance(gym.for_a_worker(network), InTorch)
+    assert not isinstance(gym_engine.for_a_worker(network), InTorch)
     batched = type(network).batched
     monkeypatch.setattr(type(network), "batched", lambda self, genomes: batched(self, -genomes))
-    assert isinstance(gym.for_a_worker(network), InTorch)
+    assert isinstance(gym_engine.for_a_worker(network), InTorch)
 
 
 def test_it_learns_and_every_command_works(flappy):
@@ -255,7 +256,7 @@ def test_workers_end_with_a_main_process_that_is_killed(flappy):
 
 
 def test_a_worker_starts_without_torch():
-    code = "import sys, flappy.environments.worker; sys.exit('torch' in sys.modules)"
+    code = "import sys, flappy.workers.worker; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

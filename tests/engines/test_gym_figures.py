@@ -12,9 +12,9 @@ from conftest import load
 from gymnasium.wrappers import FlattenObservation, TimeAwareObservation, TimeLimit
 
 import flappy as api
-from flappy.checks.errors import Notice
-from flappy.environments import pool
+from flappy.errors import Notice
 from flappy.system.text import number
+from flappy.workers import pool
 
 SMALL = {"population_size": 9, "generations": 8, "threads": 1, "gif_seconds": 0}
 FEW = SMALL | {"validation_episodes": 4, "test_episodes": 4}
@@ -98,7 +98,7 @@ def test_an_episode_that_ends_by_itself_is_played_to_its_end(environments):
 
 
 def test_one_that_doesnt_is_cut_and_the_run_says_so(environments, monkeypatch):
-    monkeypatch.setattr("flappy.games.environment._LONGEST_AWAITED", 3000)
+    monkeypatch.setattr("flappy.gymnasium.environment._LONGEST_AWAITED", 3000)
     with pytest.warns(Notice) as notes:
         assert result_of(settings("Endless-v7", **FEW | {"generations": 1}))["max"] <= 1000
     assert "did not end by itself, and was cut off after 1,000 steps" in str(notes[-1].message)

@@ -15,11 +15,11 @@ from torch import nn
 import flappy as api
 from flappy.engines import judge, make_engine
 from flappy.games import Courses
-from flappy.models import Population, dense
+from flappy.networks import Population, dense
 
 pytestmark = [
     pytest.mark.usefixtures("flappy"),
-    pytest.mark.filterwarnings("ignore::flappy.checks.errors.Notice"),
+    pytest.mark.filterwarnings("ignore::flappy.errors.Notice"),
 ]
 TIES = "state.courses.draw(state.course[..., None], 8 * coins[..., None] + torch.arange(8), 4)"
 

@@ -12,7 +12,7 @@ from flappy.evolution.neat import algorithm
 from flappy.evolution.neat.crossover import cross
 from flappy.evolution.neat.mutation import Growth
 from flappy.evolution.neat.species import Species
-from flappy.models import Players, Population
+from flappy.networks import Players, Population
 from flappy.training.run import new_trainer
 
 GROWING = ("algo=neat", "algo.mutation.add_node=0.4", "algo.mutation.add_link=0.8")

@@ -8,7 +8,7 @@ from reference import TABLE, Reference
 
 from flappy.engines import make_engine
 from flappy.games import Courses
-from flappy.models import Actions, Pilot, Population
+from flappy.networks import Actions, Pilot, Population
 
 
 def games_beside_the_reference(name, observation, count):

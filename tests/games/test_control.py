@@ -17,7 +17,7 @@ from flappy.engines import make_engine
 from flappy.evolution.scaling import Scale, folded, unfolded
 from flappy.games import ALIVE, Courses
 from flappy.games.actions import decide
-from flappy.models import Actions
+from flappy.networks import Actions
 from flappy.render.human_game import HumanGame
 
 

@@ -4,10 +4,10 @@ import pytest
 import torch
 from conftest import agreement, config, play, random_population
 
-from flappy.checks.errors import Unsupported
+from flappy.errors import Unsupported
 from flappy.games import Courses
 from flappy.games.bird import frame
-from flappy.models.dense import DenseNetwork
+from flappy.networks.dense import DenseNetwork
 
 SMALL = ("model=conv", "game.frame_rows=7", "game.frame_columns=20")
 

@@ -6,7 +6,7 @@ from reference import Reference
 from flappy.analysis.evaluation import evaluate
 from flappy.engines import make_engine
 from flappy.games import Courses
-from flappy.models import Pilot
+from flappy.networks import Pilot
 
 
 def flown(game, name, episodes, max_steps):

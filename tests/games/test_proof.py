@@ -9,11 +9,11 @@ import torch
 from conftest import champion, config, load, perturbed, random_population
 from own_games import write_game
 
-from flappy.checks.errors import Unsupported
 from flappy.engines import make_engine
+from flappy.errors import Unsupported
 from flappy.games import Courses, Game, Outcome, State
-from flappy.models import Population
-from flappy.models.rounding import tie_margin
+from flappy.networks import Population
+from flappy.networks.rounding import tie_margin
 from flappy.proofs import prove
 from flappy.proofs.machine import Machine
 from flappy.proofs.seen import Seen

@@ -7,7 +7,7 @@ from conftest import agreement, config, play, random_population
 import flappy as api
 from flappy.games import Courses
 from flappy.games.senses import sensed
-from flappy.models import Players, Population
+from flappy.networks import Players, Population
 
 
 def test_the_noise_is_gaussian_and_belongs_to_the_course():

@@ -25,7 +25,7 @@ from flappy.games import WON, Courses
 from flappy.games.snake.game import Snake
 from flappy.games.snake.rules import SnakeState
 from flappy.interop.opening import open_champion
-from flappy.models import Actions
+from flappy.networks import Actions
 
 TRACES = json.loads((DATA / "neurosnake/traces.json").read_text())
 RELEASED = json.loads((DATA / "release_0_5/snake_senses.json").read_text())

@@ -7,7 +7,7 @@ from conftest import config, load
 from own_games import WALK, write_game, write_subclass
 
 import flappy as api
-from flappy.checks.plain import dump
+from flappy.parsing.plain import dump
 
 BLIND = "def observe(self, state):\n    return super().observe(state) * 0"
 MODULE = ["--game-module", "mine/game/sub.py"]
@@ -32,7 +32,7 @@ def test_a_blind_bird_scores_nothing(flappy):
         *[("flappy", "gap_top"), ("snake", "_food"), ("trex", "speed"), ("trex", "choosing")],
     ],
 )
-@pytest.mark.filterwarnings("ignore::flappy.checks.errors.Notice")  # at its list of calls
+@pytest.mark.filterwarnings("ignore::flappy.errors.Notice")  # at its list of calls
 def test_a_subclass_plays_its_own_method(flappy, game, method):
     body = f"calls = []\ndef {method}(self, *given):\n    self.calls.append(1)\n"
     small = {"game.board_size": 2} if game == "snake" else {}

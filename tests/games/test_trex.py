@@ -2,21 +2,13 @@ import json
 
 import pytest
 import torch
-from conftest import (
-    DATA,
-    agreement,
-    assert_same_state,
-    champion,
-    config,
-    perturbed,
-    play,
-)
+from conftest import DATA, agreement, assert_same_state, champion, config, perturbed, play
 
 from flappy.analysis.evaluation import evaluate
 from flappy.engines import make_engine
 from flappy.games import Courses
 from flappy.games.trex.settings import COUNT, KIND, WIDTH, Y
-from flappy.models import Actions, Pilot
+from flappy.networks import Actions, Pilot
 
 TRACES = json.loads((DATA / "trex/traces.json").read_text())
 QUICK = ("game=trex", "validation_episodes=64", "seed=104")

@@ -7,11 +7,11 @@ import torch
 from conftest import agreement, champion, config, play, random_population
 
 from flappy.analysis.playback import Replay
-from flappy.checks.errors import BadInput
 from flappy.engines import make_engine
+from flappy.errors import BadInput
 from flappy.games import Courses
 from flappy.games.snake.rules import FOREVER
-from flappy.models import Pilot
+from flappy.networks import Pilot
 
 
 def states(name, steps, every, *settings):

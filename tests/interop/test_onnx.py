@@ -11,7 +11,7 @@ import flappy as api
 from flappy.engines import make_engine
 from flappy.games import ALIVE, Courses
 from flappy.interop.champions import module_for
-from flappy.models import Players, Population
+from flappy.networks import Players, Population
 
 
 def opened(path):

@@ -14,8 +14,8 @@ from matplotlib.colors import to_rgb
 from PIL import Image
 
 import flappy as api
-from flappy.analysis.wiring import wiring
-from flappy.checks.errors import Notice
+from flappy.errors import Notice
+from flappy.networks.wiring import wiring
 from flappy.render import rankings
 from flappy.runs import milestones
 

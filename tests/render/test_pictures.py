@@ -19,7 +19,7 @@ from flappy.engines import make_engine
 from flappy.games import Courses
 from flappy.interop import decisions
 from flappy.interop.opening import open_champion
-from flappy.models import Pilot
+from flappy.networks import Pilot
 from flappy.render import gif, window
 from flappy.render.canvas import Canvas, fitting_scale
 from flappy.render.human_game import HumanGame

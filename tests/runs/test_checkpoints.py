@@ -9,8 +9,8 @@ import pytest
 import torch
 from conftest import load
 
-from flappy.checks.errors import BadInput
-from flappy.runs import archive
+from flappy.errors import BadInput
+from flappy.runs import pt_files
 
 
 class Payload:
@@ -120,11 +120,11 @@ def test_any_flipped_bit_or_cut_is_noticed(train, tmp_path):
         path.write_bytes(data)
         flip(path, position, rng.randrange(8))
         with pytest.raises(BadInput):
-            archive.load(path)
+            pt_files.load(path)
     for length in [*range(0, len(data), 16), *range(len(data) - 100, len(data))]:
         path.write_bytes(data[:length])
         with pytest.raises(BadInput):
-            archive.load(path)
+            pt_files.load(path)
 
 
 def test_a_champion_saved_again_with_edited_weights_plays_with_them(flappy, train):

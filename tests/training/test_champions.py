@@ -12,8 +12,8 @@ from own_games import WALK, write_game, write_subclass
 
 import flappy as api
 from flappy.evolution.fitness import score_then_steps
-from flappy.evolution.own_state import isolated_copy
 from flappy.games import WON, Outcome
+from flappy.plugins.saved_state import isolated_copy
 from flappy.training.loop import Trainer
 
 pytestmark = pytest.mark.usefixtures("flappy")

@@ -13,7 +13,7 @@ from cued_games import QUICK, aim, cued, write_cued
 from torch import nn
 
 import flappy as api
-from flappy.checks.errors import Notice
+from flappy.errors import Notice
 from flappy.games.bird import rules
 from flappy.games.control import pendulum
 
@@ -85,7 +85,7 @@ def test_a_change_to_what_a_model_reads_is_played(engine):
     assert rows[1].champion_score > 60 and max(rows[2].best, rows[2].champion_score) < 9
 
 
-@pytest.mark.filterwarnings("ignore::flappy.checks.errors.Notice")
+@pytest.mark.filterwarnings("ignore::flappy.errors.Notice")
 @pytest.mark.parametrize("what", ["a field", "a bird's function", "a pendulum's", "a buffer"])
 def test_so_is_a_change_to_one_of_our_games_or_to_the_module(what, monkeypatch):
     histories, job = [], {"population_size": 60, "max_steps": 60, "generations": 3}

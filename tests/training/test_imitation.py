@@ -13,7 +13,7 @@ from flappy.engines import make_engine
 from flappy.games import Courses
 from flappy.interop import decisions
 from flappy.interop.recorder import record_decisions
-from flappy.models import Pilot, Population
+from flappy.networks import Pilot, Population
 from flappy.training.objectives.imitation import matches, split
 from flappy.training.objectives.quiz import Quiz, Rows
 

@@ -6,8 +6,8 @@ import torch
 from conftest import SMALL, champion, config, needs_cuda
 
 from flappy.analysis.evaluation import evaluate
-from flappy.checks.errors import BadInput
 from flappy.engines import make_engine
+from flappy.errors import BadInput
 from flappy.evolution import fitness
 from flappy.training.loop import Trainer
 from flappy.training.validation import Validation

@@ -12,7 +12,7 @@ from flappy.compiler.episodes import Episodes
 from flappy.compiler.step import Step
 from flappy.games import ALIVE, Game, State
 from flappy.games.actions import blank_record
-from flappy.models import Policy
+from flappy.networks import Policy
 
 Advance = Callable[[np.ndarray, int, int, np.ndarray | None], None]
 

@@ -9,13 +9,13 @@ import torch
 from torch import Tensor
 from triton._C.libtriton import passes
 
-from flappy.checks.errors import Unsupported
 from flappy.compiler.episodes import Episodes
 from flappy.compiler.gpu.source import source
 from flappy.compiler.step import Step
+from flappy.errors import Unsupported
 from flappy.games import Game, State
 from flappy.games.actions import blank_record
-from flappy.models import Policy
+from flappy.networks import Policy
 
 WARP = 32
 _MOST_KEPT = 64

@@ -16,12 +16,12 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from flappy.checks.endless import QUESTIONS
-from flappy.checks.lines import current_line, failed_line
 from flappy.compiler.tracing.trace import unseen
 from flappy.compiler.tracing.while_loops import LoopFollower
 from flappy.games import Courses, State
 from flappy.games.state import tensors_in
+from flappy.plugins.endless import QUESTIONS
+from flappy.plugins.lines import current_line, failed_line
 
 _PLAIN = {int, bool, str, type(None), type(...), torch.dtype, torch.device, torch.Size}
 _SHARING_MEMORY = {Tensor.numpy, Tensor.__array__, Tensor.__dlpack__}

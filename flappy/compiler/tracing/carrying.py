@@ -7,8 +7,6 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from flappy.checks.endless import ENDLESS, FEWEST_ROUNDS
-from flappy.checks.lines import current_line
 from flappy.compiler.scalar import arithmetic as a
 from flappy.compiler.scalar import loops
 from flappy.compiler.scalar.loops import Loop, Variables
@@ -16,6 +14,8 @@ from flappy.compiler.scalar.program import BOOL, I64, LIMITS, Value, held_as
 from flappy.compiler.tracing import bits
 from flappy.compiler.tracing.trace import Trace, address, dtype_name, unseen
 from flappy.compiler.tracing.traced import Stored, Traced
+from flappy.plugins.endless import ENDLESS, FEWEST_ROUNDS
+from flappy.plugins.lines import current_line
 
 # An episode's loop is taken for endless after this much work, but within these many rounds.
 _PATIENCE, _MOST_ROUNDS = 2**26, 1_000_000

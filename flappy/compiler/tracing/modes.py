@@ -14,7 +14,6 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
-from flappy.checks.lines import current_line
 from flappy.compiler.scalar.arithmetic import equal
 from flappy.compiler.scalar.program import BOOL
 from flappy.compiler.tracing import elementwise, indexing, products, reductions, scans, while_loops
@@ -24,6 +23,7 @@ from flappy.compiler.tracing.numbers import Number, as_in_python, as_operand, on
 from flappy.compiler.tracing.refusals import refusal
 from flappy.compiler.tracing.trace import Trace, address, unseen
 from flappy.games.state import maybe_any, tensors_in
+from flappy.plugins.lines import current_line
 
 HANDLERS = elementwise.HANDLERS | indexing.HANDLERS | reductions.HANDLERS
 HANDLERS |= products.HANDLERS | scans.HANDLERS

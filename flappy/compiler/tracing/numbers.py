@@ -8,12 +8,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from flappy.checks.lines import is_the_users
 from flappy.compiler.scalar import arithmetic as a
 from flappy.compiler.scalar import maths, signs
 from flappy.compiler.scalar.program import F64, Value
 from flappy.compiler.tracing.refusals import refusal
 from flappy.compiler.tracing.trace import Trace, unseen
+from flappy.plugins.lines import is_the_users
 
 _ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "lshift", "rshift")
 _BITWISE = ("and", "or", "xor")

@@ -6,8 +6,6 @@ between two results, and becomes a `select`.
 
 from collections.abc import Callable, Hashable
 
-from flappy.checks.errors import Unsupported
-from flappy.checks.lines import failed_line
 from flappy.compiler.scalar.arithmetic import convert, select
 from flappy.compiler.scalar.program import Program, Value
 from flappy.compiler.tracing.bits import has_words
@@ -15,6 +13,8 @@ from flappy.compiler.tracing.elementwise import where
 from flappy.compiler.tracing.refusals import refusal
 from flappy.compiler.tracing.trace import Trace
 from flappy.compiler.tracing.traced import Traced
+from flappy.errors import Unsupported
+from flappy.plugins.lines import failed_line
 
 Results = dict[Hashable, Traced]
 

@@ -1,8 +1,8 @@
 """Saying which of the user's lines can't be compiled, and what to write in its place."""
 
-from flappy.checks.errors import Unsupported
-from flappy.checks.lines import current_line
 from flappy.compiler.scalar.program import MAX_NUMBERS, TooLarge
+from flappy.errors import Unsupported
+from flappy.plugins.lines import current_line
 
 
 def refusal(does: str, instead: str, line: str | None = None) -> Unsupported:

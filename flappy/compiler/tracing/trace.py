@@ -16,13 +16,13 @@ import torch
 from numpy.lib.stride_tricks import as_strided
 from torch import Tensor
 
-from flappy.checks.lines import current_line
 from flappy.compiler.scalar.arithmetic import bitwise_and, cast, logical_not
 from flappy.compiler.scalar.loops import checked
 from flappy.compiler.scalar.program import BOOL, LIMITS, Program, Value
 from flappy.compiler.tracing.lazy import Lazy, mapped
 from flappy.compiler.tracing.refusals import check_size, refusal
 from flappy.compiler.tracing.traced import Table, Traced, Values
+from flappy.plugins.lines import current_line
 
 _MOST_DECISIONS = 16  # on one path
 _STAND_IN = 1  # what a traced number holds in the real tensor; nothing depends on it

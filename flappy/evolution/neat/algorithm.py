@@ -20,16 +20,16 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from flappy.checks.errors import BadInput
-from flappy.checks.parsing import Share, parse
-from flappy.evolution.base import Algorithm, Search, Strategy
+from flappy.errors import BadInput
 from flappy.evolution.neat.crossover import cross
 from flappy.evolution.neat.mutation import Growth, Mutation, renumbered
 from flappy.evolution.neat.species import Speciation, Species
 from flappy.evolution.sampling import random_genomes
-from flappy.models import Network
-from flappy.models.graph.genes import MOST_INNOVATIONS, Graphs
-from flappy.models.graph.network import GraphNetwork
+from flappy.evolution.strategy import Algorithm, Search, Strategy
+from flappy.networks import Network
+from flappy.networks.graph.genes import MOST_INNOVATIONS, Graphs
+from flappy.networks.graph.graph import GraphNetwork
+from flappy.parsing.checked import Share, parse
 from flappy.system import seeds
 
 _MOST_NEW_LINKS = 4  # of one child

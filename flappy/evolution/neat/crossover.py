@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from flappy.models.graph.genes import MOST_INNOVATIONS, Graphs
+from flappy.networks.graph.genes import MOST_INNOVATIONS, Graphs
 
 
 def cross(

@@ -7,10 +7,10 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from flappy.checks.errors import BadInput
-from flappy.checks.parsing import Checked, Share
-from flappy.evolution.base import StepSize
-from flappy.models.graph.genes import BIAS, MOST_INNOVATIONS, Graphs, Layout
+from flappy.errors import BadInput
+from flappy.evolution.strategy import StepSize
+from flappy.networks.graph.genes import BIAS, MOST_INNOVATIONS, Graphs, Layout
+from flappy.parsing.checked import Checked, Share
 
 _TRIES = 8  # at finding two nodes that are not linked yet
 _NEW_WEIGHT = 1.0  # the deviation of a new or a replaced weight

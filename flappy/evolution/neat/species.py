@@ -13,9 +13,9 @@ import numpy as np
 import torch
 from pydantic import Field
 
-from flappy.checks.parsing import Checked, parse
-from flappy.evolution.base import stored_like
-from flappy.models.graph.genes import Graphs, Layout
+from flappy.evolution.strategy import stored_like
+from flappy.networks.graph.genes import Graphs, Layout
+from flappy.parsing.checked import Checked, parse
 
 MOST_SPECIES = 256  # each costs a pass over the population; the last takes all who are left
 _ADAPTATION = 0.2  # with twice too many species, the threshold rises by 2 ** this

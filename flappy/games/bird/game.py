@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from flappy.checks.errors import BadInput
+from flappy.errors import BadInput
 from flappy.games import Goal, Outcome
 from flappy.games.authorship import has_our_rules
 from flappy.games.bird import bounds, forensics, look_up, scene
@@ -18,7 +18,7 @@ from flappy.games.courses import UNSCRIPTED, Courses
 from flappy.games.interfaces import LookUp, Measure
 from flappy.games.view import unused_view_keys
 from flappy.games.wording import plain_fate
-from flappy.models import Network
+from flappy.networks import Network
 
 _DRILL_PIPES = 7
 _HARD_PIPES = 128  # after these, a hard course goes on as a random one

@@ -18,15 +18,15 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from flappy.checks.errors import Unsupported
+from flappy.errors import Unsupported
 from flappy.games import Courses
 from flappy.games.bird import frame
 from flappy.games.bird.pipes import pipes_at
 from flappy.games.bird.rules import BirdRules, BirdState
 from flappy.games.interfaces import LookUp
-from flappy.models import Network
-from flappy.models.conv_terms import Difference, Terms, term_values
-from flappy.models.dense import DenseNetwork
+from flappy.networks import Network
+from flappy.networks.conv_terms import Difference, Terms, term_values
+from flappy.networks.dense import DenseNetwork
 
 _MAX_KERNEL_SIZE = 5
 _MAX_CELLS_COMPARED = 100_000_000

@@ -9,10 +9,10 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
 
-from flappy.checks.errors import BadInput
-from flappy.checks.plain import dump
+from flappy.errors import BadInput
 from flappy.games import Game, view
 from flappy.games.state import S
+from flappy.parsing.plain import dump
 
 MAX_UNITS = 2**24  # integers up to here are exact in float32
 MAX_PIPES_IN_FIELD = 64

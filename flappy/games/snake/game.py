@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from flappy.checks.errors import BadInput
+from flappy.errors import BadInput
 from flappy.games import WON, Courses, Goal, Outcome
 from flappy.games.authorship import has_our_rules
 from flappy.games.interfaces import Measure

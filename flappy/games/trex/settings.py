@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from flappy.checks.errors import BadInput
+from flappy.errors import BadInput
 from flappy.games import Game, view
 from flappy.games.state import S
 

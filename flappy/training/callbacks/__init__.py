@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from flappy.analysis.evaluation import Evaluation
 from flappy.runs.report import Report
-from flappy.training.objectives.base import Findings
+from flappy.training.objectives.objective import Findings
 
 
 class Result(NamedTuple):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from flappy.models.graph.network import Graph
+from flappy.networks.graph.graph import Graph
 from flappy.render import results
 from flappy.render.progress import Status
 from flappy.runs.report import Report

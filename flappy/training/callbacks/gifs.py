@@ -4,15 +4,15 @@ import time
 from contextlib import suppress
 
 from flappy.analysis.playback import Replay, cpu_engine
-from flappy.checks.errors import Unsupported, notify
+from flappy.errors import Unsupported, notify
 from flappy.games import Courses
 from flappy.games.interfaces import Drawable
-from flappy.models import Population
+from flappy.networks import Population
 from flappy.render import gif
 from flappy.runs.report import Champion, Report
 from flappy.system.deadline import OutOfTime
 from flappy.training.callbacks import Callback, Result
-from flappy.training.callbacks.files import RunFiles
+from flappy.training.callbacks.run_files import RunFiles
 from flappy.training.loop import Trainer
 
 _PREVIEW_SHARE = 0.03  # of the run's time

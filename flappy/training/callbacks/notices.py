@@ -1,6 +1,6 @@
 """Telling the user, once, what a strategy has to say."""
 
-from flappy.checks.errors import notify
+from flappy.errors import notify
 from flappy.runs.report import Report
 from flappy.training.callbacks import Callback
 

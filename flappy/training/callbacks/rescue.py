@@ -2,9 +2,9 @@
 
 from contextlib import closing
 
-from flappy.checks.errors import notify
-from flappy.checks.own import OwnCodeFailed
+from flappy.errors import notify
 from flappy.games import wording
+from flappy.plugins.labels import OwnCodeFailed
 from flappy.runs import checkpoints, folder, milestones
 from flappy.runs.behaviour import Probe
 from flappy.runs.history import History

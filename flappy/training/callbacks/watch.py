@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from flappy.analysis.playback import MOST_IN_A_FLOCK, Replay, cpu_engine
-from flappy.checks.errors import Unsupported, notify
+from flappy.errors import Unsupported, notify
 from flappy.games import Courses
-from flappy.models import Population
+from flappy.networks import Population
 from flappy.render import terminal
 from flappy.runs.report import Report
 from flappy.training.callbacks import Callback

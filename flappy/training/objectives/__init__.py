@@ -4,9 +4,9 @@ from flappy.analysis.evaluation import Progress
 from flappy.config.schema import Config
 from flappy.engines import Engine
 from flappy.games.interfaces import HardCourses
-from flappy.training.objectives.base import Objective
 from flappy.training.objectives.drills import DrilledPlay
 from flappy.training.objectives.imitation import Imitation
+from flappy.training.objectives.objective import Objective
 from flappy.training.objectives.play import Play
 from flappy.training.objectives.proofs import ProvedPlay
 

@@ -13,15 +13,15 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from flappy.checks.own import Own
-from flappy.checks.parsing import Checked, parse
 from flappy.config.sections import DrillSettings
-from flappy.engines.base import chunks
+from flappy.engines.engine import chunks
 from flappy.games import Courses, StepLimit
 from flappy.games.interfaces import HardCourses, offered
-from flappy.models import Population
+from flappy.networks import Population
+from flappy.parsing.checked import Checked, parse
+from flappy.plugins.labels import Own
 from flappy.runs.report import Champion
-from flappy.training.objectives.base import Scored
+from flappy.training.objectives.objective import Scored
 from flappy.training.objectives.play import Play
 
 _EPISODES_AT_ONCE = 2**20

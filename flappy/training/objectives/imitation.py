@@ -10,14 +10,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from flappy.checks.errors import BadInput
 from flappy.config.sections import ImitationSettings
 from flappy.engines import Engine, make_engine
+from flappy.errors import BadInput
 from flappy.interop import decisions
-from flappy.models import Population
+from flappy.networks import Population
 from flappy.runs.report import Champion, Record
 from flappy.system import deadline
-from flappy.training.objectives.base import Findings, Scored
+from flappy.training.objectives.objective import Findings, Scored
 from flappy.training.objectives.quiz import Quiz, Rows
 
 _MOST_IMBALANCE = 5  # the commoner decision weighs at most this many times the other, all told

@@ -9,18 +9,18 @@ from typing import Any
 from torch import Tensor
 
 from flappy.analysis.evaluation import Progress
-from flappy.checks.lines import is_the_users
-from flappy.checks.own import Own
-from flappy.checks.parsing import parse
 from flappy.config.sections import Episodes, PlaySettings
 from flappy.engines import Engine
-from flappy.evolution import own
+from flappy.evolution import own_code
 from flappy.evolution.fitness import FITNESS
 from flappy.games import Courses, Goal, Outcome, mistakes
-from flappy.models import Population
+from flappy.networks import Population
+from flappy.parsing.checked import parse
+from flappy.plugins.labels import Own
+from flappy.plugins.lines import is_the_users
 from flappy.runs.report import Champion
 from flappy.system.seeds import derive
-from flappy.training.objectives.base import Findings, Scored
+from flappy.training.objectives.objective import Findings, Scored
 from flappy.training.validation import Validation
 
 REMEMBERED = 256  # checksums of those already tried, since an elite would get the same result
@@ -67,11 +67,13 @@ class Play:
 
     def _own_fitness(self, code: Own, outcome: Outcome, generation: int) -> Tensor:
         seed = derive(self._config.seed, "fitness", generation)
-        values = own.fitness(code, outcome, seed, training=True)
+        values = own_code.fitness(code, outcome, seed, training=True)
         if values.isnan().any(1).all():
             raise code.fault("returned NaN for every individual")
         self._engine.refresh()  # it may have changed the rules
-        self._kind_of_fitness = functools.partial(own.fitness_kind, code, outcome, values, seed)
+        self._kind_of_fitness = functools.partial(
+            own_code.fitness_kind, code, outcome, values, seed
+        )
         return values
 
     def _courses(self, generation: int, steps: int) -> Courses:
@@ -145,7 +147,7 @@ class Play:
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self._validated = parse(tuple[int, ...], state.get("validated"), "validated")
-        kind = parse(own.FitnessKind | None, state.get("own_fitness"), "own_fitness")
+        kind = parse(own_code.FitnessKind | None, state.get("own_fitness"), "own_fitness")
         self._validation.own_fitness = kind
         if self._validation.score_is_a_cost:
             self._validation.forget_the_goal()

@@ -4,15 +4,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from flappy.checks.parsing import parse
-from flappy.engines.distributed.sharded import ShardedEngine
+from flappy.engines.sharded import ShardedEngine
 from flappy.games.interfaces import HardCourses
-from flappy.models import Population
+from flappy.networks import Population
+from flappy.parsing.checked import parse
 from flappy.proofs import prove
 from flappy.runs.report import Champion
 from flappy.system import deadline
-from flappy.training.objectives.base import Scored
 from flappy.training.objectives.drills import Drill, DrilledPlay
+from flappy.training.objectives.objective import Scored
 from flappy.training.objectives.play import REMEMBERED, Play
 
 _TRIES_BEFORE_A_PROOF = 32  # times drills.tries: play finds most deaths far sooner than a proof

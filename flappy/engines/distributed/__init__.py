@@ -1,1 +1,0 @@
-"""Sharing an engine's work among the processes, or *ranks*, that torchrun starts."""

@@ -1,0 +1,140 @@
+"""`model=graph`: its settings, and the way from its genomes to modules and back."""
+
+import functools
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from flappy.errors import BadInput
+from flappy.networks.graph.cascade import Cascade, room_for
+from flappy.networks.graph.genes import BIAS, Graphs, Layout
+from flappy.networks.graph.module import GraphModule
+from flappy.networks.network import Model, Network, check_like
+from flappy.networks.settings import Activation
+
+_LINK_GENES = ("innovation", "source", "target", "weight", "enabled")
+_DTYPES = dict.fromkeys(("marks", "innovation", "source", "target"), torch.int64)
+_DTYPES["enabled"] = torch.bool
+
+
+@dataclass(frozen=True)
+class Graph(Model):
+    """conf/model/graph.yaml explains each value."""
+
+    activation: Activation
+    recurrent: bool
+    max_nodes: Annotated[int, Field(ge=0, le=256)]
+    max_links: Annotated[int, Field(ge=0, le=8192)]
+
+    def __post_init__(self) -> None:
+        if self.recurrent and self.activation not in ("tanh", "sigmoid"):
+            raise BadInput(
+                f"model.recurrent=true needs model.activation=tanh or sigmoid: with "
+                f"{self.activation}, a node's value could grow at every step"
+            )
+
+    def network(self, input_shape: tuple[int, ...], outputs: int, shared: bool) -> Network:
+        return GraphNetwork(self, input_shape, outputs, shared)
+
+
+@dataclass(frozen=True)
+class GraphNetwork(Network):
+    model: Graph
+
+    def __post_init__(self) -> None:
+        self.check_size(f"with {self.inputs:,} inputs, a genome for model=graph takes the room of")
+
+    @functools.cached_property
+    def layout(self) -> Layout:
+        model = self.model
+        return Layout(self.inputs, self.outputs // self.rows, model.max_nodes, model.max_links)
+
+    @functools.cached_property
+    def size(self) -> int:
+        return self.layout.ends[-1]
+
+    @property
+    def memory(self) -> int:
+        """At most."""
+        return self._cascade(self.model.max_nodes).memory
+
+    @property
+    def working_floats(self) -> int:
+        return self._cascade(self.model.max_nodes).working_floats
+
+    def graphs(self, genomes: Tensor) -> Graphs:
+        """The parts of genomes [P, D]. On the CPU, they share the genomes' memory."""
+        return self.layout.view(genomes.detach().cpu().numpy())
+
+    def architecture(self, genome: Tensor) -> str:
+        nodes, kind = int(self.graphs(genome[None]).nodes[0]), "loops" * self.model.recurrent
+        return f"{self.inputs}-{kind or 'graph'}{nodes}-{self.layout.outputs}"
+
+    def parameters(self, genome: Tensor) -> int:
+        return int(self.graphs(genome[None]).enabled.sum())
+
+    def with_weights(self, weights: Tensor) -> Tensor:
+        first = weights[:, : self.layout.first_links].cpu().numpy()
+        return torch.from_numpy(self.layout.minimal(first)).to(weights.device)
+
+    def common_weights(self, genomes: Tensor) -> Tensor:
+        return torch.from_numpy(self.graphs(genomes).weight[:, : self.layout.first_links])
+
+    def first_weights(self, draws: Tensor) -> Tensor:
+        weights = self.model.init.scale * draws[:, : self.layout.first_links]
+        if self.model.init.zero_biases:
+            weights[:, BIAS :: self.layout.first_output] = 0
+        return self.with_weights(weights)
+
+    def blinded(self, genomes: Tensor) -> Tensor:
+        if not self.hidden_inputs:
+            return genomes
+        graphs = self.graphs(genomes.clone())
+        graphs.input_gain[:] *= np.resize(self.input_mask.numpy(), self.inputs)
+        return torch.from_numpy(graphs.genomes).to(genomes.device)
+
+    def express(self, genomes: Tensor) -> tuple[Cascade, Tensor]:
+        graphs = self.graphs(self.blinded(genomes))
+        cascade = self._cascade(int(graphs.nodes.max(initial=0)))
+        return cascade, torch.from_numpy(cascade.holding(graphs, self.layout)).to(genomes.device)
+
+    def batched(self, genomes: Tensor) -> nn.Module:
+        cascade, weights = self.express(genomes)
+        return cascade.batched(weights)
+
+    def plain(self, genome: Tensor) -> GraphModule:
+        graph = self.graphs(genome[None])
+        genes = self._genes(graph, int(graph.nodes[0]), int(graph.links[0]))
+        tensors = {name: torch.tensor(part).to(_DTYPES.get(name)) for name, part in genes.items()}
+        return GraphModule(tensors, self.model.activation, self.model.recurrent)
+
+    def genome(self, state_dict: Mapping[str, Tensor]) -> Tensor:
+        graph = self.layout.view(self.layout.blank(1))
+        nodes, links = (math.prod(np.shape(state_dict.get(key, ()))) for key in ("marks", "weight"))
+        if nodes > self.model.max_nodes or links > self.layout.link_room:
+            raise BadInput(
+                f"its graph needs model.max_nodes={nodes} and "
+                f"model.max_links={max(0, links - self.layout.first_links)}, or more"
+            )
+        graph.nodes[0], graph.links[0], genes = nodes, links, self._genes(graph, nodes, links)
+        check_like(state_dict, {k: torch.tensor(v).to(_DTYPES.get(k)) for k, v in genes.items()})
+        for name, part in genes.items():
+            part[:] = state_dict[name].detach().float().cpu().numpy()
+        self.layout.check(graph, self.model.recurrent)
+        return torch.from_numpy(graph.genomes[0])
+
+    def _cascade(self, nodes: int) -> Cascade:
+        shapes = (self.input_shape, self.outputs, self.shared)
+        return Cascade(self.model, *shapes, room_for(nodes), noise=self.noise)
+
+    @staticmethod
+    def _genes(graph: Graphs, nodes: int, links: int) -> dict[str, np.ndarray]:
+        """One graph's parts with no padding, by the keys of its state_dict."""
+        lengths = {"marks": nodes} | dict.fromkeys(_LINK_GENES, links)
+        return {name: getattr(graph, name)[0, : lengths.get(name)] for name in Graphs._fields[3:]}

@@ -1,0 +1,67 @@
+"""One graph as a plain module."""
+
+from collections.abc import Mapping
+
+from torch import Tensor, nn
+
+from flappy.networks.graph import cascade
+
+
+class GraphModule(nn.Module):
+    """`logits = module(observations)`, for observations [N, ...].
+
+    With recurrent links it is `logits, memory = module(observations, memory)`, and the memory is
+    None at an episode's start. Link k leads from node `source[k]` to node `target[k]`; genes.py
+    says how nodes are numbered.
+    """
+
+    marks: Tensor
+    innovation: Tensor
+    source: Tensor
+    target: Tensor
+    enabled: Tensor
+    input_gain: Tensor
+    input_shift: Tensor
+    output_gain: Tensor
+    output_shift: Tensor
+
+    def __init__(self, genes: Mapping[str, Tensor], activation: str, recurrent: bool) -> None:
+        super().__init__()
+        self.nonlinearity, self.recurrent = activation, recurrent
+        self.read: nn.Module = nn.Identity()  # for game=gym, it flattens the observations
+        self.weight = nn.Parameter(genes["weight"])
+        for name, values in genes.items():
+            if name != "weight":
+                self.register_buffer(name, values)
+
+    def extra_repr(self) -> str:
+        sizes = f"hidden nodes={len(self.marks)}, links={int(self.enabled.sum())}"
+        return f"{sizes}, activation={self.nonlinearity}, recurrent={self.recurrent}"
+
+    def weights(self) -> cascade.Weights:
+        """The smallest cascade that holds it."""
+        inputs, outputs = len(self.input_gain), len(self.output_gain)
+        nodes = outputs + len(self.marks)
+        ends = (self.target - 1 - inputs, self.source)
+        matrix = self.weight.new_zeros(nodes, 1 + inputs + nodes)
+        matrix = matrix.index_put(ends, self.weight * self.enabled, accumulate=True)
+        matrix = matrix.roll(-outputs, 0)[None]  # the outputs go last
+        bias, from_inputs, between = matrix.split([1, inputs, nodes], 2)
+        scale = self.output_gain[None], self.output_shift[None]
+        return cascade.Weights(from_inputs, bias[..., 0], between.roll(-outputs, 2), *scale)
+
+    def forward(self, observations: Tensor, memory: Tensor | None = None) -> object:
+        seen, weights = self.read(observations), self.weights()
+        x = seen.reshape(1, -1, len(self.input_gain)) * self.input_gain + self.input_shift
+        episodes, nodes = seen.shape[0], weights.bias.shape[1]
+        if self.recurrent:
+            memory = (
+                x.new_zeros(1, x.shape[1], nodes)
+                if memory is None
+                else memory.reshape(1, -1, nodes)
+            )
+        elif memory is not None:
+            raise TypeError("this graph has no recurrent links, so it takes no memory")
+        logits, memory = cascade.run(weights, self.nonlinearity, x, memory)
+        logits = logits.reshape(episodes, -1)
+        return logits if memory is None else (logits, memory.reshape(episodes, -1))

@@ -1,0 +1,144 @@
+"""`model=recurrent`: layers that see their own last outputs, and so can remember.
+
+With the observation x and the layer's last outputs h, which are 0 at an episode's start:
+
+    Elman (1990)             h ← tanh(W·x + b + U·h + c)
+    GRU, Cho et al. (2014)   h ← z·h + (1 − z)·tanh(W·x + b + r·(U·h + c))
+
+The GRU's *gates* r and z are sigmoids of such sums too, with weights of their own.
+"""
+
+import functools
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Annotated, ClassVar, Literal
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from flappy.networks.layered import Layer, Layered
+from flappy.networks.layers import sigmoid, weighted_sum
+from flappy.networks.network import Model, Network, check_like
+from flappy.networks.settings import Width
+
+_SUMS = {"elman": 1, "gru": 3}  # for each unit
+
+
+@dataclass(frozen=True)
+class Recurrent(Model):
+    cell: Literal["elman", "gru"]
+    hidden: Annotated[tuple[Width, ...], Field(min_length=1, max_length=32)]
+
+    activation: ClassVar[str] = "tanh"  # one with no bound would let the memory grow to infinity
+
+    def network(self, input_shape: tuple[int, ...], outputs: int, shared: bool) -> Network:
+        return RecurrentNetwork(self, input_shape, outputs, shared)
+
+
+@dataclass(frozen=True)
+class RecurrentNetwork(Layered):
+    model: Recurrent
+
+    def __post_init__(self) -> None:
+        self.check_size("model.hidden gives")
+
+    @functools.cached_property
+    def layers(self) -> tuple[Layer, ...]:
+        """W and b, and then U and c, for each cell; and last a dense layer."""
+        layers, start, inputs = [], 0, self.inputs
+        for width in self.model.hidden:
+            for sources in (inputs, width):
+                layers.append(Layer(start, (_SUMS[self.model.cell] * width, sources)))
+                start = layers[-1].biases.stop
+            inputs = width
+        return (*layers, Layer(start, (self.outputs // self.rows, inputs)))
+
+    @property
+    def memory(self) -> int:
+        return self.rows * sum(self.model.hidden)
+
+    @property
+    def working_floats(self) -> int:
+        return self.rows * max((n.inputs + 6) * n.outputs for n in self.layers) + 2 * self.memory
+
+    def architecture(self, genome: Tensor) -> str:
+        cells = (f"{self.model.cell}{width}" for width in self.model.hidden)
+        return "-".join([str(self.inputs), *cells, str(self.layers[-1].outputs)])
+
+    def batched(self, genomes: Tensor) -> nn.Module:
+        return BatchedRecurrent(self, genomes)
+
+    def plain(self, genome: Tensor) -> nn.Module:
+        module = RecurrentModule(self)
+        module.load_state_dict({k: v.clone() for k, v in self._named(genome)}, assign=True)
+        return module
+
+    def genome(self, state_dict: Mapping[str, Tensor]) -> Tensor:
+        check_like(state_dict, expected := dict(self._named(torch.zeros(self.size))))
+        return torch.cat([state_dict[key].detach().flatten().float() for key in expected])
+
+    def _named(self, genome: Tensor) -> Iterator[tuple[str, Tensor]]:
+        """The genome's parts, in order, under the names that torch's cells give them."""
+        names = [
+            f"cells.{n}.{{}}_{of}" for n in range(len(self.model.hidden)) for of in ("ih", "hh")
+        ]
+        for name, layer in zip([*names, "output.{}"], self.layers, strict=True):
+            yield from zip(map(name.format, ("weight", "bias")), layer.views(genome), strict=True)
+
+
+class BatchedRecurrent(nn.Module):
+    """P recurrent networks: (observations [P, E, ...], memory) -> (logits, memory)."""
+
+    def __init__(self, network: RecurrentNetwork, genomes: Tensor) -> None:
+        super().__init__()
+        self._network, self._layers = network, [layer.views(genomes) for layer in network.layers]
+
+    def forward(self, seen: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        model, (players, episodes) = self._network.model, seen.shape[:2]
+        x = seen.reshape(players, -1, self._network.inputs)  # each row has a memory of its own
+        remembered = []
+        for n, h in enumerate(memory.reshape(*x.shape[:2], -1).split(list(model.hidden), -1)):
+            from_x, from_h = self._layer(2 * n, x), self._layer(2 * n + 1, h)
+            x = _gru(from_x, from_h, h) if model.cell == "gru" else torch.tanh(from_x + from_h)
+            remembered.append(x)
+        logits = self._layer(-1, x)
+        return logits.reshape(players, episodes, -1), torch.cat(remembered, -1).view_as(memory)
+
+    def _layer(self, index: int, x: Tensor) -> Tensor:
+        weight, bias = self._layers[index]
+        return weighted_sum(bias[:, None], weight, x)
+
+
+def _gru(from_x: Tensor, from_h: Tensor, h: Tensor) -> Tensor:
+    (reset_x, keep_x, new_x), (reset_h, keep_h, new_h) = from_x.chunk(3, -1), from_h.chunk(3, -1)
+    new = torch.tanh(new_x + sigmoid(reset_x + reset_h) * new_h)
+    return new + sigmoid(keep_x + keep_h) * (h - new)
+
+
+class RecurrentModule(nn.Module):
+    """One network in torch's own cells: `logits, memory = module(observations, memory)`.
+
+    The observations are [N, ...], for N episodes. At their start, the memory is None.
+    """
+
+    def __init__(self, network: RecurrentNetwork) -> None:
+        super().__init__()
+        cell, widths = (
+            nn.GRUCell if network.model.cell == "gru" else nn.RNNCell,
+            network.model.hidden,
+        )
+        self.inputs, self.widths = network.inputs, list(widths)
+        self.read: nn.Module = nn.Identity()  # for game=gym, it flattens the observations
+        sizes = zip((self.inputs, *widths), widths, strict=False)
+        self.cells = nn.ModuleList(cell(*size, device="meta") for size in sizes)
+        self.output = nn.Linear(widths[-1], network.layers[-1].outputs, device="meta")
+
+    def forward(self, observations: Tensor, memory: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        seen = self.read(observations)
+        x, episodes, width = seen.reshape(-1, self.inputs), seen.shape[0], sum(self.widths)
+        memory = x.new_zeros(x.shape[0], width) if memory is None else memory.reshape(-1, width)
+        remembered = []
+        for cell, h in zip(self.cells, memory.split(self.widths, 1), strict=True):
+            remembered.append(x := cell(x, h))
+        return self.output(x).reshape(episodes, -1), torch.cat(remembered, 1).reshape(episodes, -1)
