@@ -8,9 +8,9 @@ import torch
 from flappy.cli import overrides
 from flappy.config.schema import Config
 from flappy.networks import Population
-from flappy.system.torch_state import default_threads
+from flappy.system.machine import default_threads
 from flappy.training.loop import Trainer
-from flappy.training.run import plan
+from flappy.training.planning import plan
 
 ROOT = Path(__file__).parents[1]
 # Games from outside the package, as users write them, and the folder of each.

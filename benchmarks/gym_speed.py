@@ -15,7 +15,7 @@ import numpy as np
 from benchmarks.common import config, machine
 from benchmarks.speed import race
 from flappy.engines import Engine
-from flappy.engines.worker_networks import for_a_worker
+from flappy.engines.workers import for_a_worker
 from flappy.games import Courses
 from flappy.gymnasium.spaces import chooser
 from flappy.networks import Population

@@ -17,7 +17,7 @@ from torch import Tensor
 
 from flappy.networks import Population
 from flappy.networks.layered import Layered
-from flappy.system.torch_state import default_threads
+from flappy.system.machine import default_threads
 
 jax.config.update("jax_num_cpu_devices", default_threads())
 

@@ -10,7 +10,6 @@ from collections import Counter
 from benchmarks.common import config, machine, trained
 from flappy.games import WON
 from flappy.games.wording import has_survival
-from flappy.gymnasium.environment import Environment
 from flappy.networks import Population
 from flappy.parsing.plain import flatten
 from flappy.training.loop import Trainer
@@ -22,9 +21,7 @@ def _test(training: Trainer, champion: Population) -> dict[str, float]:
     if not has_survival(game):
         from benchmarks.plain_loop import mean_return
 
-        module = settings.network.plain(champion.genomes[0])
-        module = game.with_reader(module) if isinstance(game, Environment) else module
-        return {"return in Gymnasium": mean_return(module, settings)}
+        return {"return in Gymnasium": mean_return(settings.module(champion.genomes[0]), settings)}
     test = training.test()
     assert test
     outcome = test.outcome

@@ -12,7 +12,7 @@ import numpy as np
 
 from flappy.networks import Population
 from flappy.networks.layered import Layered
-from flappy.system.torch_state import default_threads
+from flappy.system.machine import default_threads
 
 
 def _steps(weights: list[list], games: int) -> list[int]:

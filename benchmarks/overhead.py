@@ -39,7 +39,7 @@ def generation_over_rollout(settings: Config, champion: Population) -> tuple[flo
     training = Trainer(replace(settings, generations=10**6, max_seconds=5.0), champion.genomes[0])
     survival = []
     with tempfile.TemporaryDirectory() as folder:
-        writer = RunFiles(training, Path(folder), None)
+        writer = RunFiles(training, Path(folder), training.snapshot())
         writer.on_start()
         for report in training.generations():
             writer.on_generation(report)

@@ -29,9 +29,10 @@ _PLACES = (
 
 
 def __getattr__(name: str) -> Any:
-    for place in _PLACES if name in __all__ else ():
-        if hasattr(module := importlib.import_module(f"flappy.{place}"), name):
-            return getattr(module, name)
+    if name in __all__:
+        for place in _PLACES:
+            if hasattr(module := importlib.import_module(f"flappy.{place}"), name):
+                return getattr(module, name)
     raise AttributeError(f"module 'flappy' has no attribute {name!r}")
 
 

@@ -29,9 +29,9 @@ def notify(news: str) -> None:
 
 
 @contextmanager
-def blaming(path: Path) -> Iterator[None]:
-    """Put the file's name in front of any refusal."""
+def blaming(culprit: Path | str) -> Iterator[None]:
+    """Put a file's name, or some other words, in front of any refusal."""
     try:
         yield
     except BadInput as error:
-        raise type(error)(f"{path}: {error}") from None
+        raise type(error)(f"{culprit}: {error}") from None

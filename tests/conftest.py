@@ -14,11 +14,10 @@ from tensorboard.backend.event_processing.event_file_loader import LegacyEventFi
 
 import flappy as api
 from flappy import cli
-from flappy.config import own_parts
 from flappy.engines import make_engine
 from flappy.games import registry
-from flappy.gymnasium import recipes
 from flappy.networks import Population
+from flappy.plugins import loading
 from flappy.training.loop import Trainer
 
 if not torch.cuda.is_available():
@@ -114,9 +113,9 @@ class Result(NamedTuple):
 def only_our_games():
     ours = dict(registry.GAMES)
     yield
-    recipes.ALLOWED.clear()
-    registry.IMPORTED.clear()
-    own_parts.NAMED_MODELS.clear()
+    loading.ALLOWED.clear()
+    loading.IMPORTED.clear()
+    loading.MODEL_FILES.clear()
     registry.GAMES.clear()
     registry.GAMES.update(ours)
 

@@ -10,14 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from flappy.config.schema import RESUMABLE, Config, observation_keys
-from flappy.config.sections import AnyGame
+from flappy.config.schema import RESUMABLE, AnyGame, Config, observation_keys
 from flappy.errors import BadInput, blaming, notify
 from flappy.games import Game, wording
 from flappy.interop import neurosnake, opening
 from flappy.networks import Policy
 from flappy.parsing.checked import parse
-from flappy.parsing.plain import dump, flatten
+from flappy.parsing.plain import as_written, dump, flatten
 from flappy.plugins.labels import plain_name
 from flappy.runs import folder, history, pt_files
 from flappy.runs.listing import CHAMPION, LAST
@@ -196,11 +195,7 @@ def _telling_words(recipe: dict[str, Any], recipes: list[dict[str, Any]]) -> lis
     if chosen.get("model") == "own":
         chosen["model"] = recipe.get("model.code")
     told = chosen | {k.removesuffix(".code"): v for k, v in _distinctive(recipe, alike).items()}
-    return [f"{key}={_as_typed(value)}" for key, value in told.items()]
-
-
-def _as_typed(value: Any) -> str:
-    return "null" if value is None else str(value).removesuffix(".0" * isinstance(value, float))
+    return [f"{key}={as_written(value)}" for key, value in told.items()]
 
 
 def _distinctive(values: dict[str, Any], others: list[dict[str, Any]]) -> dict[str, Any]:

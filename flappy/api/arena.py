@@ -9,8 +9,6 @@ from torch import Tensor, nn
 from flappy.api.champions import finite
 from flappy.config.schema import Config
 from flappy.errors import BadInput
-from flappy.interop.champions import module_for
-from flappy.networks.graph.graph import GraphNetwork
 from flappy.system.torch_state import standard_torch
 from flappy.training.objectives import make_objective
 from flappy.training.preflight import prepare_engine
@@ -23,7 +21,7 @@ class Arena:
     def __init__(self, config: Config) -> None:
         if config.until_proved:
             raise BadInput("until_proved has no effect in an Arena, which only gives fitness")
-        if config.operators or isinstance(config.network, GraphNetwork):
+        if config.operators or config.network.grows:
             idle = next(iter(config.operators), "algo=neat")
             raise BadInput(
                 f"{idle} has no effect in an Arena, where your optimiser does the breeding"
@@ -39,18 +37,18 @@ class Arena:
         """Play an array of genomes [P, D] on fresh courses. Returns [P]; higher is better."""
         self._generation += 1
         self._engine.refresh()
-        genomes = self._tensor(genomes, "P, ").to(self._engine.device)
+        genomes = self._tensor(genomes, axes=2).to(self._engine.device)
         return self._objective.score(genomes, self._generation).fitness.cpu()
 
     @standard_torch()
     def module(self, genome: Any) -> nn.Module:
         """Return one genome [D] as a plain module."""
-        return module_for(
-            self._config, self._config.network.blinded(self._tensor(genome, "")[None])[0]
-        )
+        genomes = self._config.network.with_inputs_hidden(self._tensor(genome, axes=1)[None])
+        return self._config.module(genomes[0])
 
-    def _tensor(self, values: Any, rows: str) -> Tensor:
+    def _tensor(self, values: Any, axes: int) -> Tensor:
         tensor = torch.as_tensor(values if isinstance(values, Tensor) else np.array(values))
-        if tensor.dim() != 1 + bool(rows) or tensor.shape[-1] != self.size or not len(tensor):
-            raise BadInput(f"expected the shape [{rows}{self.size}], not {list(tensor.shape)}")
+        if tensor.dim() != axes or tensor.shape[-1] != self.size or not len(tensor):
+            wanted = f"[P, {self.size}]" if axes == 2 else f"[{self.size}]"
+            raise BadInput(f"expected the shape {wanted}, not {list(tensor.shape)}")
         return finite(tensor.detach().float())

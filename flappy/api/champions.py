@@ -8,15 +8,12 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from flappy.analysis import evaluation, past_champions
-from flappy.config.schema import Config
-from flappy.config.sections import Episodes, Generations
+from flappy.config.schema import Config, Episodes, Generations
 from flappy.engines import make_engine
 from flappy.errors import BadInput, notify
 from flappy.games.courses import MAX_TEST_SEED
 from flappy.interop import onnx
-from flappy.interop.champions import module_for
 from flappy.interop.opening import open_champion
-from flappy.networks import Population
 from flappy.parsing.checked import parse
 from flappy.parsing.plain import dump
 from flappy.plugins.labels import standing_in
@@ -41,7 +38,7 @@ def load_champion(
 
     with standing_in("model", model):
         config, genome, _ = champion_of(run, None, generation)
-    return module_for(config, genome), config
+    return config.module(genome), config
 
 
 @closing_workers()
@@ -58,7 +55,7 @@ def evaluate(
     Returns the dict that `flappy evaluate --json` prints; or with `forensics`, `--forensics`.
     """
 
-    player = Population(config.network, finite(config.network.genome_of(module))[None])
+    player = config.players(finite(config.network.genome_of(module))[None])
     count = parse(
         Episodes, config.test_episodes if episodes is None else dump(episodes), "episodes"
     )

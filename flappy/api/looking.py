@@ -20,7 +20,6 @@ from flappy.config.schema import Config
 from flappy.engines import make_engine
 from flappy.errors import BadInput, notify
 from flappy.games import Courses, StepLimit
-from flappy.networks import Population
 from flappy.parsing.checked import parse
 from flappy.parsing.plain import dump
 from flappy.render import curves as plots
@@ -123,7 +122,7 @@ def replay(
     seconds = parse(Annotated[float, Field(ge=0.1, le=600)], dump(seconds), "seconds")
     course = Courses.test(1, parse(TestSeed, dump(seed), "seed"))
     config, genome, path = champion_of(champion, config, generation)
-    player = Population(config.network, genome[None])
+    player = config.players(genome)
     engine = make_engine(
         config.game, player, "tensor" if config.engine == "tensor" else "auto", "cpu"
     )

@@ -11,15 +11,15 @@ from flappy.config.compose import as_settings
 from flappy.config.own_parts import labelled
 from flappy.config.schema import Config
 from flappy.config.yaml_files import RUN_DIR
-from flappy.gymnasium.recipes import OWN, register_own
-from flappy.interop.champions import module_for
+from flappy.gymnasium.environment import with_gymnasium
 from flappy.plugins.labels import standing_in
 from flappy.runs.folder import find_last
 from flappy.runs.report import Report
 from flappy.system.torch_state import TorchState, standard_torch
 from flappy.training.callbacks import Callback
 from flappy.training.callbacks.bar import progress_bars
-from flappy.training.run import Folder, Run, plan, stored_config
+from flappy.training.planning import Folder, plan, stored_config
+from flappy.training.run import Run
 from flappy.workers.pool import closing_workers
 
 Listener = Callable[[Report], None]
@@ -38,8 +38,7 @@ def configure(config_dir: Folder = None, **settings: Any) -> Config:
         run, stored = settings.get("resume"), None
         if run:  # it takes the place of the run's own
             stored = getattr(stored_config(find_last(os.fspath(run))).game, "id", None)
-        id = stored if stored and stored.startswith(OWN) else None
-        settings |= {"game": "gym", "game.id": register_own(game, id)}
+        settings |= {"game": "gym", "game.id": with_gymnasium("recipes").register_own(game, stored)}
     model = settings.get("model")
     with standing_in("model", model if callable(model) else None):
         return plan(as_settings(labelled(settings)), config_dir).single_config()
@@ -65,7 +64,7 @@ def train(
     with standard_torch():
         job = Run(config, new_folder=run is True, has_listener=bool(listener))
         listeners += progress_bars(job.trainer) if progress and not config.watch else []
-        return module_for(config, job.fit(*listeners).genome)
+        return config.module(job.fit(*listeners).genome)
 
 
 def resume(

@@ -67,15 +67,13 @@ def showing_notices() -> Iterator[None]:
 
 def load_users_code(given: Namespace) -> None:
     """Run the files, and allow the texts, that the command line names."""
-
-    from flappy.config import own_parts  # only now, as these import torch
-    from flappy.games.registry import load_module
-    from flappy.gymnasium.recipes import ALLOWED
+    from flappy.games.registry import load_module  # only now, as these import torch
+    from flappy.plugins.loading import ALLOWED, load_part
 
     for file in given.game_module:
         load_module(file)
     for file in given.model_module:
-        own_parts.load("model", file)
+        load_part("model", file)
     ALLOWED.update(given.allow)
 
 

@@ -8,6 +8,7 @@ from flappy.cli import overrides
 from flappy.cli.shell import announcing_compilation
 from flappy.config import jobs
 from flappy.config.schema import Config
+from flappy.config.stored import check_same_network, for_evaluation
 from flappy.engines import Engine, make_engine
 from flappy.errors import BadInput
 from flappy.interop.opening import open_champion
@@ -37,10 +38,10 @@ def chosen_player(given: Namespace) -> Player:
         stored = Player(
             jobs.fresh({"game": given.game or "flappy"}).config, Pilot(given.pilot), None
         )
-    config = jobs.for_evaluation(stored.config, overrides.read(given.set)[0], given.max_steps)
+    config = for_evaluation(stored.config, overrides.read(given.set)[0], given.max_steps)
     if not isinstance(stored.policy, Population):
         if config.senses != stored.config.senses:
             raise BadInput("senses are a network's; a pilot reads the game itself")
         return stored._replace(config=config)
-    jobs.check_same_network(stored.config, config, "for a trained network")
-    return Player(config, Population(config.network, stored.policy.genomes), stored.path)
+    check_same_network(stored.config, config, "for a trained network")
+    return Player(config, config.players(stored.policy.genomes), stored.path)

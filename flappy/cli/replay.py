@@ -12,7 +12,6 @@ from flappy.cli.shell import announcing_compilation, check_windows
 from flappy.errors import BadInput, blaming, notify
 from flappy.games import Courses
 from flappy.interop import opening
-from flappy.networks import Population
 from flappy.render import gif, results, terminal
 from flappy.runs import checkpoints, folder, recordings
 from flappy.runs.listing import LAST
@@ -100,7 +99,7 @@ def _player(given: Namespace) -> Player:
     player = chosen_player(given)
     if given.generation and player.path:
         genome = past_champions.at_generation(player.path, given.generation).genome
-        return player._replace(policy=Population(player.config.network, genome[None]))
+        return player._replace(policy=player.config.players(genome[None]))
     return _flock(player) if given.flock else player
 
 
@@ -128,7 +127,7 @@ def _flock(player: Player) -> Player:
         raise BadInput(f"--flock needs the run's {LAST}; {reason}") from None
     with blaming(last):
         genomes = stored_population(snapshot)[:MOST_IN_A_FLOCK]
-    return player._replace(policy=Population(player.config.network, genomes))
+    return player._replace(policy=player.config.players(genomes))
 
 
 def _write(replay: Replay, given: Namespace) -> None:

@@ -4,31 +4,40 @@ import importlib.util
 import os
 import shlex
 import shutil
+import subprocess
 import sys
 import sysconfig
+from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
 
 from flappy.errors import BadInput
-from flappy.gymnasium.recipes import ALLOWED
+from flappy.plugins.lines import as_typed
 from flappy.system.text import say
 
 
 def command(program: str, *arguments: object) -> str:
     """Word a command that works in the user's shell, with or without our environment."""
+    words = list(map(str, arguments))
     if program == "flappy" and "torch" in sys.modules:  # the menu has loaded no game, nor torch
-        from flappy.config.own_parts import NAMED_MODELS
-        from flappy.games.registry import loaded_modules
-
-        arguments += tuple(word for path in loaded_modules() for word in ("--game-module", path))
-        arguments += tuple(w for p in NAMED_MODELS for w in ("--model-module", os.path.relpath(p)))
-        arguments += tuple(f"--allow={text}" for text in sorted(ALLOWED))
+        words += _trusted_so_far()
     script = Path(sysconfig.get_path("scripts"), program)
     found = shutil.which(program)
     if not found or (script.exists() and not script.samefile(found)):
-        nearby = script.is_relative_to(Path.cwd())
-        program = os.path.join(".", script.relative_to(Path.cwd())) if nearby else str(script)
-    return shlex.join([program, *map(str, arguments)])
+        program = os.path.join(".", as_typed(script))
+    return (subprocess.list2cmdline if os.name == "nt" else shlex.join)([program, *words])
+
+
+def _trusted_so_far() -> Iterator[str]:
+    """The options that let a later command open what this one has."""
+    from flappy.games.registry import loaded_files
+    from flappy.plugins import loading
+
+    for module in [*map(as_typed, loaded_files()), *sorted(loading.IMPORTED)]:
+        yield from ("--game-module", module)
+    for file in loading.MODEL_FILES:
+        yield from ("--model-module", as_typed(file))
+    yield from (f"--allow={text}" for text in sorted(loading.ALLOWED))
 
 
 def announcing_compilation(quiet: bool = False) -> AbstractContextManager[None]:

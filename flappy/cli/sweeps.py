@@ -1,12 +1,12 @@
 """`flappy train --multirun`: checking a sweep's jobs, and running them through Hydra's plugins."""
 
+import itertools
 import os
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from unittest.mock import patch
 
 from flappy.cli import load_users_code, overrides, showing_notices
 from flappy.cli.shell import announcing_compilation, command
@@ -19,16 +19,18 @@ from flappy.errors import BadInput
 from flappy.runs import folder
 from flappy.runs.listing import LAST
 from flappy.system import interrupts
+from flappy.system.machine import sharing_cores
 from flappy.system.text import counted, number, say
 from flappy.training.callbacks import progress_words
-from flappy.training.run import Run, new_trainer, plan
+from flappy.training.planning import plan
+from flappy.training.run import Run, new_trainer
 from flappy.workers.pool import closing_workers
 
 
 def check(jobs: Sequence[Job]) -> None:
     """In a sweep, a setting must act in at least one of the jobs."""
 
-    for key, refusal in (pair for job in jobs for pair in job.unused.items()):
+    for key, refusal in itertools.chain(*(job.unused.items() for job in jobs)):
         if all(key in job.unused or key not in job.changes for job in jobs):
             raise BadInput(refusal)
     if any(job.folders.get(RUN_DIR) and not job.folders.get(SWEEP_DIR) for job in jobs):
@@ -40,9 +42,10 @@ def root_for(jobs: Sequence[Job], sweep: Sweep) -> Path:
 
     if jobs[0].config.resume:
         return Path(jobs[0].config.resume).parents[1]
-    with announcing_compilation():
-        for job in jobs if sweep.runs_here else ():
-            new_trainer(job.config)
+    if sweep.runs_here:
+        with announcing_compilation():
+            for job in jobs:
+                new_trainer(job.config)
     if len({_subdir(job, number) for number, job in enumerate(jobs)}) < len(jobs):
         raise BadInput(f"{SWEEP_SUBDIR} gives two jobs the same folder")
     named = jobs[0].folders[SWEEP_DIR]
@@ -53,11 +56,8 @@ def root_for(jobs: Sequence[Job], sweep: Sweep) -> Path:
 
 
 def placed(job: Job, number: int, root: Path) -> Config:
-    return (
-        job.config
-        if job.config.resume
-        else replace(job.config, run_dir=str(root / _subdir(job, number)))
-    )
+    place = str(root / _subdir(job, number))
+    return job.config if job.config.resume else replace(job.config, run_dir=place)
 
 
 def _subdir(job: Job, number: int) -> str:
@@ -126,17 +126,12 @@ class _Task:
     grid: Sequence[Settings] = ()  # every job's settings; or for a sweeper,
     fixed: Sequence[str] = ()  # the words that all its jobs share
 
-    def __call__(self, job_number: int, words: list[str]) -> float:
+    def __call__(self, index: int, words: list[str]) -> float:
         os.chdir(self.cwd)
-        share = {"OMP_NUM_THREADS": str(self.threads)} if self.threads else {}
-        with patch.dict(os.environ, share), showing_notices(), closing_workers():
+        with sharing_cores(self.threads), showing_notices(), closing_workers():
             load_users_code(self.given)
-            settings = (
-                self.grid[job_number] if self.grid else overrides.read([*self.fixed, *words])[0]
-            )
-            config = placed(
-                plan(settings, self.given.config_dir, job_number), job_number, self.root
-            )
+            settings = self.grid[index] if self.grid else overrides.read([*self.fixed, *words])[0]
+            config = placed(plan(settings, self.given.config_dir, index), index, self.root)
             if config.run_dir and (last := Path(config.run_dir, LAST)).exists():  # it was requeued
                 config = replace(config, resume=str(last))
             run = Run(config)

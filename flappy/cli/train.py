@@ -7,7 +7,7 @@ import yaml
 
 from flappy.cli import overrides, sweeps
 from flappy.cli.shell import announcing_compilation, command
-from flappy.config.compose import reading_files_once
+from flappy.config.jobs import Job
 from flappy.config.launchers import Sweep
 from flappy.config.schema import Config
 from flappy.config.yaml_files import user_folder
@@ -16,13 +16,13 @@ from flappy.errors import BadInput
 from flappy.parsing.plain import dump
 from flappy.plugins.labels import OwnCodeFailed
 from flappy.system import interrupts
-from flappy.system.text import say
+from flappy.system.text import harmless, say
 from flappy.training import distributed
 from flappy.training.callbacks.console import Console
-from flappy.training.run import Run, load_named_game, plan, trust_for_a_rank
+from flappy.training.planning import load_named_game, plan, trust_for_a_rank
+from flappy.training.run import Run
 
 
-@reading_files_once()
 def main(given: Namespace) -> None:
     sweep = Sweep.of(given.overrides, given.multirun, user_folder(given.config_dir))
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:  # as torchrun sets it
@@ -47,7 +47,7 @@ def _train(given: Namespace, sweep: Sweep, group: RankGroup | None) -> None:
         sweeps.check(jobs)
     configs = [job.config for job in jobs] if sweep.multirun else [jobs[0].single_config()]
     if given.cfg:
-        return print(yaml.safe_dump_all(map(dump, configs), sort_keys=False), end="")
+        return print("---\n".join(map(_with_its_notes, jobs)), end="")
     if not sweep.multirun:
         return _fit(configs[0], given, group)
     root = sweeps.root_for(jobs, sweep)
@@ -58,6 +58,11 @@ def _train(given: Namespace, sweep: Sweep, group: RankGroup | None) -> None:
         _fit(sweeps.placed(job, number, root), given, group)
         say()
     sweeps.say_how_to_compare(root)
+
+
+def _with_its_notes(job: Job) -> str:
+    comments = "".join(f"# {harmless(note)}\n" for note in job.notes)
+    return comments + yaml.safe_dump(dump(job.config), sort_keys=False)
 
 
 def _fit(config: Config, given: Namespace, group: RankGroup | None) -> None:

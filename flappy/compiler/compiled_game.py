@@ -18,7 +18,6 @@ from flappy.games.authorship import has_our_rules
 from flappy.games.contract import draws_at
 from flappy.games.game import MAX_STEPS
 from flappy.networks import Pilot, Policy, Population
-from flappy.networks.own_module import OwnNetwork
 from flappy.plugins.divergence import line_that_draws
 from flappy.system.torch_state import standard_torch
 
@@ -88,8 +87,7 @@ class CompiledGame:
     def _key(self, policy: Policy, max_steps: int) -> Hashable:
         network = policy.network if isinstance(policy, Population) else None
         pilot = policy if isinstance(policy, Pilot) else None
-        model = id(network) if isinstance(network, OwnNetwork) else network
-        return self._name, model, pilot, self._rollout, self._device, self._horizon(max_steps)
+        return self._name, network, pilot, self._rollout, self._device, self._horizon(max_steps)
 
     def _horizon(self, max_steps: int) -> int:
         return _SHORT if max(max_steps, self._game.default_max_steps) <= _SHORT else MAX_STEPS

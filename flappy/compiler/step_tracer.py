@@ -52,7 +52,7 @@ from flappy.compiler.tracing.trace import Trace, dtype_name
 from flappy.compiler.tracing.traced import Traced, Values
 from flappy.errors import Unsupported
 from flappy.games import ALIVE, WON, Courses, Game, State
-from flappy.games.actions import action_dtype, action_shape
+from flappy.games.actions import action_dtype, action_shape, seen_shape, sides
 from flappy.games.courses import UNSCRIPTED
 from flappy.games.interfaces import LookUp, Piloted, Tabulated, offered, required
 from flappy.games.senses import sensed
@@ -204,11 +204,11 @@ class _StepTracer:
             self._add_row(TERMS, "individual")
             return self._acted(self._looked_up(self._look_up))
 
-        seen = self._called(lambda: game.observe, game.observation_shape, torch.float32).in_memory()
+        seen = self._called(lambda: game.observe, seen_shape(game), torch.float32).in_memory()
         self._faults.append((NOT_FINITE, _any_not_finite(seen), ()))
         if policy.network.noise:
             noisy = functools.partial(sensed, policy.network)
-            seen = self._called(lambda: noisy, game.observation_shape, torch.float32, seen)
+            seen = self._called(lambda: noisy, seen_shape(game), torch.float32, seen)
         action = self._acted(logits := self._decided(policy.network, seen))
         if not self._chooser:
             return action
@@ -233,6 +233,7 @@ class _StepTracer:
 
     def _acted(self, logits: Traced) -> Traced:
         game = self._game
+        logits = logits.reshape([1, 1, *sides(game), game.logits])
         return self._called(lambda: game.act, action_shape(game), action_dtype(game), logits)
 
     def _looked_up(self, look_up: LookUp) -> Traced:

@@ -1,16 +1,16 @@
 """Settings to plain data, by Hydra.
 
-This uses Hydra's loader alone. `@hydra.main` writes a folder before a config can be refused, and
-`hydra.compose` can't be called from a program that uses Hydra itself.
+This uses Hydra's loader alone, which is private, so pyproject.toml bounds Hydra's version.
+`@hydra.main` writes a folder before a config can be refused, and `hydra.compose` can't be called
+from a program that uses Hydra itself.
 """
 
 import copy
 import functools
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.config_search_path_impl import ConfigSearchPathImpl
@@ -30,6 +30,7 @@ from flappy.config.yaml_files import (
     PRIMARY,
     RUN_DIR,
     Files,
+    forget_edited_files,
     options,
     refuse_hydra_key,
 )
@@ -39,9 +40,10 @@ from flappy.parsing.plain import dump, flatten
 PATH_KEYS = ("resume", "init_from", "data")  # taken as typed, with no interpolation
 TEXT_KEYS = ("name", *FOLDER_KEYS)
 
+_IN_ORDER = ("algo", "game", "model", "pairing", "experiment")  # a later file covers an earlier one
+
 REMOVED = "\0removed"  # the value of ~key, for a key of game.kwargs or the like
 
-_ONE_COMMAND = ContextVar[object]("command", default=None)
 
 Settings = dict[str, Any]  # plain values by dotted key; a group's value is the name of a file
 
@@ -51,6 +53,7 @@ class Composed(NamedTuple):
     changes: Settings  # what the user's settings and experiment change in the groups' defaults
     folders: dict[str, str]  # by FOLDER_KEYS; empty if not set
     declares_a_sweep: bool = False
+    notes: tuple[str, ...] = ()  # on where its defaults have come from
 
 
 def as_settings(values: Mapping[str, Any]) -> Settings:
@@ -71,36 +74,49 @@ def compose(settings: Settings, config_dir: Path | None = None, job: int = 0) ->
         config = load({k: v for k, v in settings.items() if k in GROUPS}, config_dir)
         chosen, defaults = config.hydra.runtime.choices, _values(config)
         experiment = options("experiment", config_dir).get(chosen.get("experiment"))
-        if experiment and not experiment.is_relative_to(CONF):
+        if experiment and not experiment.is_relative_to(CONF):  # a user's counts as their settings
             defaults = _values(load({group: chosen[group] for group in GROUPS[:-1]}, config_dir))
         for key, value in settings.items():
-            if value == REMOVED:
-                section, _, name = key.rpartition(".")
-                if name not in (OmegaConf.select(config, section) or ()):
-                    raise BadInput(f"~{key}: there is no such key to remove")
-                with open_dict(holder := OmegaConf.select(config, section)):
-                    del holder[name]
-            elif key not in GROUPS + PATH_KEYS:
-                OmegaConf.update(config, key, value, force_add=True)  # the schema knows the keys
-
+            if key not in GROUPS + PATH_KEYS:
+                _set(config, key, value)
         typed = sorted(f"{k}={v}" for k, v in settings.items() if k not in FOLDER_KEYS)
         config.hydra.job.num, config.hydra.job.override_dirname = job, ",".join(typed)
         with _as_the_current_job(config):
             data = _values(config, resolve=True)
             folders = {key: str(OmegaConf.select(config, key) or "") for key in FOLDER_KEYS}
+
+    _check_what_files_say(data, chosen, config_dir)
+    if RUN_DIR in settings and (other := next(filter(settings.get, FOLDER_KEYS[1:]), None)):
+        raise BadInput(f"{RUN_DIR} is for a single run, and {other} for --multirun; give one")
+    data |= {key: value for key, value in settings.items() if key in PATH_KEYS}
+    del data["resume"]
+    files = [f"{group}/{chosen[group]}.yaml" for group in _IN_ORDER if chosen.get(group)]
+    notes = [f"The defaults are from config.yaml, and then {', '.join(files)}."]
+    if chosen["model"] == "graph" and "model" not in settings:
+        notes.append("model=graph: NEAT grows its own networks")
+    changes = differences(defaults, data)
+    return Composed(data, changes, folders, declares_a_sweep(config), tuple(notes))
+
+
+def _set(config: DictConfig, key: str, value: Any) -> None:
+    if value != REMOVED:
+        OmegaConf.update(config, key, value, force_add=True)  # the schema knows the keys
+        return
+    section, _, name = key.rpartition(".")
+    if name not in (holder := OmegaConf.select(config, section) or ()):
+        raise BadInput(f"~{key}: there is no such key to remove")
+    with open_dict(cast(DictConfig, holder)) as opened:
+        del opened[name]
+
+
+def _check_what_files_say(data: Settings, chosen: Mapping, config_dir: Path | None) -> None:
     for key in ("resume", "init_from"):
         if data[key] is not None:
             raise BadInput(f"{key} belongs among the settings, not in a config file")
-    if RUN_DIR in settings and (other := next(filter(settings.get, FOLDER_KEYS[1:]), None)):
-        raise BadInput(f"{RUN_DIR} is for a single run, and {other} for --multirun; give one")
     for group in GROUPS[:-1]:
-        path, section = options(group, config_dir).get(chosen[group]), data.get(group)
-        if not isinstance(section, dict) or "kind" not in section:
-            known = ", ".join(options(group))
+        if not isinstance(section := data.get(group), dict) or "kind" not in section:
+            path, known = options(group, config_dir).get(chosen[group]), ", ".join(options(group))
             raise BadInput(f"{path} gives no kind; `defaults: [NAME]` builds on one of {known}")
-    data |= {key: value for key, value in settings.items() if key in PATH_KEYS}
-    del data["resume"]
-    return Composed(data, differences(defaults, data), folders, declares_a_sweep(config))
 
 
 def declares_a_sweep(config: DictConfig) -> bool:
@@ -116,62 +132,43 @@ def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> Settings:
 
 def load(choices: Settings, config_dir: Path | None, sweep_words: Sequence[str] = ()) -> DictConfig:
     """Hydra's whole config for these choices of files."""
+    words = list(sweep_words)
+    for group, name in choices.items():
+        if name is None and group == "experiment":
+            continue
+        if str(name) not in (known := options(group, config_dir)):
+            hint = f", and Gymnasium's are game=gym game.id={name}" if "-v" in str(name) else ""
+            raise BadInput(
+                f"{group} must be one of {', '.join(known)}, not {name}; "
+                f"--config-dir DIR adds those in DIR/{group}/{hint}"
+            )
+        words.append(f"{group}={_quoted(name)}")
 
-    if sweep_words or (config_dir and not _ONE_COMMAND.get()):
-        return _loaded(choices, config_dir, sweep_words)
-    edited = tuple((path, path.stat().st_mtime_ns) for path in CONF.rglob("*.yaml"))
-    names = tuple((group, None if name is None else str(name)) for group, name in choices.items())
-    return copy.deepcopy(_kept(names, config_dir, (edited, config_dir and _ONE_COMMAND.get())))
-
-
-@contextmanager
-def reading_files_once() -> Iterator[None]:
-    """For one command, in the course of which a user's YAML files count as unchanged."""
-
-    before = _ONE_COMMAND.set(object())
-    try:
-        yield
-    finally:
-        _ONE_COMMAND.reset(before)
+    if forget_edited_files():
+        _read.cache_clear()
+    folder = str(config_dir.absolute()) if config_dir else ""
+    config = _read(folder, *words)
+    chosen, grows = config.hydra.runtime.choices, OmegaConf.select(config, "algo.kind") == "neat"
+    # model/graph.yaml chooses algo=neat, and Hydra can't let two files choose each other.
+    if grows and "model" not in choices and chosen["model"] == "dense":
+        words.append("model=graph")
+        if "algo" not in choices:
+            words.append(f"algo={_quoted(chosen['algo'])}")
+        config = _read(folder, *words)
+    if pairing := _pairing(config.hydra.runtime.choices, config_dir):
+        config = _read(folder, *words, f"pairing={pairing}")
+    return copy.deepcopy(config)
 
 
 @functools.lru_cache(maxsize=256)
-def _kept(choices: tuple, config_dir: Path | None, version: object) -> DictConfig:
+def _read(folder: str, *words: str) -> DictConfig:
     """Hydra takes a tenth of a second, which a loop over seeds need pay only once."""
-
-    return _loaded(dict(choices), config_dir, ())
-
-
-def _loaded(choices: Settings, config_dir: Path | None, sweep_words: Sequence[str]) -> DictConfig:
-
-    overrides = list(sweep_words)
-    for group, name in choices.items():
-        known = options(group, config_dir)
-        if name is None and group == "experiment":
-            continue
-        if str(name) not in known:
-            raise BadInput(
-                f"{group} must be one of {', '.join(known)}, not {name}; "
-                f"--config-dir DIR adds those in DIR/{group}/"
-                + f", and Gymnasium's are game=gym game.id={name}"
-                * ("-v" in str(name))
-            )
-        overrides.append(f"{group}={_quoted(name)}")
-
     Plugins.instance().register(Files)
     places = ConfigSearchPathImpl()
     places.append("hydra", "pkg://hydra.conf")
-    places.append("main", f"{Files.scheme()}://{config_dir or ''}")
+    places.append("main", f"{Files.scheme()}://{folder}")
     places.append("schema", "structured://")
-    read = functools.partial(ConfigLoaderImpl(places).load_configuration, PRIMARY)
-    config = read(overrides, RunMode.RUN, False)
-    chosen, grows = config.hydra.runtime.choices, OmegaConf.select(config, "algo.kind") == "neat"
-    if grows and "model" not in choices and chosen["model"] == "dense":  # it brings its own
-        overrides += ["model=graph", *[f"algo={_quoted(chosen['algo'])}"] * ("algo" not in choices)]
-        config = read(overrides, RunMode.RUN, False)
-    if pairing := _pairing(config.hydra.runtime.choices, config_dir):
-        config = read([*overrides, f"pairing={pairing}"], RunMode.RUN, False)
-    return config
+    return ConfigLoaderImpl(places).load_configuration(PRIMARY, list(words), RunMode.RUN, False)
 
 
 def _quoted(name: object) -> str:
@@ -182,9 +179,8 @@ def _pairing(chosen: Mapping[str, str], config_dir: Path | None) -> str | None:
     """Our defaults for this game with this model. They must not cover up a user's own files."""
     files = (options(group, config_dir)[chosen[group]] for group in ("game", "model"))
     name = f"{chosen['game']}_{chosen['model']}"
-    return (
-        name if name in options("pairing") and all(f.is_relative_to(CONF) for f in files) else None
-    )
+    both_ours = all(file.is_relative_to(CONF) for file in files)
+    return name if both_ours and name in options("pairing") else None
 
 
 def _values(config: DictConfig, resolve: bool = False) -> Any:
@@ -216,4 +212,5 @@ def one_line_errors() -> Iterator[None]:
         raise BadInput("the config files' defaults, or a value, refer to themselves") from None
     except (HydraException, OmegaConfBaseException, ValueError) as error:
         key, lines = getattr(error, "full_key", None), str(error or error.__cause__).splitlines()
-        raise BadInput(f"{key}: " * bool(key) + (lines or [repr(error.__cause__)])[0]) from None
+        said = lines[0] if lines else repr(error.__cause__)
+        raise BadInput(f"{key}: {said}" if key else said) from None

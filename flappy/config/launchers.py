@@ -1,24 +1,23 @@
 """Hydra's own launchers and sweepers, such as joblib, submitit and Optuna, around our jobs."""
 
 import copy
+import io
 from collections.abc import Callable, Sequence
+from contextlib import redirect_stderr
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hydra._internal.callbacks import Callbacks
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
-from hydra._internal.config_search_path_impl import ConfigSearchPathImpl
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.plugins import Plugins
-from hydra.core.utils import JobStatus, setup_globals
+from hydra.core.utils import setup_globals
 from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig, OmegaConf, open_dict
 
 from flappy.config.compose import declares_a_sweep, load, one_line_errors
 from flappy.config.yaml_files import DIRECTION, GROUPS, check_direction, is_sweep_key, options
 from flappy.errors import BadInput
-from flappy.system.torch_state import default_threads
+from flappy.system.machine import default_threads
 
 Task = Callable[[int, list[str]], float]  # from a job's number and its swept key=value words
 _PACKAGES = {"joblib": "joblib", "submitit_local": "submitit", "submitit_slurm": "submitit"}
@@ -55,9 +54,8 @@ class Sweep:
         with open_dict(config):
             config.hydra.sweeper.params = None
         sweep = Sweep([*own, *(word for word in words if word not in hydras)], multirun, config)
-        return (
-            sweep if sweep.launcher != "basic" or sweep.searches else Sweep(sweep.words, multirun)
-        )
+        has_a_plugin = sweep.launcher != "basic" or sweep.searches
+        return sweep if has_a_plugin else Sweep(sweep.words, multirun)
 
     @property
     def launcher(self) -> str:
@@ -96,10 +94,9 @@ class Sweep:
 
         with one_line_errors():
             launcher = Plugins.instance().instantiate_launcher(**self._parts(task, root))
-        for result in (results := launcher.launch(jobs, initial_job_idx=0)):
-            if result.status == JobStatus.FAILED:
-                raise result._return_value
-        return [result.return_value for result in results]
+        results = launcher.launch(jobs, initial_job_idx=0)
+        with redirect_stderr(io.StringIO()):  # where Hydra would repeat the error
+            return [result.return_value for result in results]
 
     def search(self, task: Task, root: Path, swept: list[str]) -> None:
         with one_line_errors():
@@ -110,31 +107,31 @@ class Sweep:
 
         assert self.config
         config, place = OmegaConf.masked_copy(self.config, ["hydra"]), str(root.resolve())
-        values: dict[str, Any] = {
-            "sweep.dir": place.replace("${", "\\${"),
-            "sweep.subdir": ".",
-            "output_subdir": None,
-        }
-        values |= {"job.chdir": False, "job.name": "flappy"}
+        values: dict[str, Any] = {"sweep.dir": place.replace("${", "\\${"), "sweep.subdir": "."}
+        values |= {"output_subdir": None, "job.chdir": False, "job.name": "flappy"}
         for key, value in values.items():
             OmegaConf.update(config, f"hydra.{key}", value)
         config.hydra.job_logging = {"version": 1, "root": None, "disable_existing_loggers": False}
         if "direction" in config.hydra.sweeper:
             OmegaConf.update(config, DIRECTION, "maximize")
         setup_globals()
-        context = HydraContext(_AsGiven(ConfigSearchPathImpl()), Callbacks(config))
+        ours: Any = _AsGiven()
+        context = HydraContext(config_loader=ours, callbacks=ours)
         return {"hydra_context": context, "task_function": _Job(task), "config": config}
 
 
-class _AsGiven(ConfigLoaderImpl):
-    """A job composes its own config, as a single run does, so Hydra only carries its words."""
+class _AsGiven:
+    """Hydra's loader and callbacks. They only carry a job's words, as it composes by itself."""
 
-    def load_sweep_config(
-        self, master_config: DictConfig, sweep_overrides: list[str]
-    ) -> DictConfig:
-        config = copy.deepcopy(master_config)
-        config.hydra.overrides.task = [word.replace("${", "\\${") for word in sweep_overrides]
+    def load_sweep_config(self, config: DictConfig, words: list[str]) -> DictConfig:
+        config = copy.deepcopy(config)
+        config.hydra.overrides.task = [word.replace("${", "\\${") for word in words]
         return config
+
+    def on_job_start(self, **_: Any) -> None:
+        pass
+
+    on_job_end = on_job_start
 
 
 @dataclass(frozen=True)

@@ -1,32 +1,127 @@
-"""`Config`: all of a run's settings, checked."""
+"""`Config`: all of a run's settings, with their limits. It has the shape of conf/config.yaml.
 
+That file explains each key and gives its default. A key that is added needs a default here too, for
+the checkpoints that lack it.
+"""
+
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import torch
+from pydantic import Field
+from torch import Tensor, nn
 
-from flappy.config.sections import AnyGame, DisplaySettings, DrillSettings, ImitationSettings
+import flappy.gymnasium.environment  # noqa: F401 - registers game=gym
+from flappy.engines import PythonGame
 from flappy.errors import BadInput
-from flappy.games import Game, wording
+from flappy.evolution import ALGORITHMS, Algorithm
+from flappy.evolution.fitness import FITNESS
+from flappy.games import Courses, Game, StepLimit
+from flappy.games.actions import sides
 from flappy.games.registry import GAMES
-from flappy.parsing.checked import parse
+from flappy.networks import MODELS, Model, Network, Population
+from flappy.parsing.checked import Checked, Share, by_kind, own_code, parse
 from flappy.parsing.plain import unknown_key
 from flappy.plugins.labels import Own
-from flappy.plugins.lines import is_the_users
 
+MAX_EPISODES_A_GENERATION = 2_000_000_000
+OPERATORS = ("selection", "crossover", "mutation")  # that a user may write
 # What a resumed run may change: the budget, the stop, where it runs, and what it shows.
 RESUMABLE = (
     *("generations", "max_seconds", "max_live_steps", "target_score"),
-    *("until_proved", "proof_states", "game.timeout"),
-    *("device", "engine", "threads", *DisplaySettings.__annotations__),
+    *("until_proved", "proof_states", "game.timeout", "device", "engine", "threads"),
+    *("gif_seconds", "watch", "watch_after", "watch_every", "watch_only_best", "watch_seconds"),
 )
-AUTOMATIC = ("max_steps", "fitness", "normalise", "validation_episodes", "test_episodes")
-_STEPS = {"validation": 50_000, "test": 100_000}  # that an automatic number of courses aims for
+_OWN_GAME = "; your own game needs @flappy.register, and an import or --game-module FILE.py"
+
+Episodes = Annotated[int, Field(ge=1, le=1_000_000)]
+Generations = Annotated[int, Field(ge=1, le=1_000_000_000)]
+AnyGame = Annotated[Game, by_kind("game", GAMES, _OWN_GAME)]
+AnyModel = Annotated[Model, by_kind("model", MODELS)]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Config(DisplaySettings, ImitationSettings, DrillSettings):
+class Senses(Checked):
+    hide: tuple[str, ...] = ()
+    noise: Annotated[float, Field(ge=0, le=1000)] = 0.0
+
+    def applied_to(self, network: Network, game: Game) -> Network:
+        if not (self.hide or self.noise):
+            return network
+        if not (names := game.observation_names):
+            raise BadInput(f"senses is for named inputs, and {game.name}'s observation has none")
+        if unknown := [name for name in self.hide if name not in names]:
+            raise BadInput(f"senses.hide has {unknown[0]}, but {game.name} sees {', '.join(names)}")
+        hidden = tuple(i for i, name in enumerate(names) if name in self.hide)
+        return replace(network, hidden_inputs=hidden, noise=self.noise)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rounds(Checked):
+    candidates: Annotated[int, Field(ge=1, le=64)] = 4
+    first: Episodes = 64
+    every: Annotated[int, Field(ge=1, le=1_000_000)] = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Drills(Checked):
+    kept: Annotated[int, Field(ge=0, le=4096)]
+    tries: Annotated[int, Field(ge=1, le=16384)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config(Checked):
+    game: AnyGame
+    model: AnyModel
+    algo: Annotated[Algorithm, by_kind("algo", ALGORITHMS)]
+    selection: Annotated[Own, own_code("selection")] | None = None
+    crossover: Annotated[Own, own_code("crossover")] | None = None
+    mutation: Annotated[Own, own_code("mutation")] | None = None
+    senses: Senses = Senses()
+    fitness: Annotated[str, own_code("fitness", FITNESS)]
+    normalise: bool = False
+
+    # The size of the job.
+    population_size: Annotated[int, Field(ge=1, le=10_000_000)]
+    generations: Generations
+    restart_every: Generations | None
+    episodes: Episodes
+    enough_steps: StepLimit | None = None
+    hard_share: Share
+    validation_episodes: Episodes
+    test_episodes: Episodes
+    validation_steps: StepLimit | None = None
+    test_steps: StepLimit | None = None
+    max_steps: StepLimit
+    training_steps: StepLimit | None
+    validation: Rounds = Rounds()
+    drills: Drills
+
+    # When it stops.
+    target_score: Annotated[float, Field(ge=-1e18, le=1e18)] | Literal["auto"] | None
+    max_seconds: Annotated[float, Field(ge=0.001, le=1_000_000_000)] | None
+    max_live_steps: Annotated[int, Field(ge=1, le=10**18)] | None = None
+    until_proved: bool
+    proof_states: Annotated[int, Field(ge=1, le=10**12)]
+
+    # What it shows.
+    gif_seconds: Annotated[float, Field(ge=0, le=600)] = 8.0
+    watch: bool = False
+    watch_after: Annotated[int, Field(ge=0, le=1_000_000_000)] = 0
+    watch_every: Generations = 1
+    watch_only_best: bool = False
+    watch_seconds: Annotated[float, Field(ge=0.1, le=1_000_000)] = 10.0
+
+    seed: Annotated[int, Field(ge=0, le=2**63 - 1)]
+    name: Annotated[str, Field(min_length=1, max_length=200)] | None
+    device: Literal["auto", "cpu", "cuda"]
+    engine: Literal["auto", "tensor", "fused", "gym"]
+    threads: Annotated[int, Field(ge=1, le=256)] | None
+
+    data: str | None = None
+    init_from: str | None
     # Where this job's files go. No checkpoint holds these, so that none can choose a path.
     resume: str | None = field(default=None, compare=False, metadata={"unstored": True})
     run_dir: str | None = field(default=None, compare=False, metadata={"unstored": True})
@@ -34,25 +129,78 @@ class Config(DisplaySettings, ImitationSettings, DrillSettings):
     @staticmethod
     def parse(data: Any) -> "Config":
         if isinstance(data, Mapping):
-            for key in data.keys() & {"resume", "run_dir"}:
+            if key := min(data.keys() & {"resume", "run_dir"}, default=None):
                 raise unknown_key(key, [])
-            data = {**data, "game": _without_needless_frame(data.get("game"))}
             if data.get("engine") == "graphs":  # which runs stored by older versions may name
-                data["engine"] = "auto"
-            for use, steps in _STEPS.items():
-                if data.get(f"{use}_steps") == "auto":
-                    data[f"{use}_steps"] = steps if data.get(f"{use}_episodes") == "auto" else None
-            if keys := [key for key in AUTOMATIC if data.get(key) == "auto"]:
-                values = _automatic(parse(AnyGame, data["game"]), data.get("max_steps"))
-                model = data.get("model")  # the scale can't be folded into a user's own
-                values["normalise"] &= not (isinstance(model, Mapping) and "code" in model)
-                data |= {key: values[key] for key in keys}
+                data = {**data, "engine": "auto"}
         return parse(Config, data)
 
     def __post_init__(self) -> None:
-        super().__post_init__()
+        network = self.network  # which refuses a model that doesn't fit the game
+        if sides(self.game):
+            raise BadInput(f"{self.game.name} has two players, and training takes only one")
+        if self.population_size == 1 and self.init_from is None:
+            raise BadInput("population_size must be at least 2: selection needs a choice")
+        self.algo.check(self.population_size, network)
+        if self.normalise and not network.can_fold:
+            raise BadInput("normalise=true is not for a model of your own; scale in its forward")
+        self._check_counters()
+        if self.until_proved and not self.drills.kept:
+            raise BadInput("until_proved=true keeps killing courses as drills; drills.kept is 0")
+        if self.episodes_a_generation > MAX_EPISODES_A_GENERATION:
+            raise BadInput(
+                f"population_size x (episodes + drills.kept) is {self.episodes_a_generation:,}; "
+                f"the limit is {MAX_EPISODES_A_GENERATION:,}"
+            )
+        if self.data == "":
+            raise BadInput("this experiment needs data=FILE, a CSV of decisions to imitate")
+        if self.data and network.memory:
+            raise BadInput("data= has single decisions, so it can't train a network with memory")
         if self.data and self.until_proved:
             raise BadInput("until_proved=true is for play, and data= asks for imitation")
+
+    def _check_counters(self) -> None:
+        if isinstance(self.fitness, Own):
+            return
+        outcome = self.game.outcome(self.game.reset(Courses.test(1), 1))
+        try:
+            FITNESS[self.fitness](outcome)
+        except KeyError as counter:
+            raise BadInput(
+                f"fitness={self.fitness} needs the counter {counter}, which {self.game.name} "
+                "doesn't keep; try fitness=score"
+            ) from None
+
+    @functools.cached_property
+    def network(self) -> Network:
+        return self.senses.applied_to(network_for(self.game, self.model), self.game)
+
+    def players(self, genomes: Tensor) -> Population:
+        """Genomes [P, D], or one [D], for an engine to play."""
+        return Population(self.network, torch.atleast_2d(genomes))
+
+    def module(self, genome: Tensor) -> nn.Module:
+        """A genome [D] as the plain module that users get, which takes the game's observations."""
+        module, game = self.network.plain(genome), self.game
+        return game.with_reader(self.network, module) if isinstance(game, PythonGame) else module
+
+    @property
+    def operators(self) -> dict[str, Own]:
+        return {key: own for key in OPERATORS if (own := getattr(self, key))}
+
+    @property
+    def own_parts(self) -> list[Own]:
+        """The user's own code that only trains, which is all of it but a model."""
+        parts = (self.fitness, *self.operators.values(), getattr(self.algo, "code", None))
+        return [part for part in parts if isinstance(part, Own)]
+
+    @property
+    def episodes_a_generation(self) -> int:
+        return self.population_size * (self.episodes + self.drills.kept)
+
+    @property
+    def label(self) -> str:
+        return self.name or f"{self.game.name}-{self.model.name}"
 
     def portable(self) -> "Config":
         """This config, without any need for a GPU that this machine lacks."""
@@ -60,41 +208,11 @@ class Config(DisplaySettings, ImitationSettings, DrillSettings):
             return self
         return replace(self, device="auto" if self.device == "cuda" else self.device)
 
-    @property
-    def own_parts(self) -> list[Own]:
-        """The user's own code that only trains, which is all of it but a model."""
 
-        parts = (self.fitness, *self.operators.values(), getattr(self.algo, "code", None))
-        return [part for part in parts if isinstance(part, Own)]
-
-    @property
-    def label(self) -> str:
-        return self.name or f"{self.game.name}-{self.model.name}"
+def network_for(game: Game, model: Model) -> Network:
+    return model.network(game.observation_shape, game.logits, game.scores_each_action)
 
 
 def observation_keys(game: Game) -> tuple[str, ...]:
     """The settings that change what a network sees, and not the rules."""
     return getattr(game, "observation_keys", ("observation",))
-
-
-def _automatic(game: Game, max_steps: Any) -> dict[str, Any]:
-    """What `auto` means for each key that can take it."""
-    limit = max_steps if isinstance(max_steps, int) and max_steps > 0 else game.default_max_steps
-    returns = wording.scores_returns(game)
-    ours = "score" if returns else "progress"  # our whole-number scores grow with the steps
-    return {
-        "max_steps": game.default_max_steps,
-        "fitness": "score_then_steps" if is_the_users(game.outcome.__module__) else ours,
-        "normalise": returns or bool(game.action_bounds),
-        # By steps and not by seconds, so that a run repeats on any machine.
-        "validation_episodes": min(max(_STEPS["validation"] // limit, 4), 200),
-        "test_episodes": min(max(_STEPS["test"] // limit, 10), 1000),
-    }
-
-
-def _without_needless_frame(game: Any) -> Any:
-    """Drop the `observation: frame` that model=conv sets, for a game that offers no choice."""
-    if not isinstance(game, Mapping) or game.get("observation") != "frame":
-        return game
-    chooses = "observation" in GAMES.get(str(game.get("kind")), Game).__dataclass_fields__
-    return {key: value for key, value in game.items() if chooses or key != "observation"}

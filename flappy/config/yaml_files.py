@@ -25,6 +25,7 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 _SUFFIXES = (".yaml", ".yml")
 _OURS = ".ours"  # after a name: our file, even if the user has one of that name
+_SEEN: dict[Path, bytes | None] = {}  # each file that Hydra has looked for, as it was then
 
 
 def user_folder(config_dir: str | os.PathLike | None) -> Path | None:
@@ -52,12 +53,6 @@ def chooses_a_game(experiment: object, config_dir: Path | None) -> bool:
         else "/game" in str(entry)
         for entry in defaults
     )
-
-
-def stated_kind(path: Path) -> object:
-    """None if the file leaves that to one that it builds on."""
-    with blaming(path):
-        return _read(path)[1].get("kind")
 
 
 def is_sweep_key(key: str) -> bool:
@@ -135,7 +130,21 @@ class Files(ConfigSource):
         folders = [CONF] if config_path.endswith(_OURS) else self._folders()
         name = str(name).removesuffix(_OURS)
         paths = (folder / f"{name}{suffix}" for folder in folders for suffix in _SUFFIXES)
-        return next(filter(Path.is_file, paths), None)
+        return next(
+            (path for path in paths if _SEEN.setdefault(path, _bytes(path)) is not None), None
+        )
+
+
+def forget_edited_files() -> bool:
+    """Has any file been changed, added or removed since Hydra looked for it?"""
+    edited = any(_bytes(path) != content for path, content in list(_SEEN.items()))
+    if edited:
+        _SEEN.clear()
+    return edited
+
+
+def _bytes(path: Path) -> bytes | None:
+    return path.read_bytes() if path.is_file() else None
 
 
 def _read(path: Path) -> tuple[str, dict]:

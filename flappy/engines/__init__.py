@@ -8,15 +8,15 @@ from flappy.engines.automatic import AutomaticEngine
 from flappy.engines.engine import Engine, Segment, plays_users_code
 from flappy.engines.fused import FusedEngine
 from flappy.engines.fused_gpu import FusedGpuEngine
+from flappy.engines.python_game import PythonGame
 from flappy.engines.tensor import TensorEngine
 from flappy.errors import BadInput, Unsupported
 from flappy.games import Courses, Game
 from flappy.games.interfaces import pilots
-from flappy.gymnasium.environment import Environment
 from flappy.networks import Pilot, Policy, Population
-from flappy.system.torch_state import default_threads
+from flappy.system.machine import default_threads
 
-__all__ = ["Engine", "Segment", "make_engine"]
+__all__ = ["Engine", "PythonGame", "Segment", "make_engine"]
 
 FLOATS_FOR_A_GPU = 2**20  # in one step of the networks; less would leave a GPU waiting for Python
 
@@ -44,14 +44,12 @@ def make_engine(
         known = ", ".join(pilots(game)) or "no pilots"
         raise BadInput(f"unknown pilot {policy.name}; {game.name} has {known}")
     threads = threads or default_threads()
-    if isinstance(game, Environment):
-        if on_gpu or engine not in ("auto", "gym"):
+    if isinstance(game, PythonGame):
+        own = game.engine_type()
+        if on_gpu or engine not in ("auto", own.name):
             wanted = "device=cuda" if on_gpu else f"engine={engine}"
-            raise BadInput(f"{wanted} doesn't fit: Gymnasium plays on the gym engine, on the CPU")
-        game.recipe()  # which says so if Gymnasium is missing
-        from flappy.gymnasium.gym_engine import GymEngine
-
-        return GymEngine(game, threads, quiet)
+            raise BadInput(f"{wanted} doesn't fit: it plays on the {own.name} engine, on the CPU")
+        return own(game, threads, quiet)
     if engine == "gym":
         raise BadInput("engine=gym is for game=gym")
 

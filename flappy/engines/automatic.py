@@ -11,7 +11,7 @@ from flappy.networks import Policy
 T = TypeVar("T")
 
 
-class AutomaticEngine:
+class AutomaticEngine(Engine):
     def __init__(self, fused: Engine, tensor: Engine, quiet: bool) -> None:
         """Unless it is `quiet`, it says why when it changes to the tensor engine."""
         self._engine, self._tensor, self._quiet = fused, tensor, quiet
@@ -19,7 +19,7 @@ class AutomaticEngine:
         self._fused = fused
 
     @property
-    def revision(self) -> int:
+    def revision(self) -> int:  # type: ignore[override]
         return self._fused.revision + (self._engine is self._tensor)
 
     def refresh(self) -> None:

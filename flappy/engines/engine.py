@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Collection, Iterator
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -11,7 +11,6 @@ from torch import Tensor
 from flappy.games import ALIVE, Courses, Game, Outcome
 from flappy.games.authorship import has_our_rules
 from flappy.networks import Policy, Population
-from flappy.networks.own_module import OwnNetwork
 from flappy.plugins.lines import is_the_users
 
 TRACE_STEPS = 1024
@@ -36,16 +35,15 @@ class Playback(NamedTuple):
     integers: Collection[int] = ()  # in a kernel's rules; a rare rule may act at such a step
 
 
-class Engine(Protocol):
+class Engine:
     name: str
-    device: torch.device
+    game: Game
+    device = _CPU
+    revision = 0  # it grows when the engine begins to play differently, which voids older scores
 
-    @property
-    def game(self) -> Game: ...
-
-    @property
-    def revision(self) -> int:
-        """It grows when the engine begins to play differently, so that older scores may be void."""
+    def play(self, policy: Policy, courses: Courses, max_steps: int) -> Outcome:
+        """Play every individual on every course, until it dies or has taken `max_steps` steps."""
+        raise NotImplementedError
 
     def refresh(self) -> None:
         """From now on, play by the rules as they are now. Call it after a user's code has run."""
@@ -56,8 +54,9 @@ class Engine(Protocol):
         An engine that fails goes on in a slower way that is right, or raises BadInput.
         """
 
-    def play(self, policy: Policy, courses: Courses, max_steps: int) -> Outcome:
-        """Play every individual on every course, until it dies or has taken `max_steps` steps."""
+    def begin(self, policy: Policy, courses: Courses, max_steps: int) -> Playback:
+        """Start the same games as `play` does, to be played a few steps at a time."""
+        raise NotImplementedError
 
     def trace(
         self,
@@ -68,26 +67,23 @@ class Engine(Protocol):
         first: int = 0,
     ) -> Iterator[Segment]:
         """Play the same games, and from step `first` yield at most `every` steps at a time."""
+        playback = self.begin(policy, courses, max_steps)
+        state = playback.start.to(_CPU)
+        while state.time < max_steps and (state.cause == ALIVE).any():
+            start, skipping = state, state.time < first
+            stop = min(start.time + TRACE_STEPS, first) if skipping else start.time + every
+            actions, state = playback.record(start.time, min(stop, max_steps))
+            state = state.to(_CPU)
+            if not skipping:
+                yield Segment(start, actions[: state.time - start.time].cpu(), state)
 
 
 def plays_users_code(game: Game, policy: Policy) -> bool:
     """Whether any of the game or the model is a user's own, or ours that they have changed."""
     methods = (game.reset, game.observe, game.act, game.step, game.outcome)
     theirs = any(is_the_users(getattr(part, "__module__", "")) for part in (type(game), *methods))
-    own_model = isinstance(policy, Population) and isinstance(policy.network, OwnNetwork)
+    own_model = isinstance(policy, Population) and policy.network.is_users_code
     return theirs or own_model or not has_our_rules(game)
-
-
-def segments(playback: Playback, max_steps: int, every: int, first: int) -> Iterator[Segment]:
-    """An engine's trace."""
-    state, record = playback.start.to(_CPU), playback.record
-    while state.time < max_steps and (state.cause == ALIVE).any():
-        start, skipping = state, state.time < first
-        stop = min(start.time + TRACE_STEPS, first) if skipping else start.time + every
-        actions, state = record(start.time, min(stop, max_steps))
-        state = state.to(_CPU)
-        if not skipping:
-            yield Segment(start, actions[: state.time - start.time].cpu(), state)
 
 
 def working_bytes(game: Game) -> int:

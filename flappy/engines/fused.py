@@ -3,7 +3,6 @@
 import functools
 import math
 import threading
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -13,10 +12,10 @@ from torch import Tensor
 from flappy.compiler.compiled_game import CompiledGame, Start
 from flappy.compiler.cpu.rollout import CpuRollout
 from flappy.compiler.episodes import first_state
-from flappy.engines.engine import TRACE_STEPS, Playback, Segment, in_chunks, segments, working_bytes
+from flappy.engines.engine import Engine, Playback, in_chunks, working_bytes
 from flappy.engines.judge import judge_kernel, try_out
 from flappy.engines.tensor import TensorEngine
-from flappy.engines.threads import Workers
+from flappy.engines.threads import Threads
 from flappy.games import ALIVE, Courses, Game, Outcome, State
 from flappy.networks import Policy, expressed
 
@@ -28,12 +27,11 @@ _TILE_EPISODES = 4096
 _SMALL_TILE = 100_000  # multiply-adds in a step of all its episodes
 
 
-class FusedEngine:
+class FusedEngine(Engine):
     name = "fused"
-    device = torch.device("cpu")
 
     def __init__(self, game: Game, threads: int) -> None:
-        self.game, self.revision, self._workers = game, 0, Workers(threads)
+        self.game, self._threads = game, Threads(threads)
         self._episode_bytes = working_bytes(game)
 
     @functools.cached_property
@@ -44,7 +42,8 @@ class FusedEngine:
         self._compiled.refresh()
 
     def play(self, policy: Policy, courses: Courses, max_steps: int) -> Outcome:
-        start = self._starter(policy := expressed(policy), max_steps)
+        policy = expressed(policy)
+        start = self._starter(policy, max_steps)
         reset = functools.lru_cache(1)(functools.partial(first_state, self.game))
 
         def play_chunk(policy: Policy, courses: Courses) -> Outcome:
@@ -53,18 +52,8 @@ class FusedEngine:
 
         return in_chunks(play_chunk, policy, courses, self._episodes_at_once(policy))
 
-    def trace(
-        self,
-        policy: Policy,
-        courses: Courses,
-        max_steps: int,
-        every: int = TRACE_STEPS,
-        first: int = 0,
-    ) -> Iterator[Segment]:
-        return segments(self._begin(policy, courses, max_steps), max_steps, every, first)
-
     def judge(self, policy: Policy, courses: Courses, max_steps: int, effort: float = 1) -> None:
-        begin = functools.partial(self._begin, max_steps=max_steps)
+        begin = functools.partial(self.begin, max_steps=max_steps)
         as_written = TensorEngine(self.game, torch.device("cpu"), 1).begin
         judge_kernel(self.game, begin, as_written, policy, courses, max_steps, effort)
 
@@ -75,10 +64,9 @@ class FusedEngine:
     def _try_out(self, start: Start, policy: Policy) -> None:
         try_out(self.game, functools.partial(self._playback, start), policy)
 
-    def _begin(self, policy: Policy, courses: Courses, max_steps: int) -> Playback:
-        return self._playback(
-            self._starter(policy := expressed(policy), max_steps), policy, courses
-        )
+    def begin(self, policy: Policy, courses: Courses, max_steps: int) -> Playback:
+        policy = expressed(policy)
+        return self._playback(self._starter(policy, max_steps), policy, courses)
 
     def _playback(self, start: Start, policy: Policy, courses: Courses) -> Playback:
         rollout = start(policy, first_state(self.game, courses))
@@ -92,14 +80,14 @@ class FusedEngine:
         return Playback(rollout.state(0), record, lambda: rollout.memory, rollout.integers)
 
     def _episodes_at_once(self, policy: Policy) -> int:
-        return CHUNK_BYTES * self._workers.count // self._episode_bytes
+        return CHUNK_BYTES * self._threads.count // self._episode_bytes
 
     def _play_out(self, rollout: Any, max_steps: int) -> None:
-        self._workers.each(functools.partial(_play, rollout, max_steps), self._tiles(rollout))
+        self._threads.each(functools.partial(_play, rollout, max_steps), self._tiles(rollout))
 
     def _tiles(self, rollout: CpuRollout) -> list[range]:
         """Ranges of episodes. An episode's result doesn't depend on its tile."""
-        episodes, courses, threads = rollout.count, rollout.course_count, self._workers.count
+        episodes, courses, threads = rollout.count, rollout.course_count, self._threads.count
         share = -(-episodes // threads)
         # Several to a thread, so that the threads finish together; but each has a fixed cost.
         size = max(-(-share // _TILES_PER_THREAD), min(share, _SMALL_TILE // rollout.step_cost))

@@ -17,7 +17,7 @@ from torch.overrides import TorchFunctionMode
 from flappy.engines.engine import TRACE_STEPS, Playback, plays_users_code
 from flappy.errors import BadInput, BrokenContract, Unsupported
 from flappy.games import ALIVE, Courses, Game, State
-from flappy.games.actions import action_dtype, blank_record, decide, from_shares
+from flappy.games.actions import action_dtype, all_logits, blank_record, decide, from_shares
 from flappy.games.contract import (
     Values,
     beyond_rounding,
@@ -163,7 +163,7 @@ def try_out(game: Game, begin: Begin, policy: Policy) -> None:
     if isinstance(policy, Population):
         genomes = 3 * spread * torch.randn(count, policy.network.size, generator=generator)
         genomes[0] = policy.genomes[0].detach().cpu()
-        policy = Population(policy.network, policy.network.blinded(genomes))
+        policy = Population(policy.network, policy.network.with_inputs_hidden(genomes))
     elif isinstance(policy, Actions) and game.action_bounds:
         shares = torch.rand(count, TRIED_STEPS, game.logits, generator=generator)
         policy = Actions(from_shares(game, shares))
@@ -236,7 +236,7 @@ class _Trial:
             if step.memory.shape[2]:
                 given[_MEMORY], found[_MEMORY] = step.memory, step.new_memory
         given, found = selected(given, episodes), selected(found, episodes)
-        rounding = torch.zeros(*episodes.shape, self._game.logits)
+        rounding = torch.zeros(*episodes.shape, all_logits(self._game))
         return given | {_PLAYER: episodes // courses, _ROUNDING: rounding}, found
 
     def _rule(self, given: Values) -> Values:

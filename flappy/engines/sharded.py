@@ -3,11 +3,12 @@
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from flappy.engines.engine import TRACE_STEPS, Engine, Segment
+from flappy.engines.engine import Engine, Segment
 from flappy.engines.ranks import RankGroup
 from flappy.errors import BadInput
 from flappy.games import Courses, Outcome
@@ -17,7 +18,7 @@ from flappy.system.deadline import OutOfTime
 _COMPARED_GENOMES = 64
 
 
-class ShardedEngine:
+class ShardedEngine(Engine):
     """Plays this rank's share, and gathers the rest. Every rank must make the same calls."""
 
     def __init__(self, engine: Engine, group: RankGroup) -> None:
@@ -42,15 +43,9 @@ class ShardedEngine:
         with self._in_step(policy):
             self._engine.judge(policy, courses, max_steps, effort)
 
-    def trace(
-        self,
-        policy: Policy,
-        courses: Courses,
-        max_steps: int,
-        every: int = TRACE_STEPS,
-        first: int = 0,
-    ) -> Iterator[Segment]:
-        return self._engine.trace(policy, courses, max_steps, every, first)
+    def trace(self, *arguments: Any, **named: Any) -> Iterator[Segment]:
+        """Each rank plays all of it."""
+        return self._engine.trace(*arguments, **named)
 
     def _share(self, total: int) -> Tensor:
         """Take every n-th index, since neighbours live about as long. The last may repeat."""
@@ -59,20 +54,13 @@ class ShardedEngine:
 
     def _gather(self, shares: list[Tensor], total: int) -> list[Tensor]:
         """Undo `_share` along the first axis. All go in one message, as bytes."""
-        flat = [
-            share.flatten().clone(memory_format=torch.contiguous_format).view(torch.uint8)
-            for share in shares
-        ]
+        flat = [_retyped(share, torch.uint8) for share in shares]
         everyone = self._group.gather(torch.cat(flat)).split([len(part) for part in flat], dim=1)
-        return [
-            part.flatten()
-            .clone()
-            .view(share.dtype)
-            .view(-1, *share.shape)
-            .transpose(0, 1)
-            .flatten(0, 1)[:total]
-            for part, share in zip(everyone, shares, strict=True)
-        ]
+        wholes = []
+        for part, share in zip(everyone, shares, strict=True):
+            by_rank = _retyped(part, share.dtype).view(-1, *share.shape)
+            wholes.append(by_rank.transpose(0, 1).flatten(0, 1)[:total])
+        return wholes
 
     @contextmanager
     def _in_step(self, policy: Policy) -> Iterator[None]:
@@ -97,3 +85,8 @@ class ShardedEngine:
             )
         if lates.any():
             raise OutOfTime
+
+
+def _retyped(values: Tensor, dtype: torch.dtype) -> Tensor:
+    """A flat copy of the same bytes."""
+    return values.flatten().clone(memory_format=torch.contiguous_format).view(dtype)

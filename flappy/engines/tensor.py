@@ -3,24 +3,16 @@
 import functools
 import math
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import nullcontext
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from flappy.engines.engine import (
-    TRACE_STEPS,
-    Playback,
-    Segment,
-    chunks,
-    plays_users_code,
-    segments,
-    working_bytes,
-)
+from flappy.engines.engine import Engine, Playback, chunks, plays_users_code, working_bytes
 from flappy.engines.judge import judge_code
-from flappy.engines.threads import Abandoned, Workers
+from flappy.engines.threads import Abandoned, Threads
 from flappy.engines.watchdog import Watchdog
 from flappy.games import ALIVE, Courses, Game, Outcome, State
 from flappy.games.actions import action_dtype, action_shape, decide
@@ -44,16 +36,13 @@ class Decider(NamedTuple):
     memory: Tensor  # [P, E, M], where M is 0 for a policy that has none
 
 
-class TensorEngine:
-    name, revision = "tensor", 0
+class TensorEngine(Engine):
+    name = "tensor"
 
     def __init__(self, game: Game, device: torch.device, threads: int) -> None:
         self.game, self.device = game, device
-        self._workers, self._episode_bytes = Workers(threads), working_bytes(game)
+        self._threads, self._episode_bytes = Threads(threads), working_bytes(game)
         self._guard = nullcontext if has_our_rules(game) else LoopGuard
-
-    def refresh(self) -> None:
-        """It runs the code itself, so it has nothing to renew."""
 
     def play(self, policy: Policy, courses: Courses, max_steps: int) -> Outcome:
         policy, courses = expressed(policy), courses.to(self.device)
@@ -62,31 +51,21 @@ class TensorEngine:
         play_chunk = functools.partial(self._play_chunk, policy, courses, max_steps, result)
         parts = self._chunks(policy, len(courses))
         # A chunk to a core is faster than sharing out each operation.
-        if self.device.type == "cpu" and len(parts) >= self._workers.count:
+        if self.device.type == "cpu" and len(parts) >= self._threads.count:
             with standard_torch(threads=1):
-                self._workers.each(play_chunk, parts)
+                self._threads.each(play_chunk, parts)
         else:
-            with standard_torch(self._workers.count):
+            with standard_torch(self._threads.count):
                 for chunk in parts:
                     play_chunk(chunk, Abandoned())
                     deadline.check()
         return result
 
-    def trace(
-        self,
-        policy: Policy,
-        courses: Courses,
-        max_steps: int,
-        every: int = TRACE_STEPS,
-        first: int = 0,
-    ) -> Iterator[Segment]:
-        return segments(self.begin(policy, courses), max_steps, every, first)
-
     def judge(self, policy: Policy, courses: Courses, max_steps: int, effort: float = 1) -> None:
         if plays_users_code(self.game, policy):
             judge_code(self.game, self.begin, policy, courses, max_steps, effort)
 
-    def begin(self, policy: Policy, courses: Courses) -> Playback:
+    def begin(self, policy: Policy, courses: Courses, max_steps: int = 0) -> Playback:
         state = self.game.reset(courses.to(self.device), len(policy))
         watchdog = Watchdog(self.game)
         everyone = torch.arange(len(policy), device=self.device)
@@ -164,9 +143,9 @@ class TensorEngine:
 
             def next_listed(state: State) -> Tensor:
                 action = listed[:, min(state.time, listed.shape[1] - 1), None]
-                return action.to(action_dtype(self.game)).expand(*state.cause.shape, *own)
+                shape = (*state.cause.shape, *action_shape(self.game))
+                return action.to(action_dtype(self.game)).expand(shape)
 
-            own = action_shape(self.game)
             return Decider(next_listed, listed.new_zeros(len(listed), episodes, 0))
         advise = required(self.game, Piloted).advise
         nothing = torch.zeros(len(individuals), episodes, 0, device=self.device)

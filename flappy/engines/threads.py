@@ -25,14 +25,14 @@ class Abandoned(threading.Event):
         return super().is_set() or time.monotonic() > self._end
 
 
-class Workers:
+class Threads:
     def __init__(self, count: int) -> None:
         self.count, self._process = count, 0
 
     def each(self, work: Callable[[T, threading.Event], None], parts: Iterable[T]) -> None:
         """Call `work(part, abandoned)` for every part. It should return soon after Ctrl-C.
 
-        The calling thread is one of the workers, since waking another takes as long as a small
+        The calling thread takes parts too, since waking another takes as long as a small
         part does. If parts fail, the error of the earliest is raised, on any number of threads.
         """
 

@@ -1,20 +1,8 @@
-"""Search strategies and fitness. ga.py is the one to read first; `algo.kind` names one of these."""
+"""Search strategies and fitness. strategy.py says what a strategy is; read ga.py first."""
 
-from flappy.evolution.cma import Cma
-from flappy.evolution.ga import Genetic
-from flappy.evolution.neat.algorithm import Neat
-from flappy.evolution.own_code import OwnAlgorithm
-from flappy.evolution.pgpe import Pgpe
-from flappy.evolution.snes import Snes
-from flappy.evolution.strategy import Algorithm, Search, Strategy
+from flappy.evolution.strategy import ALGORITHMS, Algorithm, Search, Strategy
+from flappy.parsing.kinds import import_every_file
 
 __all__ = ["ALGORITHMS", "Algorithm", "Search", "Strategy"]
 
-ALGORITHMS: dict[str, type[Algorithm]] = {
-    "genetic": Genetic,
-    "snes": Snes,
-    "pgpe": Pgpe,
-    "cma": Cma,
-    "neat": Neat,
-    "own": OwnAlgorithm,
-}
+import_every_file(__name__)

@@ -25,14 +25,8 @@ from torch import Tensor
 from flappy.errors import BadInput
 from flappy.evolution.sampling import normal
 from flappy.evolution.selection import ranking
-from flappy.evolution.strategy import (
-    SIGMA_RANGE,
-    Algorithm,
-    Search,
-    StepSize,
-    Strategy,
-    stored_like,
-)
+from flappy.evolution.strategy import ALGORITHMS, SIGMA_RANGE, Algorithm, Search, StepSize, Strategy
+from flappy.games import Outcome
 from flappy.networks import Network
 from flappy.system.torch_state import standard_torch
 
@@ -40,25 +34,20 @@ MAX_PARAMETERS = 4096  # C has the square of this many numbers
 _JITTER = 1e-12  # of C's largest entry, added to its diagonal against rounding
 
 
-class TooManyParameters(BadInput):
-    def __init__(self, algorithm: str, parameters: int) -> None:
-        self.algorithm = algorithm
-        super().__init__(
-            f"algo={algorithm} takes at most {MAX_PARAMETERS:,} parameters, and this model has "
-            f"{parameters:,}; try algo=pgpe_fine"
-        )
-
-
+@ALGORITHMS.register("cma")
 @dataclass(frozen=True)
 class Cma(Algorithm):
     sigma: StepSize
 
+    fewest_individuals = 5
+
     def check(self, population_size: int, network: Network) -> None:
         super().check(population_size, network)
-        if population_size < 5:
-            raise BadInput(f"algo={self.name} needs a population_size of at least 5")
         if network.size > MAX_PARAMETERS:
-            raise TooManyParameters(self.name, network.size)
+            raise BadInput(
+                f"algo={self.name} takes at most {MAX_PARAMETERS:,} parameters, and this model "
+                f"has {network.size:,}; try algo=pgpe_fine"
+            )
 
     def strategy(self, search: Search) -> Strategy:
         return CmaStrategy(self, search)
@@ -86,67 +75,62 @@ class Rates:
 class CmaStrategy(Strategy):
     """It computes in float64 on one CPU thread, so that the thread count changes no sum."""
 
+    saved = ("mean", "average", "sigma", "covariance", "sigma_path", "covariance_path")
     favourite = 0  # the averaged mean
 
     def __init__(self, settings: Cma, search: Search) -> None:
-        self._search, self._generation, n = search, 0, search.network.size
+        super().__init__(settings, search)
+        n = search.size
         with standard_torch(threads=1):
             self._rates = Rates(n, search.population_size - 1)
-        self._mean = self._average = search.first_mean().cpu().double()
-        self._sigma = torch.tensor(settings.sigma, dtype=torch.float64)
-        self._covariance = torch.eye(n, dtype=torch.float64)
-        self._sigma_path = self._covariance_path = torch.zeros_like(self._mean)
-
-    @property
-    def mutation_size(self) -> float:
-        return float(self._sigma) * float(self._covariance.diagonal().sqrt().numpy().mean())
+        self.mean = self.average = search.first_mean().cpu().double()
+        self.sigma = torch.tensor(settings.sigma, dtype=torch.float64)
+        self.covariance = torch.eye(n, dtype=torch.float64)
+        self.sigma_path = self.covariance_path = torch.zeros_like(self.mean)
 
     @standard_torch(threads=1)
     def ask(self) -> Tensor:
-        search, c = self._search, self._covariance
-        draws = normal(search.generator(self._generation), search.population_size - 1, len(c))
+        search, c = self.search, self.covariance
+        draws = normal(search.generator(self.generation), search.population_size - 1, len(c))
         factor = torch.linalg.cholesky(c + (_JITTER * c.max()).expand(len(c)).diag())
         self._z = draws.cpu().double()
         self._y = self._z @ factor.T
-        genomes = torch.cat([self._average[None], self._mean + self._sigma * self._y])  # (1)
+        genomes = torch.cat([self.average[None], self.mean + self.sigma * self._y])  # (1)
         return genomes.to(search.device, torch.float32)
 
     @standard_torch(threads=1)
-    def tell(self, fitness: Tensor) -> None:
-        rates, n, order = self._rates, len(self._mean), ranking(fitness[1:].cpu())
+    def tell(self, fitness: Tensor, outcome: Outcome) -> None:
+        rates, n, order = self._rates, len(self.mean), ranking(fitness[1:].cpu())
         z, y, better = self._z[order], self._y[order], rates.weights.clamp(min=0)
-        self._mean = self._mean + self._sigma * (better @ y)  # (2)
-        self._generation += 1
-        self._average = self._average.lerp(self._mean, 10 / (9 + self._generation))
+        self.mean = self.mean + self.sigma * (better @ y)  # (2)
+        self.generation += 1
+        self.average = self.average.lerp(self.mean, 10 / (9 + self.generation))
 
         def faded(path: Tensor, rate: float, step: Tensor) -> Tensor:
             return (1 - rate) * path + math.sqrt(rate * (2 - rate) * rates.mu) * step
 
-        self._sigma_path = faded(self._sigma_path, rates.c_sigma, better @ z)  # (3)
-        length = float(self._sigma_path.norm()) / rates.random_length
-        grown = math.sqrt(1 - (1 - rates.c_sigma) ** (2 * self._generation))
+        self.sigma_path = faded(self.sigma_path, rates.c_sigma, better @ z)  # (3)
+        length = float(self.sigma_path.norm()) / rates.random_length
+        grown = math.sqrt(1 - (1 - rates.c_sigma) ** (2 * self.generation))
         steady = length / grown < 1.4 + 2 / (n + 1)  # if not, σ is about to grow, and C waits
-        path = self._covariance_path = faded(self._covariance_path, rates.c_c, steady * better @ y)
+        path = self.covariance_path = faded(self.covariance_path, rates.c_c, steady * better @ y)
 
         weights = torch.where(rates.weights < 0, rates.weights * n / z.square().sum(1), better)
         kept = 1 - rates.c_1 - rates.c_mu * float(rates.weights.sum())
-        kept += (not steady) * rates.c_1 * rates.c_c * (2 - rates.c_c)
+        if not steady:
+            kept += rates.c_1 * rates.c_c * (2 - rates.c_c)
         learnt = rates.c_1 * path.outer(path) + rates.c_mu * (y.T * weights) @ y
-        self._covariance = kept * self._covariance + learnt  # (4)
+        self.covariance = kept * self.covariance + learnt  # (4)
         growth = math.exp(min(1, rates.c_sigma / rates.damping * (length - 1)))  # (5)
         # σ takes over C's scale, so that SIGMA_RANGE bounds the steps however long the run.
-        scale = self._covariance.diagonal().max().sqrt()
-        self._covariance, self._covariance_path = self._covariance / scale**2, path / scale
-        self._sigma = (self._sigma * growth * scale).clamp(*SIGMA_RANGE)
+        scale = self.covariance.diagonal().max().sqrt()
+        self.covariance, self.covariance_path = self.covariance / scale**2, path / scale
+        self.sigma = (self.sigma * growth * scale).clamp(*SIGMA_RANGE)
+        spread = self.covariance.diagonal().sqrt().numpy().mean()
+        self.mutation_size = float(self.sigma) * float(spread)
 
-    def state_dict(self) -> dict[str, Any]:
-        names = ("mean", "average", "sigma", "covariance", "sigma_path", "covariance_path")
-        return {name: getattr(self, f"_{name}") for name in names}
-
-    def load_state_dict(self, state: Mapping[str, Any], generation: int) -> None:
-        for name, like in self.state_dict().items():
-            setattr(self, f"_{name}", stored_like(state, name, like))
-        self._generation = generation
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        super().load_state_dict(state)
         try:
             self.ask()
         except torch.linalg.LinAlgError:

@@ -9,7 +9,6 @@ from torch import Generator, Tensor
 from flappy.errors import BadInput
 from flappy.evolution.sampling import pick, uniform
 from flappy.networks import Network
-from flappy.networks.layered import Layered
 from flappy.parsing.checked import Checked, Share, one_of
 
 
@@ -24,9 +23,8 @@ def average(a: Tensor, b: Tensor, network: Network, generator: Generator) -> Ten
 
 def swap_biases(a: Tensor, b: Tensor, network: Network, generator: Generator) -> Tensor:
     """Copy one parent, but take the other's biases from a random cut onward."""
-    assert isinstance(network, Layered)
     genes = torch.arange(network.size, device=a.device)
-    biases = torch.cat([genes[layer.biases] for layer in network.layers])
+    biases = genes[network.bias_genes]
     swapped = genes >= biases[pick(len(biases), len(a), generator), None]
     swapped &= torch.isin(genes, biases)
     return torch.where(swapped ^ (uniform(generator, len(a), 1) < 0.5), b, a)

@@ -21,18 +21,19 @@ from pydantic import Field
 from torch import Generator, Tensor
 
 from flappy.errors import BadInput
-from flappy.evolution import own_code, selection
+from flappy.evolution import own_functions, selection
 from flappy.evolution.crossover import CROSSOVERS, Crossover
 from flappy.evolution.mutation import MUTATIONS, Mutation
 from flappy.evolution.sampling import random_genomes
-from flappy.evolution.strategy import Algorithm, Search, Strategy
+from flappy.evolution.strategy import ALGORITHMS, Algorithm, Search, Strategy
+from flappy.games import Outcome
 from flappy.networks import Network
-from flappy.networks.layered import Layered
 from flappy.parsing.checked import Share, by_kind
 
 _MUTATION_TRIES = 50
 
 
+@ALGORITHMS.register("genetic")
 @dataclass(frozen=True)
 class Genetic(Algorithm):
     """conf/algo/ga.yaml explains each value."""
@@ -53,8 +54,10 @@ class Genetic(Algorithm):
 
     def check(self, population_size: int, network: Network) -> None:
         super().check(population_size, network)
-        if self.crossover.style == "biases" and not isinstance(network, Layered):
-            raise BadInput("algo.crossover.style=biases is not for a model of your own")
+        if self.crossover.style == "biases" and not network.bias_genes:
+            raise BadInput(
+                f"algo.crossover.style=biases needs biases, and {network.model.name} has none"
+            )
 
     def unused_keys(self) -> dict[str, str]:
         crosses = self.crossover.best_pair or self.crossover.elite_pair
@@ -67,39 +70,37 @@ class Genetic(Algorithm):
 class GeneticAlgorithm(Strategy):
     """The next population is: elites, unchanged; children and survivors, mutated; newcomers."""
 
+    saved = ("population", "birth_sizes")
+
     def __init__(self, settings: Genetic, search: Search) -> None:
-        self._settings, self._search, size = settings, search, search.population_size
+        super().__init__(settings, search)
+        size = search.population_size
         elites = max(settings.min_elites, int(settings.elite_share * size + 1e-9))
         self._elites = max(1, min(elites, size - 1))
         self._top = max(self._elites, int(settings.survivor_share * size + 1e-9))  # all who stay
         self._newcomers = min(int(settings.newcomer_share * size), size - self._top)
-        self._generation, self._paying_size = 0, 0.0
         self._redrawing = settings.redraw_below is not None and search.start is None
-        self._birth_sizes = torch.zeros(size, device=search.device)  # each one's mutation
-        self._genomes = self._first_population(search.generator(0))
-
-    @property
-    def mutation_size(self) -> float:
-        return self._paying_size
+        self.birth_sizes = torch.zeros(size, device=search.device)  # each one's mutation
+        self.population = self._first_population(search.generator(0))
 
     def ask(self) -> Tensor:
-        return self._genomes
+        return self.population
 
-    def tell(self, fitness: Tensor) -> None:
-        self._generation += 1
-        generator, order = self._search.generator(self._generation), selection.ranking(fitness)
+    def tell(self, fitness: Tensor, outcome: Outcome) -> None:
+        self.generation += 1
+        generator, order = self.search.generator(self.generation), selection.ranking(fitness)
         # The sizes that made the elites show which sizes are paying off.
-        self._paying_size = float(self._birth_sizes[order[: self._elites]].cpu().numpy().mean())
-        threshold = self._settings.redraw_below or 0
+        self.mutation_size = float(self.birth_sizes[order[: self._elites]].cpu().numpy().mean())
+        threshold = self.settings.redraw_below or 0
         self._redrawing = self._redrawing and not fitness[order[0]] >= threshold
         if self._redrawing:
-            self._genomes = self._first_population(generator)
+            self.population = self._first_population(generator)
         else:
-            self._genomes = self._breed(fitness, order, generator)
+            self.population = self._breed(fitness, order, generator)
 
     def _breed(self, fitness: Tensor, order: Tensor, generator: Generator) -> Tensor:
         """Make the next population [P, D] from this one, whose rows `order` lists best first."""
-        network, old = self._search.network, self._genomes
+        network, old = self.search.network, self.population
         elites, survivors = order[: self._elites], order[self._elites : self._top]
         bred, new = len(old) - self._newcomers, torch.empty_like(old)
 
@@ -116,8 +117,8 @@ class GeneticAlgorithm(Strategy):
         # Mutate.
         sizes = self._mutate(offspring, generator)
 
-        self._birth_sizes = torch.cat(
-            [self._birth_sizes[elites], sizes, sizes.new_zeros(self._newcomers)]
+        self.birth_sizes = torch.cat(
+            [self.birth_sizes[elites], sizes, sizes.new_zeros(self._newcomers)]
         )
         return new
 
@@ -126,11 +127,11 @@ class GeneticAlgorithm(Strategy):
     ) -> tuple[Tensor, Tensor]:
         """Draw the row of a parent for each child, and of a second parent for the first few."""
 
-        crossover, share, size = self._settings.crossover, self._settings.parent_rank, len(order)
+        crossover, share, size = self.settings.crossover, self.settings.parent_rank, len(order)
 
         def draw(count: int) -> Tensor:
-            if theirs := self._search.operators.get("selection"):
-                return own_code.selection(theirs, fitness, count, generator)
+            if theirs := self.search.operators.get("selection"):
+                return own_functions.selection(theirs, fitness, count, generator)
             if share is None:
                 return order[selection.truncation(self._top, count, generator)]
             return order[selection.exponential(share * size, size, count, generator)]
@@ -142,23 +143,23 @@ class GeneticAlgorithm(Strategy):
         return parents, mates
 
     def _cross(self, a: Tensor, b: Tensor, generator: Generator) -> Tensor:
-        if theirs := self._search.operators.get("crossover"):
-            return own_code.children(theirs, generator, a, b)
-        return CROSSOVERS[self._settings.crossover.style](a, b, self._search.network, generator)
+        if theirs := self.search.operators.get("crossover"):
+            return own_functions.children(theirs, generator, a, b)
+        return CROSSOVERS[self.settings.crossover.style](a, b, self.search.network, generator)
 
     def _mutate(self, children: Tensor, generator: Generator) -> Tensor:
         """Change children [N, D] in place, and return the size [N] of each one's change."""
 
-        if not (theirs := self._search.operators.get("mutation")):
-            return self._settings.mutation.mutate(children, self._search, generator)
-        mutants = own_code.children(theirs, generator, children)
+        if not (theirs := self.search.operators.get("mutation")):
+            return self.settings.mutation.mutate(children, self.search, generator)
+        mutants = own_functions.children(theirs, generator, children)
         sizes = (mutants - children).square_().mean(1).sqrt().nan_to_num()
         children.copy_(mutants)
         return sizes
 
     def _first_population(self, generator: Generator) -> Tensor:
         """Draw random genomes; or in a warm start, one exact copy and its mutated clones."""
-        search = self._search
+        search = self.search
         if search.start is None:
             return random_genomes(search.network, search.population_size, generator)
         genomes = search.start.to(search.device).repeat(search.population_size, 1)
@@ -166,15 +167,13 @@ class GeneticAlgorithm(Strategy):
             if not len(copies := (genomes == genomes[0]).all(1).nonzero()[1:, 0]):
                 break
             clones = genomes[copies]
-            self._birth_sizes[copies] = self._mutate(clones, generator)
+            self.birth_sizes[copies] = self._mutate(clones, generator)
             genomes[copies] = clones
         return genomes
 
     def state_dict(self) -> dict[str, Any]:
-        tensors = {"population": self._genomes, "birth_sizes": self._birth_sizes}
-        return tensors | {"redrawing": self._redrawing}
+        return super().state_dict() | {"redrawing": self._redrawing}
 
-    def load_state_dict(self, state: Mapping[str, Any], generation: int) -> None:
-        self._genomes = self._search.stored(state, "population", *self._genomes.shape)
-        self._birth_sizes = self._search.stored(state, "birth_sizes", len(self._genomes))
-        self._redrawing, self._generation = state.get("redrawing") is True, generation
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        super().load_state_dict(state)
+        self._redrawing = state.get("redrawing") is True

@@ -42,8 +42,8 @@ class GaussianMutation(Mutation):
         count, spread = len(children), math.log(self.sigma_max / self.sigma_min)
         sigma = self.sigma_min * (spread * uniform(generator, count)).exp()
         sigma *= uniform(generator, count) < self.child_rate
-        rows = _noise(search.seed, children.shape[1], self.gene_rate, search.device)
-        children += rows.index_select(0, pick(len(rows), count, generator)).mul_(sigma[:, None])
+        noise = _sparse_noise(count, self.gene_rate, search, generator)
+        children.add_(noise.mul_(sigma[:, None]))  # child + σ·noise, in place
         return sigma
 
 
@@ -62,14 +62,18 @@ class ScaleMutation(Mutation):
 MUTATIONS = {"gaussian": GaussianMutation, "scale": ScaleMutation}
 
 
-@functools.lru_cache(maxsize=1)
-def _noise(seed: int, size: int, density: float, device: torch.device) -> Tensor:
-    """Make a million overlapping rows of `size` values, each N(0, 1) with this chance, or else 0.
+def _sparse_noise(count: int, density: float, search: Search, generator: Generator) -> Tensor:
+    """Noise [count, D], in which each value is from N(0, 1) with this chance, and otherwise 0.
 
-    They are slices of one long table. Copying one is some twenty times faster than drawing it, and
-    drawing would otherwise take longer than playing the conv network does.
+    The trick is a *noise table*: each row is a slice of one long table. Copying it is some twenty
+    times faster than drawing it, which would take longer than playing the conv network does.
     """
+    rows = _noise_table(search.seed, search.size, density, search.device).unfold(0, search.size, 1)
+    return rows.index_select(0, pick(len(rows), count, generator))
+
+
+@functools.lru_cache(maxsize=1)
+def _noise_table(seed: int, size: int, density: float, device: torch.device) -> Tensor:
     generator = seeds.generator(seed, "noise", 0, device)
     table = torch.randn(2**20 + 2 * size, generator=generator, device=device)
-    table *= uniform(generator, len(table)) < density
-    return table.unfold(0, size, 1)
+    return table.mul_(uniform(generator, len(table)) < density)

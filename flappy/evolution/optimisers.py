@@ -10,7 +10,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from flappy.evolution.sampling import sum_rows
+from flappy.system.torch_state import sum_rows
 
 Optimiser = Callable[[Tensor, Tensor, int], tuple[Tensor, Tensor]]
 

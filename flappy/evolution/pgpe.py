@@ -16,23 +16,23 @@ a fixed σ, and only some directions kept. μ itself plays as row 0, and as the 
 population.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import torch
 from pydantic import Field
 from torch import Tensor
 
-from flappy.errors import BadInput
 from flappy.evolution.optimisers import OPTIMISERS
-from flappy.evolution.sampling import normal, sum_rows
+from flappy.evolution.sampling import normal
 from flappy.evolution.selection import by_rank, ranking
-from flappy.evolution.strategy import SIGMA_RANGE, Algorithm, Search, StepSize, Strategy
-from flappy.networks import Network
+from flappy.evolution.strategy import ALGORITHMS, SIGMA_RANGE, Algorithm, Search, StepSize, Strategy
+from flappy.games import Outcome
 from flappy.parsing.checked import one_of
+from flappy.system.torch_state import sum_rows
 
 
+@ALGORITHMS.register("pgpe")
 @dataclass(frozen=True)
 class Pgpe(Algorithm):
     """conf/algo/pgpe.yaml explains each value."""
@@ -45,37 +45,31 @@ class Pgpe(Algorithm):
     utility: Literal["ranks", "standardised"]
     kept_share: Annotated[float, Field(gt=0, le=1)]
 
-    def check(self, population_size: int, network: Network) -> None:
-        super().check(population_size, network)
-        if population_size < 3:
-            raise BadInput(f"algo={self.name} needs a population_size of at least 3")
+    fewest_individuals = 3
 
     def strategy(self, search: Search) -> Strategy:
         return PgpeStrategy(self, search)
 
 
 class PgpeStrategy(Strategy):
+    saved = ("mean", "sigma", "moments")
     favourite = 0  # the mean
 
     def __init__(self, settings: Pgpe, search: Search) -> None:
-        self._settings, self._search, self._generation = settings, search, 0
+        super().__init__(settings, search)
         self._pairs = (search.population_size - 1) // 2
-        self._mean = search.first_mean()
-        self._sigma = torch.full_like(self._mean, settings.sigma)
-        self._moments = self._mean.new_zeros(2, len(self._mean))  # what the optimiser remembers
-
-    @property
-    def mutation_size(self) -> float:
-        return float(self._sigma.cpu().numpy().mean())
+        self.mean = search.first_mean()
+        self.sigma = torch.full_like(self.mean, settings.sigma)
+        self.moments = self.mean.new_zeros(2, len(self.mean))  # what the optimiser remembers
 
     def ask(self) -> Tensor:
-        search, mean = self._search, self._mean[None]
-        self._directions = normal(search.generator(self._generation), self._pairs, mean.shape[1])
-        steps = self._directions * self._sigma
+        search, mean = self.search, self.mean[None]
+        self._directions = normal(search.generator(self.generation), self._pairs, mean.shape[1])
+        steps = self._directions * self.sigma
         return torch.cat([mean, mean + steps, mean - steps, mean])[: search.population_size]  # (1)
 
-    def tell(self, fitness: Tensor) -> None:
-        settings = self._settings
+    def tell(self, fitness: Tensor, outcome: Outcome) -> None:
+        settings = self.settings
         pairs = _finite(fitness[1 : 1 + 2 * self._pairs]).view(2, -1)
         kept = ranking(pairs.amax(0))[: max(1, round(settings.kept_share * self._pairs))]
         plus, minus = self._utilities(pairs[:, kept].flatten()).float().view(2, -1, 1)
@@ -83,28 +77,20 @@ class PgpeStrategy(Strategy):
         slope = sum_rows((plus - minus) * directions) / len(kept)  # (2)
         sigma_slope = sum_rows((plus + minus) / 2 * (directions.square() - 1)) / len(kept)
 
-        self._generation += 1
-        step, self._moments = OPTIMISERS[settings.optimiser](slope, self._moments, self._generation)
-        fading = 0.5 ** (self._generation / settings.half_life) if settings.half_life else 1
-        self._mean = self._mean + settings.mean_rate * fading * step  # (3)
+        self.generation += 1
+        step, self.moments = OPTIMISERS[settings.optimiser](slope, self.moments, self.generation)
+        fading = 0.5 ** (self.generation / settings.half_life) if settings.half_life else 1
+        self.mean = self.mean + settings.mean_rate * fading * step  # (3)
         growth = (settings.sigma_rate * sigma_slope).exp()
-        self._sigma = (self._sigma * growth).clamp_(*SIGMA_RANGE)  # (4)
+        self.sigma = (self.sigma * growth).clamp_(*SIGMA_RANGE)  # (4)
+        self.mutation_size = float(self.sigma.cpu().numpy().mean())
 
     def _utilities(self, fitness: Tensor) -> Tensor:
         """Fitness with a mean of 0, and a spread that doesn't depend on the game's units."""
-        if self._settings.utility == "ranks":
+        if self.settings.utility == "ranks":
             return by_rank(fitness, torch.linspace(0.5, -0.5, len(fitness)).to(fitness))
         values = fitness.cpu().numpy()
         return (fitness - float(values.mean())) / (float(values.std()) or 1)
-
-    def state_dict(self) -> dict[str, Any]:
-        return {"mean": self._mean, "sigma": self._sigma, "moments": self._moments}
-
-    def load_state_dict(self, state: Mapping[str, Any], generation: int) -> None:
-        self._mean = self._search.stored(state, "mean", len(self._mean))
-        self._sigma = self._search.stored(state, "sigma", len(self._mean))
-        self._moments = self._search.stored(state, "moments", *self._moments.shape)
-        self._generation = generation
 
 
 def _finite(fitness: Tensor) -> Tensor:

@@ -47,60 +47,46 @@ class Attempt(Checked):
         return replace(new, best=max(new.best, level), total=0.0, stalled=stalled)
 
 
-class Restarting(Strategy):
-    """A Strategy that replaces the algorithm's own after `every` generations, or when it stalls."""
+class Restarts:
+    """Holds the present strategy, and replaces it after `every` generations or when it stalls."""
 
-    present: Strategy
-    _attempt: Attempt
+    attempt: Attempt
+    strategy: Strategy
 
     def __init__(self, algorithm: Algorithm, search: Search, every: int | None) -> None:
         self._algorithm, self._search, self._every = algorithm, search, every
         self._begin(Attempt())
 
-    @property
-    def restarts(self) -> int:
-        return self._attempt.number
+    def next_strategy(self) -> Strategy:
+        """The one for the coming generation."""
+        if self.attempt.stalled or self.attempt.generations == self._every:
+            self._begin(Attempt(self.attempt.number + 1))
+        return self.strategy
 
-    @property
-    def mutation_size(self) -> float:
-        return self.present.mutation_size
-
-    @property
-    def measures(self) -> dict[str, float]:
-        return self.present.measures
-
-    def ask(self) -> Tensor:
-        if self._attempt.stalled or self._attempt.generations == self._every:
-            self._begin(Attempt(self.restarts + 1))
-        genomes, self.favourite = self.present.ask(), self.present.favourite
-        return genomes
-
-    def tell(self, fitness: Tensor) -> None:
-        self.present.tell(fitness)
-        self.notice = self.present.notice
-        attempt, patience = self._attempt, self._algorithm.patience
-        if patience:
-            self._attempt = attempt.after(_level(fitness), patience)
+    def note(self, fitness: Tensor) -> None:
+        """Count a generation, with this fitness [P]."""
+        if patience := self._algorithm.patience:
+            self.attempt = self.attempt.after(_level(fitness), patience)
         else:
-            self._attempt = replace(attempt, generations=attempt.generations + 1)
+            self.attempt = replace(self.attempt, generations=self.attempt.generations + 1)
 
     def state_dict(self) -> dict[str, Any]:
-        return {**self.present.state_dict(), "attempt": dict(vars(self._attempt))}
+        return {**self.strategy.state_dict(), "attempt": dict(vars(self.attempt))}
 
     def load_state_dict(self, state: Mapping[str, Any], generation: int) -> None:
         # A checkpoint with no attempt has had only the restarts at fixed times.
         number = max(0, generation - 1) // self._every if self._every else 0
         timed = {"number": number, "generations": generation - number * (self._every or 0)}
         self._begin(parse(Attempt, state.get("attempt", timed), "attempt"))
-        self.present.load_state_dict(state, self._attempt.generations)
+        self.strategy.generation = self.attempt.generations
+        self.strategy.load_state_dict(state)
 
     def _begin(self, attempt: Attempt) -> None:
         search = self._search
         if attempt.number:
             seed = seeds.derive(search.seed, "restart", attempt.number)
             search = replace(search, seed=seed, start=None)
-        self._attempt = attempt
-        self.present = self._algorithm.strategy(search)
+        self.attempt, self.strategy = attempt, self._algorithm.strategy(search)
 
 
 def _level(fitness: Tensor) -> float:

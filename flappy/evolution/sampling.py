@@ -27,12 +27,3 @@ def random_genomes(network: Network, count: int, generator: Generator) -> Tensor
     if network.model.init.distribution == "normal":
         return network.first_weights(normal(generator, count, network.size))
     return network.first_weights(uniform(generator, count, network.size).mul_(2).sub_(1))
-
-
-def sum_rows(rows: Tensor) -> Tensor:
-    """Sum by halving, in place: unlike `sum`, the order doesn't depend on the thread count."""
-    while len(rows) > 1:
-        half = len(rows) // 2
-        rows[:half] += rows[-half:]
-        rows = rows[: len(rows) - half]
-    return rows[0]

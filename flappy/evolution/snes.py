@@ -13,19 +13,21 @@ genomes of equal fitness share their utilities u.
 """
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
 import torch
 from pydantic import Field
 from torch import Tensor
 
-from flappy.evolution.sampling import normal, sum_rows
+from flappy.evolution.sampling import normal
 from flappy.evolution.selection import by_rank
-from flappy.evolution.strategy import SIGMA_RANGE, Algorithm, Search, StepSize, Strategy
+from flappy.evolution.strategy import ALGORITHMS, SIGMA_RANGE, Algorithm, Search, StepSize, Strategy
+from flappy.games import Outcome
+from flappy.system.torch_state import sum_rows
 
 
+@ALGORITHMS.register("snes")
 @dataclass(frozen=True)
 class Snes(Algorithm):
     sigma: StepSize
@@ -37,45 +39,34 @@ class Snes(Algorithm):
 
 
 class SnesStrategy(Strategy):
+    saved = ("mean", "sigma")
     favourite = 0  # the mean, which has none of its samples' noise
 
     def __init__(self, settings: Snes, search: Search) -> None:
-        self._settings, self._search = settings, search
-        self._generation = 0
-        self._mean = search.first_mean()
-        self._sigma = torch.full_like(self._mean, settings.sigma)
+        super().__init__(settings, search)
+        self.mean = search.first_mean()
+        self.sigma = torch.full_like(self.mean, settings.sigma)
 
         size = search.population_size
         gains = (math.log(size / 2 + 1) - torch.arange(1, size + 1).double().log()).clamp(min=0)
         utilities = gains / gains.numpy().sum() - 1 / size  # (2)
         self._utilities = utilities.float().to(search.device)  # by rank
 
-    @property
-    def mutation_size(self) -> float:
-        return float(self._sigma.cpu().numpy().mean())
-
     def ask(self) -> Tensor:
-        size, mean = self._search.population_size, self._mean
-        half = normal(self._search.generator(self._generation), size // 2, len(mean))
+        size, mean = self.search.population_size, self.mean
+        half = normal(self.search.generator(self.generation), size // 2, len(mean))
         self._samples = torch.cat([torch.zeros_like(mean)[None], half, -half])[:size]
-        return (self._samples * self._sigma).add_(mean)  # (1)
+        return (self._samples * self.sigma).add_(mean)  # (1)
 
-    def tell(self, fitness: Tensor) -> None:
+    def tell(self, fitness: Tensor, outcome: Outcome) -> None:
         weighted = self._samples * by_rank(fitness, self._utilities)[:, None]
         sigma_gradient = sum_rows(self._samples * weighted)  # the −1 drops out, as Σu is 0
         mean_gradient = sum_rows(weighted)
 
-        size = len(self._mean)
-        sigma_rate = self._settings.sigma_rate * (3 + math.log(size)) / (5 * math.sqrt(size))
-        self._mean = self._mean + self._settings.mean_rate * self._sigma * mean_gradient  # (3)
-        self._sigma = self._sigma * (sigma_rate / 2 * sigma_gradient).exp()  # (4)
-        self._sigma.clamp_(*SIGMA_RANGE)
-        self._generation += 1
-
-    def state_dict(self) -> dict[str, Any]:
-        return {"mean": self._mean, "sigma": self._sigma}
-
-    def load_state_dict(self, state: Mapping[str, Any], generation: int) -> None:
-        self._mean = self._search.stored(state, "mean", len(self._mean))
-        self._sigma = self._search.stored(state, "sigma", len(self._mean))
-        self._generation = generation
+        size = len(self.mean)
+        sigma_rate = self.settings.sigma_rate * (3 + math.log(size)) / (5 * math.sqrt(size))
+        self.mean = self.mean + self.settings.mean_rate * self.sigma * mean_gradient  # (3)
+        self.sigma = self.sigma * (sigma_rate / 2 * sigma_gradient).exp()  # (4)
+        self.sigma.clamp_(*SIGMA_RANGE)
+        self.mutation_size = float(self.sigma.cpu().numpy().mean())
+        self.generation += 1

@@ -1,9 +1,9 @@
-"""What a search strategy is: something that proposes genomes, and learns from their fitness."""
+"""What a search strategy is: something that proposes genomes, and learns from how they did."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import torch
 from pydantic import Field
@@ -11,47 +11,16 @@ from torch import Tensor
 
 from flappy.errors import BadInput
 from flappy.evolution.sampling import random_genomes
+from flappy.games import Outcome
 from flappy.networks import Network
-from flappy.networks.graph.graph import GraphNetwork
 from flappy.parsing.checked import Checked
+from flappy.parsing.kinds import Kinds
 from flappy.plugins.labels import Own
 from flappy.system import seeds
 
+ALGORITHMS = Kinds()
 SIGMA_RANGE = (1e-9, 1000)  # on a plateau, a step size that adapts would wander without bound
 StepSize = Annotated[float, Field(ge=SIGMA_RANGE[0], le=SIGMA_RANGE[1])]
-
-
-class Strategy(ABC):
-    """Searches for the highest fitness. It never changes a tensor that it has handed out."""
-
-    favourite: int | None = None  # a row of `ask` that is worth validating, whatever its luck
-    notice = ""  # something that the user should be told, once
-
-    @abstractmethod
-    def ask(self) -> Tensor:
-        """Give this generation's genomes, [P, D]."""
-
-    @abstractmethod
-    def tell(self, fitness: Tensor) -> None:
-        """Take their fitness [P], and move on to the next generation."""
-
-    @property
-    def mutation_size(self) -> float:
-        """For the dashboard and history.csv."""
-        return 0.0
-
-    @property
-    def measures(self) -> dict[str, float]:
-        """More figures of the generation that it was last told of, for the dashboard."""
-        return {}
-
-    @abstractmethod
-    def state_dict(self) -> dict[str, Any]:
-        """Tensors of floats, and plain values, from which a resumed run goes on exactly."""
-
-    @abstractmethod
-    def load_state_dict(self, state: Mapping[str, Any], generation: int) -> None:
-        """Take the state back, after so many generations."""
 
 
 @dataclass(frozen=True)
@@ -80,9 +49,64 @@ class Search:
             return random_genomes(self.network, 1, self.generator(-1))[0]
         return self.start.to(self.device)
 
-    def stored(self, state: Mapping[str, Any], key: str, *shape: int) -> Tensor:
-        """Take a float32 tensor of this shape from a checkpoint's state, onto the device."""
-        return stored_like(state, key, torch.empty((), device=self.device).expand(shape))
+
+@dataclass(frozen=True)
+class Algorithm(Checked):
+    """The `algo` section of the config. Register a subclass with `@ALGORITHMS.register(KIND)`."""
+
+    kind: str
+    name: Annotated[str, Field(min_length=1, max_length=100)]
+    # Generations without progress, after which the search begins again: see restarts.py.
+    patience: Annotated[int, Field(ge=1, le=10**9)] | None = field(default=None, kw_only=True)
+
+    fewest_individuals: ClassVar[int] = 1
+
+    def strategy(self, search: Search) -> "Strategy":
+        raise NotImplementedError
+
+    def check(self, population_size: int, network: Network) -> None:
+        """Raise BadInput if this algorithm can't search among so many of these networks."""
+        if network.grows:
+            raise BadInput(f"model=graph is for algo=neat; algo={self.name} changes only weights")
+        if population_size < (fewest := self.fewest_individuals):
+            raise BadInput(f"algo={self.name} needs a population_size of at least {fewest}")
+
+    def unused_keys(self) -> dict[str, str]:
+        """Its keys that have no effect with these values, and why."""
+        return {}
+
+
+class Strategy(ABC):
+    """Searches for the highest fitness. It never changes a tensor that it has handed out."""
+
+    saved: ClassVar[tuple[str, ...]] = ()  # the attributes that a resume needs, each a tensor
+    favourite: int | None = None  # a row of `ask` that is worth validating, whatever its luck
+
+    # What `tell` may set, to report on the generation.
+    mutation_size = 0.0
+    measures: Mapping[str, float] = {}  # more figures for the dashboard
+    history_columns: Mapping[str, float] = {}  # and those that history.csv keeps too
+    notice = ""  # something that the user should be told, once
+
+    def __init__(self, settings: Any, search: Search) -> None:
+        self.settings, self.search = settings, search
+        self.generation = 0  # how many it has been told of; `tell` adds 1
+
+    @abstractmethod
+    def ask(self) -> Tensor:
+        """Give this generation's genomes, [P, D]."""
+
+    @abstractmethod
+    def tell(self, fitness: Tensor, outcome: Outcome) -> None:
+        """Take their fitness [P] and their episodes [P, E], and move on to the next generation."""
+
+    def state_dict(self) -> dict[str, Any]:
+        """Tensors of floats, and plain values, from which a resumed run goes on exactly."""
+        return {name: getattr(self, name) for name in self.saved}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        for name in self.saved:
+            setattr(self, name, stored_like(state, name, getattr(self, name)))
 
 
 def stored_like(state: Mapping[str, Any], key: str, like: Tensor) -> Tensor:
@@ -91,22 +115,3 @@ def stored_like(state: Mapping[str, Any], key: str, like: Tensor) -> Tensor:
     if not isinstance(value, Tensor) or (value.shape, value.dtype) != (like.shape, like.dtype):
         raise BadInput(f"its {key} should be a {dtype} tensor of shape {list(like.shape)}")
     return value.detach().to(like.device).contiguous()
-
-
-@dataclass(frozen=True)
-class Algorithm(Checked):
-    """The `algo` section of the config."""
-
-    kind: str
-    name: Annotated[str, Field(min_length=1, max_length=100)]
-    # Generations without progress, after which the search begins again: see restarts.py.
-    patience: Annotated[int, Field(ge=1, le=10**9)] | None = field(default=None, kw_only=True)
-
-    def check(self, population_size: int, network: Network) -> None:
-        """Raise BadInput if this algorithm can't search among so many of these networks."""
-
-        if isinstance(network, GraphNetwork):
-            raise BadInput(f"model=graph is for algo=neat; algo={self.name} changes only weights")
-
-    def strategy(self, search: Search) -> Strategy:
-        raise NotImplementedError

@@ -1,12 +1,16 @@
-"""The games. base.py says what a game is, and bird/rules.py is the one to read first."""
+"""The games. game.py says what a game is, and bird/rules.py is the one to read first."""
 
 from flappy.games.courses import Courses
 from flappy.games.game import Game, StepLimit
 from flappy.games.goals import Goal
 from flappy.games.scenes import Art, Box, Scene
 from flappy.games.state import ALIVE, WON, Outcome, State
+from flappy.parsing.kinds import import_every_file
 
 __all__ = [
     "ALIVE", "WON", "Art", "Box", "Courses", "Game", "Goal", "Outcome", "Scene", "State",
     "StepLimit",
 ]  # fmt: skip
+
+
+import_every_file(__name__)

@@ -1,14 +1,32 @@
 """The two kinds of action: an index into a game's `actions`, or a number for each of them."""
 
+import math
+
 import torch
 from torch import Tensor
 
 from flappy.games import Game, State
 
 
+def sides(game: Game) -> tuple[int, ...]:
+    """The further axis that observations, logits and actions have if a class sets `players = 2`."""
+    is_a_setting = "players" in game.__dataclass_fields__  # which may count anything
+    return (2,) if getattr(game, "players", 1) == 2 and not is_a_setting else ()
+
+
+def seen_shape(game: Game) -> tuple[int, ...]:
+    """The shape of what `observe` gives for one episode."""
+    return (*sides(game), *game.observation_shape)
+
+
+def all_logits(game: Game) -> int:
+    """How many an episode's players give in a step."""
+    return math.prod(sides(game)) * game.logits
+
+
 def action_shape(game: Game) -> tuple[int, ...]:
     """The shape of one episode's action."""
-    return (len(game.actions),) if game.action_bounds else ()
+    return (*sides(game), len(game.actions)) if game.action_bounds else sides(game)
 
 
 def action_dtype(game: Game) -> torch.dtype:
@@ -16,7 +34,9 @@ def action_dtype(game: Game) -> torch.dtype:
 
 
 def decide(game: Game, state: State, logits: Tensor) -> Tensor:
-    """The game's `act`, in the dtype that `step` takes."""
+    """The game's `act` on logits [P, E, all_logits], in the dtype that `step` takes."""
+    if sides(game):
+        logits = logits.unflatten(-1, (2, -1))
     return game.act(state, logits).to(action_dtype(game))
 
 

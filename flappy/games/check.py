@@ -7,7 +7,7 @@ from torch import Tensor
 
 from flappy.errors import BrokenContract
 from flappy.games import ALIVE, WON, Courses, Game, State
-from flappy.games.actions import action_dtype, action_shape, decide
+from flappy.games.actions import action_dtype, action_shape, all_logits, decide, seen_shape
 from flappy.games.contract import (
     MUST_NOT_MIX,
     MUST_NOT_WRITE,
@@ -44,10 +44,10 @@ def check_game(game: Game, steps: int = 300, thorough: bool = True) -> None:
     generator, courses = torch.Generator().manual_seed(0), Courses.test(_COURSES)
     state = _checked_reset(game, courses)
     # Players range from calm to frantic, so that some last.
-    bias = torch.linspace(-2, 1, _PLAYERS)[:, None, None] * (game.logits == 1)
+    bias = torch.linspace(-2, 1, _PLAYERS)[:, None, None] if game.logits == 1 else 0
 
     for time in range(min(steps, game.default_max_steps)):
-        logits = torch.randn(_PLAYERS, _COURSES, game.logits, generator=generator) + bias
+        logits = torch.randn(_PLAYERS, _COURSES, all_logits(game), generator=generator) + bias
         action = decide(game, state, logits)
         _check_action(game, action)
         before, after = state.map(torch.clone), _step(game, state, action)
@@ -136,7 +136,7 @@ def _check_shapes(game: Game, state: State) -> None:
             value.shape[:2] == batch,
             f"the state's `{name}` must start with [P, E], not {list(value.shape)}",
         )
-    seen, expected = game.observe(state), [*batch, *game.observation_shape]
+    seen, expected = game.observe(state), [*batch, *seen_shape(game)]
     _require(
         list(seen.shape) == expected, f"observe must return {expected}, not {list(seen.shape)}"
     )
@@ -178,7 +178,7 @@ def _same(a: State, b: State, rule: str) -> None:
 
 def _close(a: Tensor, b: Tensor, rule: str) -> None:
     """Floats may round differently from one place in a batch to another."""
-    tolerance = 1e-4 * a.is_floating_point()
+    tolerance = 1e-4 if a.is_floating_point() else 0
     _require(
         a.shape == b.shape and torch.allclose(a, b.to(a), tolerance, tolerance, equal_nan=True),
         rule,

@@ -23,6 +23,9 @@ class Game(Checked, ABC, Generic[S]):
     """A set of rules, as tensor operations on P individuals × E courses at once.
 
     Its fields are the keys of its YAML file. There is no auto-reset: the dead stay dead.
+
+    With `players = 2`, observations, logits and actions have an axis of 2 after [P, E], and the
+    score is the first player's lead. The engines play it for `Population.against`.
     """
 
     kind: str  # the name that its class is registered under

@@ -24,7 +24,7 @@ def covered(cells: int, low: Tensor, high: Tensor) -> Tensor:
 
 
 @dataclass(frozen=True)
-class Film:
+class FrameStack:
     """A network sees the present picture, and `frames` older ones that are `apart` steps apart.
 
     The state's `past` holds every picture back to the oldest, [P, E, steps, *picture], newest
@@ -44,7 +44,8 @@ class Film:
         shape = (*like.shape, self.frames * self.apart, *self.picture)
         return {"past": like.new_zeros(shape, dtype=torch.float32)} if self.frames else {}
 
-    def wound(self, past: Tensor, picture: Tensor) -> Tensor:
+    def push(self, past: Tensor, picture: Tensor) -> Tensor:
+        """The past, one step later."""
         return torch.cat([picture[:, :, None], past[:, :, :-1]], dim=2)
 
     def shown(self, past: Tensor) -> Tensor:

@@ -5,20 +5,22 @@ import math
 import pickle
 import zlib
 from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple
+from contextlib import AbstractContextManager, closing, nullcontext
+from dataclasses import dataclass, field, replace
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import gymnasium
 import numpy as np
 from gymnasium.envs.registration import load_env_creator
 
-from flappy.environments.alarm import STARTING_SECONDS, alarm
 from flappy.errors import BadInput, BrokenContract, Unsupported
 from flappy.gymnasium import spaces
-from flappy.gymnasium.recipes import Recipe
 from flappy.plugins.divergence import line_that_differs, line_that_draws
+from flappy.workers.heartbeat import STARTING_SECONDS, heartbeat
+from flappy.workers.playing import RUNNING, Episode, Job, Moment, Note, play_one
 
-RUNNING, TERMINATED, TRUNCATED = range(3)
+TERMINATED, TRUNCATED = 1, 2
 _TRIAL_SEEDS, _TRIAL_STEPS = (0, 1, 2), 200
 _LENGTH_TRIALS = 16  # episodes
 _MOST_FILMED = 16  # episodes at once
@@ -26,25 +28,29 @@ _MOST_FILMED = 16  # episodes at once
 Decide = Callable[[np.ndarray, int], Any]  # an action, from the observation and the steps so far
 
 
-class Moment(NamedTuple):
-    """An episode after some steps."""
+@dataclass(frozen=True)
+class Recipe(Episode):
+    """How to make an environment. Its `name` is the id."""
 
-    score: float
-    steps: int
-    cause: int
-    bonus: float  # the part of the score that MuJoCo's tasks give just for staying up
+    spec: bytes  # Gymnasium's EnvSpec, pickled
+    step_limit: int | None  # its own, which the spec may have lost
+    fresh: bool = field(default=False, compare=False)  # each episode gets a new environment
+
+    def play(self, network: Callable, seed: int, max_steps: int, note: Note | None) -> Moment:
+        with _borrowed(self, self.fresh) as env:
+            choose = spaces.chooser(env.action_space)
+            return _episode(self, env, lambda seen, _: choose(network(seen)), seed, max_steps, note)
+
+    def replay(self, actions: np.ndarray, seed: int, max_steps: int, note: Note | None) -> Moment:
+        def decide(seen: np.ndarray, steps: int) -> Any:
+            return actions[steps] if steps < len(actions) else 0 * actions[0]
+
+        with _borrowed(self, self.fresh) as env:
+            return _episode(self, env, decide, seed, max_steps, note)
 
 
-class Job(NamedTuple):
-    network: Callable[[np.ndarray], Callable] | None  # None: each player is a list of actions
-    max_steps: int
-    fresh: bool  # each episode gets a new environment
-
-
-class Trace(NamedTuple):
-    actions: np.ndarray  # [steps, ...]
-    moments: list[Moment]  # at the steps that were asked for, and at the end
-    observations: np.ndarray
+def _borrowed(recipe: Recipe, fresh: bool) -> AbstractContextManager[Any]:
+    return closing(_make(recipe)) if fresh else nullcontext(_kept(recipe))
 
 
 def describe(recipe: Recipe) -> dict[str, Any]:
@@ -53,7 +59,7 @@ def describe(recipe: Recipe) -> dict[str, Any]:
     try:
         described = spaces.describe(env.observation_space, env.action_space)
     except BadInput as error:
-        raise BadInput(f"{recipe.id} can't be played: {error}") from None
+        raise BadInput(f"{recipe.name} can't be played: {error}") from None
     limit = recipe.step_limit or (env.spec and env.spec.max_episode_steps)
     env.close()
     return {"spaces": described, "fps": env.metadata.get("render_fps"), "step_limit": limit}
@@ -87,15 +93,10 @@ def remembers(recipe: Recipe) -> bool:
     return 2 * new != [_trial(recipe, seed, fresh=False) for seed in 2 * _TRIAL_SEEDS]
 
 
-def play(recipe: Recipe, job: Job, players: np.ndarray, episodes: list) -> list[Moment]:
-    """Play each (row of `players`, seed) to its end."""
-    return [_play(recipe, job, players[row], seed) for row, seed in episodes]
-
-
 def confirm(recipe: Recipe, job: Job, player: np.ndarray, seed: int, end: Moment) -> bool:
     """Whether a new environment gives this episode that end. BadInput if it can't repeat at all."""
-    again = functools.partial(_play, recipe, job._replace(fresh=True), player, seed)
-    if (found := again()) != end and (job.fresh or again() != found):
+    again = functools.partial(play_one, replace(recipe, fresh=True), job, player, seed)
+    if (found := again()) != end and (recipe.fresh or again() != found):
         raise _unrepeatable(recipe, again)
     return found == end
 
@@ -113,26 +114,12 @@ def _unrepeatable(recipe: Recipe, episode: Callable[[], Any]) -> BrokenContract:
         return np.array(zlib.crc32(np.asarray(value).tobytes()))
 
     line = line_that_differs((episode, checksum), (episode, checksum)) or line_that_draws(episode)
+    where = f" at {line}" if line else ""
     return BrokenContract(
-        f"{recipe.id} ignores its seed{f' at {line}' if line else ''}: the same seed and actions "
+        f"{recipe.name} ignores its seed{where}: the same seed and actions "
         "gave two different episodes. It must call `super().reset(seed=seed)`, draw only from "
         "`self.np_random`, and keep nothing in its class or in a global"
     )
-
-
-def trace(recipe: Recipe, job: Job, player: np.ndarray, seed: int, kept: range) -> Trace:
-    """Play one episode, and keep its actions, and its moments at the steps in `kept`."""
-    actions, moments, observations = [], [], []
-
-    def note(moment: Moment, seen: np.ndarray, action: Any) -> None:
-        if action is not None:
-            actions.append(action)
-        if moment.steps in kept or action is None:
-            moments.append(moment)
-            observations.append(seen.copy())
-
-    _play(recipe, job, player, seed, note)
-    return Trace(np.array(actions), moments, np.array(observations))
 
 
 _films: dict[Hashable, tuple[Any, int]] = {}  # an environment, and the steps that it has taken
@@ -141,21 +128,21 @@ _films: dict[Hashable, tuple[Any, int]] = {}  # an environment, and the steps th
 def render(recipe: Recipe, film: Hashable, seed: int, actions: np.ndarray) -> np.ndarray:
     """The picture [rows, columns, 3] after these actions. The same `film` goes on from its last."""
     if "rgb_array" not in _kept(recipe).metadata.get("render_modes", ()):
-        raise Unsupported(f"{recipe.id} has no render_mode rgb_array")
+        raise Unsupported(f"{recipe.name} has no render_mode rgb_array")
     env: Any
     env, taken = _films.pop(film, (None, len(actions) + 1))
     if taken > len(actions):
         env, taken = env or _make(recipe, render_mode="rgb_array"), 0
         env.reset(seed=seed)
     for action in map(spaces.writer(env.action_space), actions[taken:]):
-        alarm.postpone()
+        heartbeat.beat()
         env.step(action)
     if len(_films) >= _MOST_FILMED:
         _films.pop(next(iter(_films)))[0].close()
     _films[film] = env, len(actions)
     picture = np.asarray(env.render())
     if picture.ndim != 3 or picture.shape[2] < 3 or not picture.size:
-        raise Unsupported(f"{recipe.id}'s `render` gave no array of [rows, columns, 3]")
+        raise Unsupported(f"{recipe.name}'s `render` gave no array of [rows, columns, 3]")
     return picture[..., :3].astype(np.uint8)
 
 
@@ -174,28 +161,9 @@ def repeat_in(
     return _episode(recipe, env, decide, seed, max_steps, note), last[0]
 
 
-def _play(
-    recipe: Recipe, job: Job, player: np.ndarray, seed: int, note: Callable | None = None
-) -> Moment:
-    env = _make(recipe) if job.fresh else _kept(recipe)
-    if job.network:
-        forward, choose = job.network(player), spaces.chooser(env.action_space)
-
-    def decide(seen: np.ndarray, steps: int) -> Any:
-        if job.network:
-            return choose(forward(seen))
-        return player[steps] if steps < len(player) else 0 * player[0]
-
-    end = _episode(recipe, env, decide, seed, job.max_steps, note)
-    if job.fresh:
-        env.close()
-    return end
-
-
 def _episode(
-    recipe: Recipe, env: Any, decide: Decide, seed: int, max_steps: int, note: Callable | None
+    recipe: Recipe, env: Any, decide: Decide, seed: int, max_steps: int, note: Note | None
 ) -> Moment:
-    """`note(moment, observation, action)` is called before each step, and with None at the end."""
     read, write = spaces.reader(env.observation_space), spaces.writer(env.action_space)
     _allow(recipe, env, max_steps)
     seen, score, bonus, steps, cause = read(env.reset(seed=seed)[0]), 0.0, 0.0, 0, RUNNING
@@ -204,16 +172,16 @@ def _episode(
             raise _not_finite(recipe, "an observation", steps, seed)
         action = decide(seen, steps)
         if note:
-            note(Moment(score, steps, cause, bonus), seen, action)
-        alarm.postpone()
+            note(Moment(score, steps, cause, (bonus,)), seen, action)
+        heartbeat.beat()
         observation, reward, terminated, truncated, info = env.step(write(action))
         seen, score, steps = read(observation), score + float(reward), steps + 1
-        bonus += info.get("reward_survive", 0)
+        bonus += info.get("reward_survive", 0)  # MuJoCo's tasks give it just for staying up
         cause = TERMINATED if terminated else TRUNCATED if truncated else RUNNING
         if not math.isfinite(score):
             raise _not_finite(recipe, "a reward", steps, seed)
-    alarm.postpone()
-    end = Moment(score, steps, cause, float(bonus))
+    heartbeat.beat()
+    end = Moment(score, steps, cause, (float(bonus),))
     if note:
         note(end, seen, None)
     return end
@@ -235,7 +203,9 @@ def _allow(recipe: Recipe, env: Any, max_steps: int) -> None:
 
 
 def _not_finite(recipe: Recipe, what: str, steps: int, seed: int) -> BadInput:
-    return BadInput(f"{recipe.id} gave {what} of NaN or infinity at step {steps:,} of seed {seed}")
+    return BadInput(
+        f"{recipe.name} gave {what} of NaN or infinity at step {steps:,} of seed {seed}"
+    )
 
 
 def _check_interface(recipe: Recipe) -> None:
@@ -244,7 +214,7 @@ def _check_interface(recipe: Recipe) -> None:
 
     def require(holds: bool, rule: str) -> None:
         if not holds:
-            raise BadInput(f"{recipe.id}'s {rule}")
+            raise BadInput(f"{recipe.name}'s {rule}")
 
     def check(method: str, result: Any, names: list[str]) -> None:
         whole = isinstance(result, tuple | list) and len(result) == len(names)
@@ -264,18 +234,17 @@ def _check_interface(recipe: Recipe) -> None:
 
 def _trial(recipe: Recipe, seed: int, fresh: bool = True) -> list[tuple]:
     """What a short episode of random actions shows at each step."""
-    env, marks, random = _make(recipe) if fresh else _kept(recipe), [], np.random.default_rng(seed)
-    logits, choose = _outputs(env), spaces.chooser(env.action_space)
-    _episode(
-        recipe,
-        env,
-        lambda seen, steps: choose(random.standard_normal(logits, np.float32)),
-        seed,
-        _TRIAL_STEPS,
-        lambda moment, seen, action: marks.append((moment, zlib.crc32(seen.tobytes()))),
-    )
-    if fresh:
-        env.close()
+    marks, random = [], np.random.default_rng(seed)
+
+    def note(moment: Moment, seen: np.ndarray, action: Any) -> None:
+        marks.append((moment, zlib.crc32(seen.tobytes())))
+
+    def at_random(seen: np.ndarray) -> np.ndarray:
+        return random.standard_normal(logits, np.float32)
+
+    with _borrowed(recipe, fresh) as env:
+        logits, choose = _outputs(env), spaces.chooser(env.action_space)
+        _episode(recipe, env, lambda seen, _: choose(at_random(seen)), seed, _TRIAL_STEPS, note)
     return marks
 
 
@@ -285,7 +254,7 @@ def _outputs(env: Any) -> int:
 
 @functools.lru_cache(maxsize=4)
 def _spec(recipe: Recipe) -> Any:
-    with alarm.watching(STARTING_SECONDS):
+    with heartbeat.allowing(STARTING_SECONDS):
         spec = pickle.loads(recipe.spec)
         if isinstance(spec.entry_point, str):
             spec.entry_point = load_env_creator(spec.entry_point)
@@ -293,9 +262,9 @@ def _spec(recipe: Recipe) -> Any:
 
 
 def _make(recipe: Recipe, **kwargs: Any) -> Any:
-    alarm.postpone()
+    heartbeat.beat()
     env = gymnasium.make(_spec(recipe), **kwargs)
-    alarm.postpone()
+    heartbeat.beat()
     return env
 
 

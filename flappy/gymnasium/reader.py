@@ -10,6 +10,7 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
+from flappy.networks.modules import Reader
 from flappy.parsing.checked import Checked
 
 MOST_VALUES = 2**22  # in an observation
@@ -31,8 +32,8 @@ class Part(Checked):
         return math.prod(self.shape)
 
 
-class ReadObservations(nn.Module):
-    """From a batch of observations to float32 [N, *shape]. It has no weights."""
+class ReadObservations(Reader):
+    """From a batch of observations to float32 [N, *shape]."""
 
     def __init__(self, parts: tuple[Part, ...], picture: Picture | None, shape: tuple) -> None:
         super().__init__()
@@ -51,9 +52,6 @@ class ReadObservations(nn.Module):
         if flat and not self.picture:
             return torch.as_tensor(observations).float()
         return self._joined(observations, lambda part: part)
-
-    def as_hook(self, module: nn.Module, given: tuple) -> tuple:
-        return (self(given[0]), *given[1:])
 
     def _joined(self, source: Any, as_batch: Callable[[Any], Any]) -> Tensor:
         values = [self._read(part, as_batch(_at(source, part.path))) for part in self.parts]

@@ -7,54 +7,43 @@ neither, so nothing here imports an id's module, and a text is passed on only if
 import copy
 import dataclasses
 import functools
-import importlib
-import importlib.util
 import itertools
 import re
 import shlex
 import sys
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any
+
+import gymnasium
 
 from flappy.errors import BadInput
+from flappy.gymnasium.episodes import Recipe
 from flappy.plugins.lines import USER_MODULE
+from flappy.plugins.loading import ALLOWED, texts
+from flappy.workers.pool import pack
 
-ALLOWED: set[str] = set()  # the texts that the user has given in this process
 OWN = "own/"  # begins the id of an environment that was passed as an object
+_OURS = {"render_mode": "GIFs choose it", "max_episode_steps": "max_steps takes its place"}
 _SOURCES: dict[str, Any] = {}  # those objects, by id
-
-
-class Recipe(NamedTuple):
-    id: str
-    spec: bytes  # Gymnasium's EnvSpec, pickled
-    step_limit: int | None  # its own, which the spec may have lost
-    timeout: float  # seconds, for any one call to the environment
-
-
-def texts(value: Any) -> Iterator[str]:
-    """Every text in plain data, with the keys of its dicts."""
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, Mapping | list | tuple):
-        for item in value.items() if isinstance(value, Mapping) else value:
-            yield from texts(item)
 
 
 def recipe(id: str, kwargs: Mapping[str, Any], timeout: float) -> Recipe:
     """Pack the environment as it is now, with the values that its code reads."""
+    if key := min(_OURS.keys() & kwargs.keys(), default=None):
+        raise BadInput(f"game.kwargs.{key} has no effect, since {_OURS[key]}")
     spec, step_limit = bare_spec(id, kwargs)
     try:
         packed = pack(dataclasses.replace(spec, entry_point=_found(spec.entry_point)))
     except Exception as error:  # pickling runs the user's own code
         raise BadInput(f"{spec.id} can't be sent to a worker process: {error}") from None
-    return Recipe(spec.id, packed, step_limit, timeout)
+    return Recipe(spec.id, timeout, packed, step_limit)
 
 
 def bare_spec(id: str, kwargs: Mapping[str, Any]) -> tuple[Any, int | None]:
     """Look the id up as `gymnasium.make` does, or raise BadInput. Returns its step limit too."""
-    gymnasium, (module, _, name) = _gymnasium(), id.rpartition(":")
+    module, _, name = id.rpartition(":")
     for key, value in kwargs.items():
-        for text in set(texts(value)) - ALLOWED:
+        if (text := min(set(texts(value)) - ALLOWED, default=None)) is not None:
             raise BadInput(
                 f"the stored game.kwargs.{key} holds the text {text!r}, which could name a file; "
                 f"if you trust it, add {shlex.quote(f'--allow={text}')}, or repeat that setting"
@@ -68,11 +57,8 @@ def bare_spec(id: str, kwargs: Mapping[str, Any]) -> tuple[Any, int | None]:
     except gymnasium.error.Error as error:
         fix = f"--game-module {module}" if module else "--game-module, with its module or .py file"
         near = isinstance(error, gymnasium.error.VersionNotFound | gymnasium.error.DeprecatedEnv)
-        advice = (
-            ""
-            if not module and (near or "Did you mean" in str(error))
-            else f" To register it, add {fix}"
-        )
+        is_a_typo = not module and (near or "Did you mean" in str(error))
+        advice = "" if is_a_typo else f" To register it, add {fix}"
         raise BadInput(f"game.id={id}: {error}{advice}") from None
     # Gymnasium's wrappers for checks and for the step limit would only take time. Any further
     # wrapper may need that limit, as TimeAwareObservation does.
@@ -86,20 +72,13 @@ def bare_spec(id: str, kwargs: Mapping[str, Any]) -> tuple[Any, int | None]:
     return bare, spec.max_episode_steps
 
 
-def pack(value: Any) -> bytes:
-    """Pickle for a worker, with the code of classes that it couldn't import."""
-    cloudpickle = importlib.import_module("cloudpickle")  # which comes with Gymnasium
-    for name in [name for name in sys.modules if name.startswith(USER_MODULE)]:
-        cloudpickle.register_pickle_by_value(sys.modules[name])
-    return cloudpickle.dumps(value)
-
-
-def register_own(source: Any, id: str | None = None) -> str:
+def register_own(source: Any, resumed: str | None = None) -> str:
     """Register an environment, its class, or a function that makes one. Returns its id.
 
-    Unless `id` is given, each source has its own, so that no config comes to play another's.
+    Each source has an id of its own, so that no config comes to play another's. But it takes over
+    that of a `resumed` run, if that was an object too.
     """
-    gymnasium, maker, name = _gymnasium(), source, getattr(source, "__name__", "")
+    maker, name = source, getattr(source, "__name__", "")
     if isinstance(source, gymnasium.vector.VectorEnv):
         raise BadInput("game= takes one environment, not a vector of them; the workers copy it")
     if not isinstance(source, type):
@@ -108,7 +87,9 @@ def register_own(source: Any, id: str | None = None) -> str:
         name = type(source.unwrapped).__name__
     stem = OWN + (re.sub(r"\W", "", name) or "Env")
     ids = (f"{stem}.{number}" if number > 1 else stem for number in itertools.count(1))
-    id = id or next(id for id in ids if _SOURCES.get(id, source) is source)
+    id = next(id for id in ids if _SOURCES.get(id, source) is source)
+    if resumed and resumed.startswith(OWN):
+        id = resumed
     _SOURCES[id] = source
     gymnasium.registry.pop(id, None)
     gymnasium.register(id, maker)
@@ -134,9 +115,3 @@ def _found(entry_point: Any) -> Any:
     module, _, name = str(entry_point).partition(":")
     own = module == "__main__" or module.startswith(USER_MODULE)
     return getattr(sys.modules[module], name) if own else entry_point
-
-
-def _gymnasium() -> Any:
-    if not importlib.util.find_spec("gymnasium"):
-        raise BadInput("game=gym needs Gymnasium: pip install gymnasium")
-    return importlib.import_module("gymnasium")

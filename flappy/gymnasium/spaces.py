@@ -61,7 +61,9 @@ def chooser(space: Any) -> Callable[[np.ndarray], Any]:
     if isinstance(space, spaces.Box):
         low, high = (bound.ravel().astype(np.float32) for bound in (space.low, space.high))
         return lambda logits: np.minimum(np.maximum(logits, low), high)
-    return (lambda logits: int(logits[0] > 0)) if space.n == 2 else lambda logits: logits.argmax()
+    if space.n == 2:
+        return lambda logits: int(logits[0] > 0)
+    return lambda logits: logits.argmax()
 
 
 def writer(space: Any) -> Callable[[Any], Any]:

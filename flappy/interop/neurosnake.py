@@ -21,13 +21,19 @@ from flappy.games.snake.rules import SnakeState
 from flappy.games.snake.settings import Pair
 from flappy.networks import Actions, Network
 from flappy.parsing.checked import Checked, parse
-from flappy.parsing.plain import dump
+from flappy.parsing.plain import dump, flatten
 from flappy.runs.recordings import Recording
 
 BRAIN, GAME = "best_brain.pt", "best_game.json"
 RULES = Snake("snake", "snake", 10**9, Fraction(1, 10), "classic", 20, 150, None, (1, 0))
 
 _LETTERS = "LRN"
+_RECIPE = {
+    "game.observation": "classic",
+    "model.kind": "dense",
+    "model.hidden": [16],
+    "model.activation": "relu",
+}
 _SHAPES = {"fc1.weight": [16, 12], "fc1.bias": [16], "fc2.weight": [3, 16], "fc2.bias": [3]}
 _OUR_KEYS = {key: key.replace("fc1", "0").replace("fc2", "2") for key in _SHAPES}
 
@@ -49,14 +55,10 @@ def read_brain(content: Mapping[str, Any]) -> dict[str, Tensor]:
 def write_brain(game: Game, network: Network, genome: Tensor) -> dict[str, Tensor]:
     if not can_play(game):
         raise BadInput(f"it plays {game.name}, and neurosnake plays only Snake, unchanged")
-    if network.model.kind != "dense":
-        raise BadInput(f"it has model={network.model.kind}, and neurosnake runs only dense layers")
-    ours = {
-        "game.observation": (game.observation, "classic"),
-        "model.hidden": (list(network.model.hidden), [16]),
-        "model.activation": (network.model.activation, "relu"),
-    }
-    if wrong := [f"{key}={value}" for key, (value, theirs) in ours.items() if value != theirs]:
+    ours = flatten({"game": dump(game), "model": dump(network.model)})
+    if wrong := [
+        f"{k}={ours[k]}" for k, theirs in _RECIPE.items() if ours.get(k, theirs) != theirs
+    ]:
         raise BadInput(
             f"it has {' and '.join(wrong)}, and neurosnake runs only a 12-16-3 ReLU network on "
             "the classic observation; experiment=neurosnake trains one"

@@ -18,12 +18,9 @@ from torch import Tensor, nn
 from torch.utils._pytree import tree_leaves
 
 from flappy.config.schema import Config
+from flappy.engines import PythonGame
 from flappy.errors import BadInput
 from flappy.games import Game
-from flappy.gymnasium.environment import Environment
-from flappy.interop.champions import module_for
-from flappy.networks.graph.graph import GraphNetwork
-from flappy.networks.own_module import OwnNetwork
 from flappy.plugins.lines import defined_at
 from flappy.system import files
 
@@ -60,61 +57,52 @@ def write(config: Config, genome: Tensor, path: Path) -> dict[str, list]:
 
 def rule(game: Game) -> str:
     """How this game's champion chooses an action from its logits."""
-
     if getattr(game.act, "__func__", None) is not Game.act:
-        said = (game.act.__doc__ or "").partition("\n")[0].rstrip(".")
+        where = defined_at(game.act)
+        if summary := (game.act.__doc__ or "").partition("\n")[0].rstrip("."):
+            where += f" ({summary})"
         return (
-            f"{game.name} chooses the action in its own `act`, at {defined_at(game.act)}"
-            f"{f' ({said})' if said else ''}. That is not in the ONNX file, so pass the logits "
-            "through the same rule"
+            f"{game.name} chooses the action in its own `act`, at {where}. That is not in the "
+            "ONNX file, so pass the logits through the same rule"
         )
     if game.action_bounds:
         return f"the actions ({', '.join(game.actions)}) are the logits, clipped to their bounds"
     if game.logits == 1:
-        return (
-            f"the action is {game.actions[1]} if the logit is above 0, and else {game.actions[0]}"
-        )
+        first, second = game.actions[0], game.actions[-1]
+        return f"the action is {second} if the logit is above 0, and else {first}"
     return f"the action is the one with the highest logit, of {', '.join(game.actions)}"
 
 
 class _Exported(nn.Module):
-    """The champion with tensors alone going in and out."""
+    """The champion with one tensor for the observations, and one for any memory."""
 
     def __init__(self, config: Config, genome: Tensor) -> None:
         super().__init__()
-        network, game = config.network, config.game
-        self._network, self.champion = network, module_for(config, genome)
-        self._shape, self._memory = network.input_shape, network.memory
-        if isinstance(network, GraphNetwork) and network.memory:
-            nodes = int(network.graphs(genome[None]).nodes[0])
-            self._memory = network.rows * nodes + network.outputs
-        if isinstance(game, Environment):
-            (first, *others), plain = game.spaces.parts, game.spaces.parts[0].first_choice is None
-            if plain and not (others or first.path):  # one Box; anything else comes flattened
-                self._shape = first.shape
-        first_layer = next(self.champion.children(), None)
-        self._flattens = isinstance(first_layer, nn.Linear) and not isinstance(network, OwnNetwork)
+        self._network, self.champion = config.network, config.network.plain(genome)
+        self._shape, self.read = config.network.input_shape, nn.Sequential()
+        if isinstance(config.game, PythonGame):
+            self._shape, reader = config.game.exported_input()
+            self.read.append(reader)
+        self._memory = 0
+        if self._network.memory:  # a graph's depends on its genome
+            _, memory = self.champion(torch.zeros(1, *self._network.one_input), None)
+            self._memory = self._network.rows * sum(part.numel() for part in tree_leaves(memory))
 
     def examples(self, count: int) -> dict[str, Tensor]:
         generator = torch.Generator().manual_seed(count)
-        shapes = {"observations": self._shape, "memory": (self._memory,)}
-        return {
-            k: torch.rand(count, *s, generator=generator) for k, s in shapes.items() if s != (0,)
-        }
+        given = {"observations": torch.rand(count, *self._shape, generator=generator)}
+        if self._memory:
+            given["memory"] = torch.rand(count, self._memory, generator=generator)
+        return given
 
     def forward(self, observations: Tensor, memory: Tensor | None = None) -> tuple[Tensor, ...]:
         network, count = self._network, observations.shape[0]
-        if self._flattens:
-            observations = observations.reshape(-1, network.inputs)
-        elif isinstance(network, OwnNetwork) and network.shared:
-            observations = observations.flatten(0, 1)
+        seen = self.read(observations).reshape(-1, *network.one_input)
         if memory is None:
-            return (self.champion(observations).reshape(count, -1),)
-        given: Any = memory
-        if isinstance(network, OwnNetwork):
-            given = network.unpacked(memory.reshape(-1, network.memory // network.rows))
-        logits, new = self.champion(observations, given)
-        joined = torch.cat([part.reshape(part.shape[0], -1) for part in tree_leaves(new)], 1)
+            return (self.champion(seen).reshape(count, -1),)
+        before = network.plain_memory(memory.reshape(-1, self._memory // network.rows))
+        logits, after = self.champion(seen, before)
+        joined = torch.cat([part.reshape(part.shape[0], -1) for part in tree_leaves(after)], 1)
         return logits.reshape(count, -1), joined.reshape(count, -1)
 
 

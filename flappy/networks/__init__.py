@@ -1,24 +1,15 @@
 """Networks in which every individual has its own weights.
 
-network.py says what every kind of network does. A kind is a file, or a folder, with its settings,
-its batched module and its plain module; `model.kind` names one of `MODELS`.
+network.py says what a kind of network is. Each kind is one file, or one folder, that holds all its
+forms: its genome, its batched module, its plain module and its drawing. Read dense.py first.
 """
 
-from flappy.networks.dense import Conv, Dense
-from flappy.networks.graph.graph import Graph
-from flappy.networks.network import Model, Network
-from flappy.networks.own_module import OwnModel
+from flappy.networks.network import MODELS, Model, Network
 from flappy.networks.policies import Actions, Pilot, Players, Policy, Population, expressed
-from flappy.networks.recurrent import Recurrent
+from flappy.parsing.kinds import import_every_file
 
 __all__ = [
     "MODELS", "Actions", "Model", "Network", "Pilot", "Players", "Policy", "Population", "expressed"
 ]  # fmt: skip
 
-MODELS: dict[str, type[Model]] = {
-    "dense": Dense,
-    "conv": Conv,
-    "recurrent": Recurrent,
-    "graph": Graph,
-    "own": OwnModel,
-}
+import_every_file(__name__)

@@ -15,8 +15,8 @@ import torch
 from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor
 
-from flappy.networks.dense import DenseNetwork
-from flappy.networks.settings import ACTIVATIONS
+from flappy.networks.activations import ACTIVATIONS
+from flappy.networks.layered import Layered
 from flappy.system.torch_state import standard_torch
 
 _LEVELS = 3  # a cell is 0, 0.5 or 1
@@ -74,7 +74,7 @@ class Terms(NamedTuple):
         return Terms(*map(torch.from_numpy, arrays))
 
 
-def term_values(network: DenseNetwork, terms: Terms, genomes: Tensor) -> Tensor:
+def term_values(network: Layered, terms: Terms, genomes: Tensor) -> Tensor:
     """Every individual's terms: genomes [P, D] -> [P, terms]."""
     terms = Terms(*(tensor.to(genomes.device) for tensor in terms))
     block = _BLOCK[genomes.device.type]
@@ -92,7 +92,7 @@ def term_values(network: DenseNetwork, terms: Terms, genomes: Tensor) -> Tensor:
     return values
 
 
-def _side_by_side(network: DenseNetwork, terms: Terms, genes: Tensor) -> Tensor:
+def _side_by_side(network: Layered, terms: Terms, genes: Tensor) -> Tensor:
     """Genes [D, B] -> terms [terms, B]. With individuals last, every look-up copies whole rows."""
     (filters, biases), (weights, bias) = (
         [view.movedim(0, -1) for view in layer.views(genes.T)] for layer in network.layers
@@ -110,7 +110,7 @@ def _side_by_side(network: DenseNetwork, terms: Terms, genes: Tensor) -> Tensor:
     return sums
 
 
-def _changes(network: DenseNetwork, terms: Terms, filters: Tensor, biases: Tensor) -> list[Tensor]:
+def _changes(network: Layered, terms: Terms, filters: Tensor, biases: Tensor) -> list[Tensor]:
     """For each filter, how much each change of pattern changes its output: [changes, B].
 
     A product of matrices would round an individual's sums differently in another population.

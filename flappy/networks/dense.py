@@ -1,22 +1,23 @@
-"""`model=dense` and `model=conv`: layers in a row, each feeding the next."""
+"""`model=dense`: layers in a row, in which each unit sees all of the layer before."""
 
-import functools
-import math
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+import itertools
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Annotated
 
+import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from flappy.errors import BadInput
+from flappy.networks.activations import ACTIVATIONS, NUMPY_ACTIVATIONS, Activation
 from flappy.networks.layered import Layer, Layered
-from flappy.networks.layers import BatchedConv2d, BatchedDense
-from flappy.networks.network import Model, Network, check_like
-from flappy.networks.settings import ACTIVATIONS, Activation, Width
+from flappy.networks.network import MODELS, Forward, Maps, Model, Network, Width
+from flappy.networks.rounding import Bounds
+from flappy.networks.wiring import Wiring
 
 
+@MODELS.register("dense")
 @dataclass(frozen=True)
 class Dense(Model):
     hidden: Annotated[tuple[Width, ...], Field(min_length=0, max_length=32)]
@@ -26,95 +27,123 @@ class Dense(Model):
         return DenseNetwork(self, input_shape, outputs, shared)
 
 
-@dataclass(frozen=True)
-class Conv(Dense):
-    """Convolutions, one for each entry of `filters`, ahead of the dense layers."""
+class BatchedDense(nn.Module):
+    """P `nn.Linear` layers. Weight [P, out, in] and bias [P, out] are views into the genomes."""
 
-    filters: Annotated[tuple[Width, ...], Field(min_length=1, max_length=32)]
-    kernel_size: Annotated[int, Field(ge=1, le=31)]
-    stride: Annotated[int, Field(ge=1, le=31)] = field(default=1, kw_only=True)
+    def __init__(self, weight: Tensor, bias: Tensor) -> None:
+        super().__init__()
+        self.weight, self.bias = weight, bias
+
+    def forward(self, x: Tensor) -> Tensor:
+        """Apply each individual's layer to its own episodes: [P, E, ...] -> [P, E, out]."""
+        if self.weight.shape[1] == 1 and x.dim() > 3:
+            # bmm is slow at long dot products, and flattening a conv layer's maps would copy them.
+            products = x * self.weight.unflatten(2, x.shape[2:])
+            return products.flatten(3).sum(3).sum(2, keepdim=True) + self.bias[:, None]
+        return torch.baddbmm(self.bias[:, None], x.flatten(2), self.weight.mT)
 
 
 @dataclass(frozen=True)
 class DenseNetwork(Layered):
-    model: Dense
+    def weight_shapes(self) -> Iterable[tuple[int, ...]]:
+        return self.dense_shapes(self.inputs)
 
-    def __post_init__(self) -> None:
-        if isinstance(self.model, Conv) and len(self.input_shape) != 3:
-            raise BadInput(
-                f"model=conv needs a picture, not values of shape {list(self.input_shape)}; "
-                "the birds, Snake and T-Rex have game.observation=view"
-            )
-        self.check_size(
-            "model.filters and model.hidden give" if self.is_conv else "model.hidden gives"
-        )
+    def dense_shapes(self, inputs: int) -> list[tuple[int, int]]:
+        widths = (inputs, *self.model.hidden, self.outputs // self.rows)
+        return [(outputs, inputs) for inputs, outputs in itertools.pairwise(widths)]
 
-    @functools.cached_property
-    def layers(self) -> tuple[Layer, ...]:
-        layers, start, shape = [], 0, self.input_shape
-        if isinstance(self.model, Conv):
-            k, stride = self.model.kernel_size, self.model.stride
-            for filters in self.model.filters:
-                channels, rows, columns = shape
-                shape = (filters, (rows - k) // stride + 1, (columns - k) // stride + 1)
-                if min(shape) < 1:
-                    raise BadInput(
-                        f"model.filters, model.kernel_size and model.stride leave nothing of the "
-                        f"{self.input_shape[1]}x{self.input_shape[2]} picture"
-                    )
-                layers.append(Layer(start, (filters, channels, k, k), shape[1] * shape[2], stride))
-                start = layers[-1].biases.stop
-        inputs = math.prod(shape) // self.rows
-        for width in (*self.model.hidden, self.outputs // self.rows):
-            layers.append(Layer(start, (width, inputs)))
-            start, inputs = layers[-1].biases.stop, width
-        return tuple(layers)
-
-    @property
-    def is_conv(self) -> bool:
-        return self.layers[0].is_conv
-
-    def architecture(self, genome: Tensor) -> str:
-        widths = [f"{'conv' * layer.is_conv}{layer.outputs}" for layer in self.layers]
-        return "-".join(widths if self.is_conv else [str(self.layers[0].inputs), *widths])
-
-    @property
-    def working_floats(self) -> int:
-        widest = max((layer.inputs + 2 * layer.outputs) * layer.positions for layer in self.layers)
-        return self.rows * widest
-
-    def batched(self, genomes: Tensor) -> nn.Sequential:
-        def build(layer: Layer) -> nn.Module:
-            if layer.is_conv:
-                return BatchedConv2d(*layer.views(genomes), layer.stride)
-            return BatchedDense(*layer.views(genomes))
-
-        modules = [m for m in self._modules(build) if not isinstance(m, nn.Flatten)]
+    def batched(self, genomes: Tensor) -> nn.Module:
+        modules = self.activated([self.batched_layer(layer, genomes) for layer in self.layers])
         if self.shared:  # each row goes through as an episode of its own
             modules = [nn.Flatten(1, 2), *modules, nn.Unflatten(1, (-1, self.rows)), nn.Flatten(2)]
         return nn.Sequential(*modules)
 
+    def batched_layer(self, layer: Layer, genomes: Tensor) -> nn.Module:
+        return BatchedDense(*layer.views(genomes))
+
     def plain(self, genome: Tensor) -> nn.Sequential:
-        def build(layer: Layer) -> nn.Module:
-            outputs, inputs, *window = layer.weight_shape
-            module = (
-                nn.Conv2d(inputs, outputs, window[0], layer.stride, device="meta")
-                if window
-                else nn.Linear(inputs, outputs, device="meta")
-            )
+        modules = [self.blank_layer(layer) for layer in self.layers]
+        for module, layer in zip(modules, self.layers, strict=True):
             module.weight, module.bias = (nn.Parameter(v.clone()) for v in layer.views(genome))
-            return module
+        return nn.Sequential(*self.activated(modules))
 
-        return nn.Sequential(*self._modules(build))
+    def blank_layer(self, layer: Layer) -> nn.Module:
+        return nn.Linear(layer.inputs, layer.outputs, device="meta")
 
-    def genome(self, state_dict: Mapping[str, Tensor]) -> Tensor:
-        check_like(state_dict, expected := self.plain(torch.zeros(self.size)).state_dict())
-        return torch.cat([state_dict[key].detach().flatten().float() for key in expected])
+    def activated(self, layers: list[nn.Module]) -> list[nn.Module]:
+        """The layers, with the activation between each two."""
+        modules = [layers[0]]
+        for layer in layers[1:]:
+            modules += [ACTIVATIONS[self.model.activation](), layer]
+        return modules
 
-    def _modules(self, build: Callable[[Layer], nn.Module]) -> Iterator[nn.Module]:
-        yield build(self.layers[0])
-        for previous, layer in zip(self.layers, self.layers[1:], strict=False):
-            yield ACTIVATIONS[self.model.activation]()
-            if previous.is_conv and not layer.is_conv:
-                yield nn.Flatten()
-            yield build(layer)
+    def in_numpy(self) -> Callable[[np.ndarray], Forward] | None:
+        readers = [layer.in_numpy() for layer in self.layers]
+        activate = NUMPY_ACTIVATIONS[self.model.activation]
+
+        def begin(genome: np.ndarray) -> Forward:
+            *hidden, (last, last_bias) = (read(genome) for read in readers)
+
+            def forward(values: np.ndarray) -> np.ndarray:
+                for weight, bias in hidden:
+                    values = activate(weight.dot(values) + bias)
+                return last.dot(values) + last_bias
+
+            return forward
+
+        return begin
+
+    @property
+    def one_input(self) -> tuple[int, ...]:
+        return (self.inputs,)
+
+    @property
+    def working_floats(self) -> int:
+        return self.rows * max(layer.inputs + 2 * layer.outputs for layer in self.layers)
+
+    def architecture(self, genome: Tensor) -> str:
+        return "-".join(map(str, [self.inputs, *(layer.outputs for layer in self.layers)]))
+
+    def unused_keys(self) -> dict[str, str]:
+        return {"activation": "model.hidden is empty"} if len(self.layers) == 1 else {}
+
+    def tie_margin(self, genome: Tensor) -> float | None:
+        bounds, weights = Bounds.of_inputs(self.inputs), genome.detach().cpu().double().abs()
+        for layer in self.layers[:-1]:
+            bounds = bounds.summed(*layer.views(weights)).activated(self.model.activation)
+        return bounds.summed(*self.layers[-1].views(weights)).tie_margin
+
+    def wiring(self, genome: Tensor) -> Wiring | None:
+        if len(self.input_shape) == 3:  # a picture has too many inputs
+            return None
+        return self.layers_as_wiring(genome, [(n, n + 1) for n in range(len(self.layers))])
+
+    def weight_maps(self, genome: Tensor, output_names: list[str]) -> Maps:
+        """Filters as they are, and the first dense layer's weights laid over what it sees."""
+        rows: Maps = []
+        hidden = self.hidden_values(genome, torch.zeros(self.input_shape), torch.zeros(0))
+        shapes = [self.input_shape, *(values.shape[1:] for values in hidden)]
+        for number, (layer, seen) in enumerate(zip(self.layers, shapes, strict=True), 1):
+            weight, last = layer.views(genome)[0].numpy(), layer is self.layers[-1]
+            if len(seen) == 1:
+                unit = "output" if last else "unit"
+                rows.append((f"layer {number}: a row for each {unit}", [weight]))
+            elif last:
+                over = "filter's map" if number > 1 else "channel"
+                for name, maps in zip(output_names, weight.reshape(-1, *seen), strict=True):
+                    rows.append((f"{name}: its weights, over each {over}", list(maps)))
+            else:
+                unit = "filter" if weight.ndim == 4 else "unit"
+                maps = weight if weight.ndim == 4 else weight.reshape(-1, *seen)
+                for channel in range(min(seen[0], 4)):
+                    title = f"layer {number}: each {unit}, over channel {channel + 1}"
+                    rows.append((title, list(maps[:, channel])))
+        return rows
+
+    def hidden_values(self, genome: Tensor, seen: Tensor, memory: Tensor) -> list[Tensor]:
+        values, hidden = seen.reshape(self.rows, *self.one_input), []
+        for module in self.plain(genome):
+            values = module(values)
+            if not isinstance(module, nn.Linear | nn.Conv2d | nn.Flatten):
+                hidden.append(values.detach())
+        return hidden

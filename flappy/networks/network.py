@@ -1,25 +1,46 @@
-"""What every kind of network does: turn a genome, one row of D numbers, into a module."""
+"""What a kind of network is: a way from a genome, one row of D numbers, to a module."""
 
 import math
-from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
+import numpy as np
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 
-from flappy.errors import BadInput
-from flappy.gymnasium.reader import ReadObservations
-from flappy.networks.settings import MAX_PARAMETERS, FirstWeights
+from flappy.errors import BadInput, blaming
+from flappy.networks.modules import check_like, check_same_layers
+from flappy.networks.wiring import Wiring
 from flappy.parsing.checked import Checked
+from flappy.parsing.kinds import Kinds
 
-_OPTIONS = ("stride", "padding", "dilation", "groups", "nonlinearity", "recurrent")
+MAX_PARAMETERS = 1_000_000
+MODELS = Kinds()
+
+Width = Annotated[int, Field(ge=1, le=4096)]
+Forward = Callable[[np.ndarray], np.ndarray]  # from one flat observation to its logits
+Maps = list[tuple[str, list[np.ndarray]]]  # rows of matrices to draw, each row with its title
+
+
+class Scale(NamedTuple):
+    """A value in the game's units is `centre + spread * x`, where x is near ±1."""
+
+    centre: Tensor
+    spread: Tensor
+
+
+@dataclass(frozen=True)
+class FirstWeights(Checked):
+    distribution: Literal["normal", "uniform"]
+    scale: Annotated[float, Field(ge=0, le=1000)]
+    zero_biases: bool
 
 
 @dataclass(frozen=True)
 class Model(Checked):
-    """The `model` section of the config."""
+    """The `model` section of the config. Register a subclass with `@MODELS.register(KIND)`."""
 
     kind: str
     init: FirstWeights
@@ -33,8 +54,11 @@ class Model(Checked):
 
 
 @dataclass(frozen=True)
-class Network(ABC):
-    """A model's settings, together with the shapes that a game gives and takes."""
+class Network:
+    """A model's settings, together with the shapes that a game gives and takes.
+
+    A kind writes `size`, `batched` and `plain`. The other members have defaults.
+    """
 
     model: Any
     input_shape: tuple[int, ...]
@@ -43,6 +67,34 @@ class Network(ABC):
     # The `senses` section: places along an observation's last axis, and a deviation.
     hidden_inputs: tuple[int, ...] = field(default=(), kw_only=True)
     noise: float = field(default=0.0, kw_only=True)
+
+    grows: ClassVar[bool] = False  # whether a genome holds a shape too, and not only weights
+    is_users_code: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        if self.size > MAX_PARAMETERS:
+            raise BadInput(
+                f"model={self.model.name} has {self.size:,} parameters for {self.inputs:,} inputs; "
+                f"the limit is {MAX_PARAMETERS:,}"
+            )
+
+    @property
+    def size(self) -> int:
+        """D, the length of a genome."""
+        raise NotImplementedError
+
+    def batched(self, genomes: Tensor) -> nn.Module:
+        """The population as one module: observations [P, E, ...] -> logits [P, E, outputs].
+
+        With memory [P, E, memory], it is called as `logits, memory = module(seen, memory)`.
+        """
+        raise NotImplementedError
+
+    def plain(self, genome: Tensor) -> nn.Module:
+        """One individual [D] as an ordinary module: observations [N, *one_input] -> logits."""
+        raise NotImplementedError
+
+    # Its shapes.
 
     @property
     def rows(self) -> int:
@@ -55,133 +107,139 @@ class Network(ABC):
         return math.prod(self.input_shape) // self.rows
 
     @property
-    @abstractmethod
-    def size(self) -> int:
-        """D, the length of a genome."""
+    def one_input(self) -> tuple[int, ...]:
+        """The shape in which the plain module takes those."""
+        return self.input_shape[1:] if self.shared else self.input_shape
 
     @property
     def memory(self) -> int:
         """How many numbers it remembers from one step of an episode to the next."""
         return 0
 
+    def plain_memory(self, memory: Tensor) -> Any:
+        """A memory [N, M] in the form that the plain module takes."""
+        return memory
+
     @property
-    @abstractmethod
     def working_floats(self) -> int:
         """About how many floats one decision keeps in the computer's memory."""
+        return self.rows * self.size
 
-    @abstractmethod
     def architecture(self, genome: Tensor) -> str:
         """Its shape in a few characters, such as 5-8-1."""
+        return self.model.name
 
     def parameters(self, genome: Tensor) -> int:
         """Count the weights and biases of a genome [D]."""
         return self.size
 
-    def with_weights(self, weights: Tensor) -> Tensor:
-        """Valid genomes [N, D] whose weights are taken from these numbers [N, D].
+    def unused_keys(self) -> dict[str, str]:
+        """Its keys of the `model` section that have no effect, and why."""
+        return {}
 
-        For layers, any numbers are a genome. A graph also needs its links, and gets the first ones.
-        """
+    # Its genome.
+
+    def genome(self, state_dict: Mapping[str, Tensor]) -> Tensor:
+        """The genome [D] that holds a plain module's state_dict, or BadInput."""
+        check_like(state_dict, expected := self.plain(torch.zeros(self.size)).state_dict())
+        return torch.cat([state_dict[key].detach().flatten().float() for key in expected])
+
+    def genome_of(self, module: nn.Module) -> Tensor:
+        """A user's module as a genome [D], or BadInput if that would play differently."""
+        self.check_module(module)
+        with blaming("the module doesn't fit the config's model"):
+            return self.genome(module.state_dict()).cpu()
+
+    def check_module(self, module: nn.Module) -> None:
+        check_same_layers(module, self.plain(self.with_weights(torch.zeros(1, self.size))[0]))
+
+    @property
+    def bias_genes(self) -> list[int]:
+        """The places of the biases in a genome."""
+        return []
+
+    def first_weights(self, draws: Tensor) -> Tensor:
+        """Turn draws [N, D] from N(0, 1) or U(-1, 1) into genomes, as `model.init` says."""
+        genomes = draws.mul_(self.model.init.scale)
+        if self.model.init.zero_biases:
+            genomes[:, self.bias_genes] = 0
+        return genomes
+
+    def with_weights(self, weights: Tensor) -> Tensor:
+        """Valid genomes [N, D] whose weights are taken from these numbers [N, D]."""
         return weights
 
     def common_weights(self, genomes: Tensor) -> Tensor:
         """The part of genomes [N, D] that holds the weights which every individual has."""
         return genomes
 
-    @abstractmethod
-    def first_weights(self, draws: Tensor) -> Tensor:
-        """Turn draws [N, D] from N(0, 1) or U(-1, 1) into genomes, as `model.init` says."""
-
     def express(self, genomes: Tensor) -> tuple["Network", Tensor]:
         """The network and the weights [P, D'] that an engine plays for genomes [P, D]."""
-        return self, self.blinded(genomes)
+        return self, self.with_inputs_hidden(genomes)
+
+    # What `senses.hide` and `normalise` need.
 
     @property
     def input_mask(self) -> Tensor:
         """1 for each value along an observation's last axis, but 0 for the hidden ones."""
+        shown = [i not in self.hidden_inputs for i in range(self.input_shape[-1])]
+        return torch.tensor(shown).float()
 
-        return torch.tensor(
-            [i not in self.hidden_inputs for i in range(self.input_shape[-1])]
-        ).float()
-
-    @abstractmethod
-    def blinded(self, genomes: Tensor) -> Tensor:
+    def with_inputs_hidden(self, genomes: Tensor) -> Tensor:
         """Genomes [P, D] that play as if the hidden inputs were 0, on any engine or elsewhere."""
+        if self.hidden_inputs:
+            raise BadInput(f"senses.hide is not for model={self.model.name}")
+        return genomes
 
-    @abstractmethod
-    def batched(self, genomes: Tensor) -> nn.Module:
-        """The population as one module: observations [P, E, ...] -> logits [P, E, outputs].
+    @property
+    def can_fold(self) -> bool:
+        return type(self).folded is not Network.folded
 
-        With memory [P, E, memory], it is called as `logits, memory = module(seen, memory)`.
-        """
+    def folded(self, genomes: Tensor, inputs: Scale, outputs: Scale | None) -> Tensor:
+        """Genomes [P, D] for inputs and outputs near ±1, as genomes for the game's own units."""
+        raise NotImplementedError
 
-    @abstractmethod
-    def plain(self, genome: Tensor) -> nn.Module:
-        """One individual [D] as an ordinary module: observations [N, ...] -> logits."""
+    def for_each_input(self, scale: Scale, count: int) -> Scale:
+        """Repeat the scale of each value, or of each channel of a picture, for so many inputs."""
+        copies = Tensor.repeat_interleave if len(self.input_shape) == 3 else Tensor.repeat
+        return Scale(*(copies(values, count // len(values)) for values in scale))
 
-    @abstractmethod
-    def genome(self, state_dict: Mapping[str, Tensor]) -> Tensor:
-        """The genome [D] that holds a `plain` module's state_dict, or BadInput."""
+    # Its drawing: nodes and links if it has a wiring, and otherwise maps.
 
-    def genome_of(self, module: nn.Module) -> Tensor:
-        """The module's weights as a genome [D].
+    def wiring(self, genome: Tensor) -> Wiring | None:
+        return None
 
-        Refuse any other layers or code than `plain` has, since they would play differently.
-        """
-        plain = self.plain(self.with_weights(torch.zeros(1, self.size))[0])
-        given, expected = _parts(module), _parts(plain)
-        if len(given) != len(expected) or not all(map(isinstance, given, map(type, expected))):
-            raise BadInput(f"the config's model is {_listed(expected)}, not {_listed(given)}")
-        for theirs, ours in zip(given, expected, strict=True):
-            if _runs_its_own_code(theirs, type(ours)):
-                raise BadInput(
-                    f"{type(theirs).__name__} has a `forward` or a hook of its own, which the "
-                    "engines would not run"
-                )
-            if any(getattr(theirs, k, 0) != getattr(ours, k, 0) for k in _OPTIONS):
-                raise BadInput(f"the config's model has {ours}, not {theirs}")
-        try:
-            return self.genome(module.state_dict()).cpu()
-        except BadInput as error:
-            raise BadInput(f"the module doesn't fit the config's model: {error}") from None
+    def weight_maps(self, genome: Tensor, output_names: list[str]) -> Maps:
+        """By default, each parameter that evolves."""
+        rows: Maps = []
+        for name, values in self.plain(genome).named_parameters():
+            array = np.atleast_2d(values.detach().numpy())
+            maps = list(array[:, 0]) if array.ndim == 4 else [array.reshape(len(array), -1)]
+            if values.requires_grad:
+                rows.append((f"{name} {list(values.shape)}", maps))
+        return rows
 
-    def refresh(self) -> None:  # noqa: B027 - only a user's own has anything to do
-        """Follow any change that a user has made to their module."""
+    def hidden_values(self, genome: Tensor, seen: Tensor, memory: Tensor) -> list[Tensor]:
+        """What each hidden layer holds, [rows, ...], for one observation and memory [M]."""
+        return []
 
-    def check_size(self, cause: str) -> None:
-        if self.size > MAX_PARAMETERS:
-            raise BadInput(f"{cause} {self.size:,} parameters; the limit is {MAX_PARAMETERS:,}")
+    # Shortcuts and checks that only some kinds have.
 
+    def in_numpy(self) -> Callable[[np.ndarray], Forward] | None:
+        """A function from a genome to one episode's `Forward`, in NumPy alone, for the workers."""
+        return None
 
-def check_like(state_dict: Mapping[str, Any], expected: Mapping[str, Tensor]) -> None:
-    """Raise BadInput unless it has these keys, each with a tensor of that shape and kind."""
-    if set(state_dict) != set(expected):
-        raise BadInput(f"its state_dict should have the keys {', '.join(expected)}")
-    for key, tensor in expected.items():
-        if not isinstance(given := state_dict[key], Tensor) or given.shape != tensor.shape:
-            raise BadInput(f"its {key} should be a tensor of shape {list(tensor.shape)}")
-        if given.is_floating_point() != tensor.is_floating_point() or given.is_complex():
-            kind = "floats" if tensor.is_floating_point() else "whole numbers"
-            raise BadInput(f"its {key} is not an ordinary tensor of {kind}")
+    @property
+    def summed_window(self) -> int | None:
+        """If its logit is a sum over all the square windows of a picture, their side."""
+        return None
 
+    def tie_margin(self, genome: Tensor) -> float | None:
+        """For proofs: twice a bound on a logit's rounding error, for inputs within ±1."""
+        return None
 
-def _parts(module: nn.Module) -> list[nn.Module]:
-    """It and all the modules in it, but for the one that only reads Gymnasium's observations."""
-    parts = module.named_modules(remove_duplicate=False)
-    return [m for name, m in parts if name != "read" or not _only_reads(m)]
+    def check_it_can_choose(self) -> None:
+        """Raise BadInput if no weights could make it choose between a game's actions."""
 
-
-def _only_reads(module: nn.Module) -> bool:
-    kind = type(module)
-    return kind in (nn.Identity, ReadObservations) and not _runs_its_own_code(module, kind)
-
-
-def _listed(parts: list[nn.Module]) -> str:
-    layers = parts[1:] if isinstance(parts[0], nn.Sequential) else parts
-    return ", ".join(type(module).__name__ for module in layers)
-
-
-def _runs_its_own_code(module: nn.Module, standard: type) -> bool:
-    names = (name for name in ("forward", "__call__", "_conv_forward") if hasattr(standard, name))
-    own = (getattr(getattr(module, n), "__func__", None) is not getattr(standard, n) for n in names)
-    return bool(module._forward_hooks or module._forward_pre_hooks) or any(own)
+    def refresh(self) -> None:
+        """Follow any change that a user has made to its code."""

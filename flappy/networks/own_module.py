@@ -13,8 +13,9 @@ import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
-from flappy.errors import BadInput
-from flappy.networks.network import Model, Network, check_like
+from flappy.errors import BadInput, blaming
+from flappy.networks.modules import check_like
+from flappy.networks.network import MODELS, Model, Network
 from flappy.networks.policies import Players, Population
 from flappy.parsing.checked import own_code
 from flappy.plugins.labels import Own
@@ -23,13 +24,11 @@ from flappy.system.seeds import seeding_globals
 _TRIAL = 3  # observations
 
 
+@MODELS.register("own")
 @dataclass(frozen=True)
 class OwnModel(Model):
     code: Annotated[Own, own_code("model")]
     kwargs: dict[str, Any]
-
-    def __hash__(self) -> int:
-        return hash(self.code)
 
     @property
     def name(self) -> str:
@@ -39,20 +38,16 @@ class OwnModel(Model):
         return OwnNetwork(self, input_shape, outputs, shared)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class OwnNetwork(Network):
-    model: OwnModel
+    is_users_code = True
+    __eq__, __hash__ = object.__eq__, object.__hash__  # equal settings may hold other modules
 
     def __post_init__(self) -> None:
         if not self.size:
             raise self.model.code.fault("has no parameters to evolve", self.template)
-        self.check_size("your model has")
+        super().__post_init__()
         self._memory_like  # noqa: B018 - tries it out
-
-    @property
-    def one_input(self) -> tuple[int, ...]:
-        """The shape of what the module takes for one decision, or for one action's row."""
-        return self.input_shape[1:] if self.shared else self.input_shape
 
     @functools.cached_property
     def template(self) -> nn.Module:
@@ -67,7 +62,7 @@ class OwnNetwork(Network):
                 raise own.fault(f"must make an nn.Module, not a {type(module).__name__}")
             module = copy.deepcopy(module).to("cpu", torch.float32).eval()
             if any(map(nn.parameter.is_lazy, module.parameters())):  # a call gives them their sizes
-                module(torch.zeros(1, *self.one_input), *[None] * _takes_memory(module))
+                _first_step(module, torch.zeros(1, *self.one_input))
             return module
 
     def refresh(self) -> None:
@@ -86,30 +81,24 @@ class OwnNetwork(Network):
     @torch.no_grad()
     def _memory_like(self) -> Any:
         """The memory that the module returns for a few episodes; None if it takes none."""
-        own, module, count = (
-            self.model.code,
-            copy.deepcopy(self.template),
-            self.outputs // self.rows,
-        )
+        own, module = self.model.code, copy.deepcopy(self.template)
         seen = torch.linspace(-1, 1, _TRIAL * self.inputs).view(_TRIAL, *self.one_input)
-        remembers = _takes_memory(module)
+        wanted = [_TRIAL, self.outputs // self.rows]
         with own.running():
-            result, again = (
-                module(seen, None) if remembers else (module(seen), None) for _ in "12"
-            )
+            result, again = _first_step(module, seen), _first_step(module, seen)
         if not (isinstance(result, tuple) and len(result) == 2):
             raise own.fault("takes a memory, so it must return (logits, memory)", module)
         if isinstance(result[0], tuple):
             raise own.fault(
                 "returns a tuple; for memory, name forward's 2nd argument `memory`", module
             )
-        if (shape := list(getattr(result[0], "shape", []))) != [_TRIAL, count]:
+        if (shape := list(getattr(result[0], "shape", []))) != wanted:
             given = f"for observations {list(seen.shape)}"
-            raise own.fault(f"must return logits {[_TRIAL, count]} {given}, not {shape}", module)
+            raise own.fault(f"must return logits {wanted} {given}, not {shape}", module)
         if not torch.allclose(result[0], again[0], 0, 0, equal_nan=True):
             instead = "draw no random numbers, and keep what it remembers in an argument `memory`"
             raise own.fault(f"gives two results for the same observations; {instead}", module)
-        if not remembers:
+        if not _takes_memory(module):
             return None
         leaves, form = tree_flatten(result[1])
         if not leaves or any(getattr(t, "shape", ())[:1] != (_TRIAL,) for t in leaves):
@@ -134,11 +123,8 @@ class OwnNetwork(Network):
                 lambda _, given, out: sizes.append(tree_leaves(out)[0].numel())
             )
         with self.model.code.running():
-            module(torch.zeros(1, *self.one_input), *[None] * bool(self.memory))
+            _first_step(module, torch.zeros(1, *self.one_input))
         return self.rows * 16 * max(sizes) + 2 * self.memory
-
-    def architecture(self, genome: Tensor) -> str:
-        return self.model.name
 
     def named(self, genomes: Tensor) -> dict[str, Tensor]:
         """The parameters [..., *shape] within genomes [..., D]."""
@@ -146,12 +132,11 @@ class OwnNetwork(Network):
         named = zip(self._shapes.items(), parts, strict=True)
         return {name: part.view((*part.shape[:-1], *shape)) for (name, shape), part in named}
 
-    def first_weights(self, draws: Tensor) -> Tensor:
-        genomes = draws.mul_(self.model.init.scale)
-        for name, values in self.named(genomes).items():
-            if self.model.init.zero_biases and "bias" in name.rpartition(".")[2]:
-                values.zero_()
-        return genomes
+    @property
+    def bias_genes(self) -> list[int]:
+        places = self.named(torch.arange(self.size))
+        biases = (genes for name, genes in places.items() if "bias" in name.rpartition(".")[2])
+        return [gene for genes in biases for gene in genes.flatten().tolist()]
 
     @torch.no_grad()
     def check_it_can_choose(self) -> None:
@@ -163,7 +148,7 @@ class OwnNetwork(Network):
             instead = "the sign chooses the action, so leave off a last sigmoid or softmax"
             raise self.model.code.fault(f"only gives logits above 0; {instead}", self.template)
 
-    def blinded(self, genomes: Tensor) -> Tensor:
+    def with_inputs_hidden(self, genomes: Tensor) -> Tensor:
         return genomes  # which weights read an input is unknown, so `_copy` zeroes the input
 
     def batched(self, genomes: Tensor) -> nn.Module:
@@ -184,18 +169,15 @@ class OwnNetwork(Network):
                 raise BadInput(f"its {key}, which doesn't evolve, differs from your model's")
         return torch.cat([state_dict[key].detach().flatten().float() for key in self._shapes])
 
-    def genome_of(self, module: nn.Module) -> Tensor:
-        """Its weights, if it gives the same results with them as the config's module would."""
-        try:
-            genome = self.genome(module.state_dict()).cpu()
-        except BadInput as error:
-            raise BadInput(f"the module doesn't fit the config's model: {error}") from None
-        given = torch.linspace(-3, 3, 16 * self.inputs).sin().view(16, *self.one_input)
-        both = (copy.deepcopy(module).to("cpu", torch.float32).eval(), self.plain(genome))
-        theirs, ours = (tree_leaves(m(given, *[None] * bool(self.memory)))[0] for m in both)
+    def check_module(self, module: nn.Module) -> None:
+        """With its weights, the config's module must give the same results."""
+        with blaming("the module doesn't fit the config's model"):
+            plain = self.plain(self.genome(module.state_dict()).cpu())
+        seen = torch.linspace(-3, 3, 16 * self.inputs).sin().view(16, *self.one_input)
+        theirs, _ = _first_step(copy.deepcopy(module).to("cpu", torch.float32).eval(), seen)
+        ours, _ = _first_step(plain, seen)
         if theirs.shape != ours.shape or not torch.allclose(theirs, ours, 1e-4, 1e-6):
             raise BadInput("the module computes something else than the config's model")
-        return genome
 
     def _copy(self) -> nn.Module:
         module = copy.deepcopy(self.template)
@@ -207,11 +189,12 @@ class OwnNetwork(Network):
         """One individual on N observations, with its memory as one tensor [N, M]."""
         if not memory:
             return torch.func.functional_call(module, weights, (seen,))
-        logits, new = torch.func.functional_call(module, weights, (seen, self.unpacked(*memory)))
+        logits, new = torch.func.functional_call(
+            module, weights, (seen, self.plain_memory(*memory))
+        )
         return logits, torch.cat([t.reshape(len(seen), -1) for t in tree_leaves(new)], 1).float()
 
-    def unpacked(self, memory: Tensor) -> Any:
-        """A memory [N, M] in the form that the module takes."""
+    def plain_memory(self, memory: Tensor) -> Any:
         likes, form = tree_flatten(self._memory_like)
         parts = zip(memory.split([t[0].numel() for t in likes], 1), likes, strict=True)
         return tree_unflatten([p.reshape(-1, *t.shape[1:]).to(t.dtype) for p, t in parts], form)
@@ -220,7 +203,7 @@ class OwnNetwork(Network):
     def vectorises(self) -> bool:
         """Whether `vmap` can run it. It can't run an `if` on a tensor, or torch's RNN layers."""
         weights, seen = self.named(torch.zeros(2, self.size)), torch.zeros(2, 1, *self.one_input)
-        memory = [torch.zeros(2, 1, self.memory // self.rows)] * bool(self.memory)
+        memory = [torch.zeros(2, 1, self.memory // self.rows)] if self.memory else []
         try:
             with warnings.catch_warnings(action="error"):  # that it would loop by itself
                 torch.vmap(functools.partial(self.call, self._copy()))(weights, seen, *memory)
@@ -231,6 +214,11 @@ class OwnNetwork(Network):
 
 def _takes_memory(module: nn.Module) -> bool:
     return "memory" in inspect.signature(module.forward).parameters
+
+
+def _first_step(module: nn.Module, seen: Tensor) -> Any:
+    """Its logits and its memory, at an episode's start."""
+    return module(seen, None) if _takes_memory(module) else (module(seen), None)
 
 
 def _hiding(mask: Tensor, module: nn.Module, given: tuple) -> tuple:

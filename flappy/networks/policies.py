@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from flappy.networks.network import Network
+from flappy.networks.pair import Pair
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,10 @@ class Population:
 
     def __getitem__(self, rows: slice | Tensor) -> "Population":
         return Population(self.network, self.genomes[rows])
+
+    def against(self, opponents: Tensor) -> "Population":
+        """For a game of two: individual p has the first side, and `opponents[p]` the other."""
+        return Population(Pair.of(self.network), torch.cat([self.genomes, opponents], 1))
 
 
 @dataclass(frozen=True)

@@ -5,32 +5,34 @@ With the observation x and the layer's last outputs h, which are 0 at an episode
     Elman (1990)             h ← tanh(W·x + b + U·h + c)
     GRU, Cho et al. (2014)   h ← z·h + (1 − z)·tanh(W·x + b + r·(U·h + c))
 
-The GRU's *gates* r and z are sigmoids of such sums too, with weights of their own.
+The GRU's *gates* r and z are sigmoids of such sums too, with weights of their own. An activation
+with no bound would let the memory grow to infinity, so it is always tanh.
 """
 
-import functools
-from collections.abc import Iterator, Mapping
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal
 
+import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from flappy.networks.layered import Layer, Layered
-from flappy.networks.layers import sigmoid, weighted_sum
-from flappy.networks.network import Model, Network, check_like
-from flappy.networks.settings import Width
+from flappy.networks.activations import NUMPY_ACTIVATIONS, sigmoid
+from flappy.networks.layered import Layered, weighted_sum
+from flappy.networks.modules import check_like
+from flappy.networks.network import MODELS, Forward, Model, Network, Width
+from flappy.networks.wiring import Wiring
 
 _SUMS = {"elman": 1, "gru": 3}  # for each unit
 
 
+@MODELS.register("recurrent")
 @dataclass(frozen=True)
 class Recurrent(Model):
     cell: Literal["elman", "gru"]
     hidden: Annotated[tuple[Width, ...], Field(min_length=1, max_length=32)]
-
-    activation: ClassVar[str] = "tanh"  # one with no bound would let the memory grow to infinity
 
     def network(self, input_shape: tuple[int, ...], outputs: int, shared: bool) -> Network:
         return RecurrentNetwork(self, input_shape, outputs, shared)
@@ -38,21 +40,12 @@ class Recurrent(Model):
 
 @dataclass(frozen=True)
 class RecurrentNetwork(Layered):
-    model: Recurrent
-
-    def __post_init__(self) -> None:
-        self.check_size("model.hidden gives")
-
-    @functools.cached_property
-    def layers(self) -> tuple[Layer, ...]:
-        """W and b, and then U and c, for each cell; and last a dense layer."""
-        layers, start, inputs = [], 0, self.inputs
-        for width in self.model.hidden:
-            for sources in (inputs, width):
-                layers.append(Layer(start, (_SUMS[self.model.cell] * width, sources)))
-                start = layers[-1].biases.stop
-            inputs = width
-        return (*layers, Layer(start, (self.outputs // self.rows, inputs)))
+    def weight_shapes(self) -> Iterable[tuple[int, ...]]:
+        """W and then U, for each cell; and last a dense layer."""
+        for inputs, width in itertools.pairwise((self.inputs, *self.model.hidden)):
+            yield _SUMS[self.model.cell] * width, inputs
+            yield _SUMS[self.model.cell] * width, width
+        yield self.outputs // self.rows, self.model.hidden[-1]
 
     @property
     def memory(self) -> int:
@@ -80,11 +73,47 @@ class RecurrentNetwork(Layered):
 
     def _named(self, genome: Tensor) -> Iterator[tuple[str, Tensor]]:
         """The genome's parts, in order, under the names that torch's cells give them."""
-        names = [
-            f"cells.{n}.{{}}_{of}" for n in range(len(self.model.hidden)) for of in ("ih", "hh")
-        ]
-        for name, layer in zip([*names, "output.{}"], self.layers, strict=True):
-            yield from zip(map(name.format, ("weight", "bias")), layer.views(genome), strict=True)
+        for number, layer in enumerate(self.layers[:-1]):
+            weight, bias = layer.views(genome)
+            source = "hh" if number % 2 else "ih"
+            yield f"cells.{number // 2}.weight_{source}", weight
+            yield f"cells.{number // 2}.bias_{source}", bias
+        yield from zip(("output.weight", "output.bias"), self.layers[-1].views(genome), strict=True)
+
+    def in_numpy(self) -> Callable[[np.ndarray], Forward]:
+        readers, widths = [layer.in_numpy() for layer in self.layers], self.model.hidden
+        gated, squash = self.model.cell == "gru", NUMPY_ACTIVATIONS["sigmoid"]
+
+        def begin(genome: np.ndarray) -> Forward:
+            *layers, (last, last_bias) = (read(genome) for read in readers)
+            memory = [np.zeros(width, np.float32) for width in widths]
+
+            def forward(x: np.ndarray) -> np.ndarray:
+                for n, h in enumerate(memory):
+                    (w, b), (u, c), gates = layers[2 * n], layers[2 * n + 1], 2 * len(h)
+                    from_x, from_h = w.dot(x) + b, u.dot(h) + c
+                    if gated:
+                        reset, keep = squash(from_x[:gates] + from_h[:gates]).reshape(2, -1)
+                        new = np.tanh(from_x[gates:] + reset * from_h[gates:])
+                        x = memory[n] = new + keep * (h - new)
+                    else:
+                        x = memory[n] = np.tanh(from_x + from_h)
+                return last.dot(x) + last_bias
+
+            return forward
+
+        return begin
+
+    def wiring(self, genome: Tensor) -> Wiring:
+        ends = []
+        for column in range(1, len(self.model.hidden) + 1):
+            ends += [(column - 1, column), (column, column)]
+        wired = self.layers_as_wiring(genome, [*ends, (column, column + 1)])
+        return wired._replace(note="The gates are left out." if self.model.cell == "gru" else "")
+
+    def hidden_values(self, genome: Tensor, seen: Tensor, memory: Tensor) -> list[Tensor]:
+        _, after = self.batched(genome[None])(seen[None, None], memory[None, None])
+        return [after.view(self.rows, -1)]
 
 
 class BatchedRecurrent(nn.Module):
@@ -124,18 +153,13 @@ class RecurrentModule(nn.Module):
 
     def __init__(self, network: RecurrentNetwork) -> None:
         super().__init__()
-        cell, widths = (
-            nn.GRUCell if network.model.cell == "gru" else nn.RNNCell,
-            network.model.hidden,
-        )
-        self.inputs, self.widths = network.inputs, list(widths)
-        self.read: nn.Module = nn.Identity()  # for game=gym, it flattens the observations
-        sizes = zip((self.inputs, *widths), widths, strict=False)
+        cell = nn.GRUCell if network.model.cell == "gru" else nn.RNNCell
+        self.inputs, self.widths = network.inputs, list(network.model.hidden)
+        sizes = itertools.pairwise((self.inputs, *self.widths))
         self.cells = nn.ModuleList(cell(*size, device="meta") for size in sizes)
-        self.output = nn.Linear(widths[-1], network.layers[-1].outputs, device="meta")
+        self.output = nn.Linear(self.widths[-1], network.layers[-1].outputs, device="meta")
 
-    def forward(self, observations: Tensor, memory: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        seen = self.read(observations)
+    def forward(self, seen: Tensor, memory: Tensor | None = None) -> tuple[Tensor, Tensor]:
         x, episodes, width = seen.reshape(-1, self.inputs), seen.shape[0], sum(self.widths)
         memory = x.new_zeros(x.shape[0], width) if memory is None else memory.reshape(-1, width)
         remembered = []

@@ -3,13 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from torch import Tensor
-
-from flappy.networks import Network
-from flappy.networks.graph.genes import BIAS
-from flappy.networks.graph.graph import GraphNetwork
-from flappy.networks.layered import Layered
-from flappy.networks.recurrent import RecurrentNetwork
 
 
 class Wiring(NamedTuple):
@@ -21,6 +14,7 @@ class Wiring(NamedTuple):
     target: np.ndarray
     weight: np.ndarray
     recurrent: np.ndarray  # it carries its source's value from the step before
+    note: str = ""  # on what it leaves out
 
     def strongest(self, most: int) -> np.ndarray:
         """The nodes to show: of each column, at most so many, with the heaviest links."""
@@ -46,10 +40,10 @@ class Wiring(NamedTuple):
 
     def _step_aside(self, node: int, places: np.ndarray) -> None:
         """Move a node off the links that pass over its column, or it would seem to be on them."""
-
         column, starts, ends = self.columns[node], places[self.source], places[self.target]
         over = (self.columns[self.source] < column) & (column < self.columns[self.target])
-        if not (over := over & np.isfinite(starts + ends).all(1)).any():
+        over &= np.isfinite(starts + ends).all(1)
+        if not over.any():
             return
         (x, y), (across, down) = starts[over].T, (ends - starts)[over].T
         others = places[(self.columns == column) & (np.arange(len(places)) != node), 1]
@@ -57,53 +51,8 @@ class Wiring(NamedTuple):
         from_links = np.abs(heights - y - down * (places[node, 0] - x) / across).min(1)
         from_nodes = np.nan_to_num(np.abs(heights - others), nan=1).min(1, initial=1) / 2
         room = np.minimum(from_links, from_nodes).clip(max=0.08)
-        places[node, 1] = heights[
-            (room - 0.02 * np.abs(heights[:, 0] - places[node, 1])).argmax(), 0
-        ]
-
-
-def wiring(network: Network, genome: Tensor) -> Wiring:
-    """For a graph, or for dense or recurrent layers. Of a GRU, it leaves out the gates."""
-    if isinstance(network, GraphNetwork):
-        return _of_a_graph(network, genome)
-    assert isinstance(network, Layered)
-    sizes, layers = [network.inputs, *network.model.hidden, network.layers[-1].outputs], []
-    for column in range(1, len(sizes)):
-        remembers = isinstance(network, RecurrentNetwork) and column < len(sizes) - 1
-        layers += [(column - 1, column), *[(column, column)] * remembers]
-    firsts, links = np.cumsum([0, *sizes]), []
-    biases = np.zeros(sum(sizes))
-    for (start, end), layer in zip(layers, network.layers, strict=True):
-        weight, bias = (part[-sizes[end] :].numpy() for part in layer.views(genome.cpu()))
-        biases[firsts[end] : firsts[end + 1]] += bias
-        target, source = np.indices(weight.shape).reshape(2, -1)
-        back = np.full(weight.size, start == end)
-        links.append((firsts[start] + source, firsts[end] + target, weight.ravel(), back))
-    columns = np.repeat(np.arange(len(sizes)), sizes)
-    return Wiring(columns, biases, *map(np.concatenate, zip(*links, strict=True)))
-
-
-def _of_a_graph(network: GraphNetwork, genome: Tensor) -> Wiring:
-    graph, layout = network.graphs(genome[None]), network.layout
-    on, hidden = graph.enabled[0] > 0, int(graph.nodes[0])
-    source, target = (ends[0, on].astype(int) for ends in (graph.source, graph.target))
-    weight, recurrent, biased = (
-        graph.weight[0, on],
-        layout.is_recurrent(source, target),
-        source == BIAS,
-    )
-    inputs, count = layout.inputs, layout.inputs + hidden + layout.outputs
-    place = np.r_[0, :inputs, inputs + hidden : count, inputs : inputs + hidden]
-    biases = np.bincount(place[target[biased]], weight[biased], count)
-    source, target = place[source[~biased]], place[target[~biased]]
-    weight, recurrent = weight[~biased], recurrent[~biased]
-    weight = weight * (np.r_[graph.input_gain[0], np.ones(count - inputs)][source] != 0)
-
-    columns = np.zeros(count, int)
-    for node in range(inputs, inputs + hidden):  # each is to the right of all that feed it
-        columns[node] = 1 + columns[source[(target == node) & ~recurrent]].max(initial=0)
-    columns[inputs + hidden :] = columns.max() + 1
-    return Wiring(columns, biases, source, target, weight, recurrent)
+        moved = np.abs(heights[:, 0] - places[node, 1])
+        places[node, 1] = heights[(room - 0.02 * moved).argmax(), 0]
 
 
 def arc(start: np.ndarray, end: np.ndarray, size: float) -> np.ndarray:

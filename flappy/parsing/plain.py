@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import difflib
+import json
 import numbers
 import os
 from collections.abc import Iterable, Mapping
@@ -67,3 +68,10 @@ def unknown_key(key: str, known: Iterable[str]) -> BadInput:
     elif key.startswith("game.") and "game.id" in known and not (close and len(key) > 8):
         close = [key[:100].replace("game.", "game.kwargs.", 1)]
     return BadInput(f"unknown key {key[:100]}" + (f"; did you mean {close[0]}?" if close else ""))
+
+
+def as_written(value: Any) -> str:
+    """A plain value, as it is typed after `key=`."""
+    if value is None or isinstance(value, bool):
+        return json.dumps(value)
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)

@@ -29,8 +29,12 @@ def is_the_users(module: str | None) -> bool:
 
 def place(file: str, line: int) -> str:
     """Such as "maze.py:40"."""
-    nearby = Path(file).is_relative_to(Path.cwd())
-    return f"{os.path.relpath(file) if nearby else file}:{line}"
+    return f"{as_typed(file)}:{line}"
+
+
+def as_typed(file: str | Path) -> str:
+    """From the working directory, if the file is in that."""
+    return os.path.relpath(file) if Path(file).is_relative_to(Path.cwd()) else str(file)
 
 
 def file_of(frame: FrameType) -> str:

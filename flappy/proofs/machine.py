@@ -23,7 +23,6 @@ from flappy.games import Courses, Game, State
 from flappy.games.authorship import has_our_rules
 from flappy.games.game import MAX_STEPS
 from flappy.networks import Network, Population
-from flappy.networks.own_module import OwnNetwork
 from flappy.proofs.choices import MARGIN, Choice, Choices
 from flappy.proofs.clock import TIME, clock_of
 
@@ -78,12 +77,7 @@ class Machine:
         alike = (type(game), repr(game)) == (type(self.game), repr(self.game))
         if not (game is self.game or (alike and has_our_rules(game))):
             return False
-        same = (
-            network is self._network
-            if isinstance(network, OwnNetwork)
-            else network == self._network
-        )
-        return same and self._endless.still_holds()
+        return network == self._network and self._endless.still_holds()
 
     def states_of(self, state: State) -> np.ndarray:
         """The states of its E courses."""

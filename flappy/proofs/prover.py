@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import torch
 
+from flappy.engines import PythonGame
 from flappy.engines.fused import FusedEngine
 from flappy.errors import Unsupported
 from flappy.games import Courses, Game
-from flappy.gymnasium.environment import Environment
 from flappy.networks import Network, Population, expressed
-from flappy.networks.rounding import has_tie_margin, tie_margin
 from flappy.proofs.machine import Machine, Runner
 from flappy.proofs.search import Search
 from flappy.proofs.starts import OverBudget, Starts
@@ -47,9 +46,9 @@ def prove(
     engine.play(player, Courses.test(1), 1)  # which holds a new kernel to the rules as written
 
     # Where a game has its own `act`, or continuous actions, it is not known what a tie is.
-    ties = type(game).act is Game.act and not game.action_bounds and has_tie_margin(network)
-    margin = tie_margin(network, played.genomes[0], torch.ones(network.inputs)) if ties else 0.0
-    machine, states = _machine(game, played, ties), 0
+    knows_ties = type(game).act is Game.act and not game.action_bounds
+    bound = network.tie_margin(played.genomes[0]) if knows_ties else None
+    machine, margin, states = _machine(game, played, bound is not None), bound or 0.0, 0
 
     def count(more: int) -> None:
         nonlocal states
@@ -84,7 +83,7 @@ def prove(
 
 
 def _check_provable(game: Game, network: Network) -> None:
-    if isinstance(game, Environment):
+    if isinstance(game, PythonGame):
         raise Unsupported(f"{game.name} is not tensor code, which a proof has to read")
     if not game.causes:
         raise Unsupported(f"{game.name} has no way to die")

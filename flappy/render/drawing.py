@@ -12,9 +12,8 @@ from torch import Tensor
 from flappy.config.schema import Config
 from flappy.games import Game
 from flappy.networks import Network
-from flappy.networks.dense import DenseNetwork
-from flappy.networks.own_module import OwnNetwork
-from flappy.networks.wiring import Wiring, arc, wiring
+from flappy.networks.network import Maps
+from flappy.networks.wiring import Wiring, arc
 from flappy.render.figures import Figure, literal
 from flappy.system.text import counted
 
@@ -24,17 +23,14 @@ _SIGNED = LinearSegmentedColormap.from_list("signed", [_NEGATIVE, "white", _POSI
 _MOST_NODES, _MOST_MAPS, _MOST_ROWS = 24, 8, 16  # in a column; in a row; of maps
 _WIDTH = 8.0  # inches
 
-Maps = list[tuple[str, list[np.ndarray]]]  # rows of matrices, each row with its title
-
 
 def draw(config: Config, genome: Tensor) -> Figure:
     network, game = config.network, config.game
-    if isinstance(network, OwnNetwork):
-        figure = _map_figure(_parameter_maps(network, genome), game.observation_names)
-    elif isinstance(network, DenseNetwork) and len(network.input_shape) == 3:
-        figure = _map_figure(_picture_maps(network, genome, game), ())
+    if wired := network.wiring(genome):
+        figure = _wired_figure(wired, network, game)
     else:
-        figure = _wired_figure(wiring(network, genome), network, game)
+        maps = network.weight_maps(genome, _output_names(network, game))
+        figure = _map_figure(maps, game.observation_names)
     size = counted(network.parameters(genome), "weight")
     figure.suptitle(literal(f"{game.name}: {network.architecture(genome)}, {size}"))
     return figure
@@ -59,9 +55,8 @@ def _wired_figure(wired: Wiring, network: Network, game: Game) -> Figure:
     axes.scatter(places[shown, 0], places[shown, 1], s=190, edgecolors="0.2", zorder=3, **colours)
 
     inputs = [name.replace("_", " ") for name in game.observation_names]
-    inputs = (
-        inputs if len(inputs) == network.inputs else [f"input {i}" for i in range(network.inputs)]
-    )
+    if len(inputs) != network.inputs:
+        inputs = [f"input {i}" for i in range(network.inputs)]
     for i in network.hidden_inputs:
         inputs[i] += " (hidden)"
     outputs = _output_names(network, game)
@@ -82,8 +77,8 @@ def _wired_figure(wired: Wiring, network: Network, game: Game) -> Figure:
     notes = [f"The thickest link weighs {heaviest:.3g}. A node's colour is its bias."]
     if left_out := len(wired.columns) - len(shown):
         notes.append(f"The {counted(left_out, 'node')} with the lightest links are left out.")
-    if getattr(network.model, "cell", "") == "gru":
-        notes.append("The gates are left out.")
+    if wired.note:
+        notes.append(wired.note)
     samples = [
         Line2D([], [], color=colour, linestyle=dashes, linewidth=2)
         for colour, dashes in kinds.values()
@@ -120,45 +115,6 @@ def _draw_links(axes: Axes, wired: Wiring, places: np.ndarray) -> float:
     return heaviest
 
 
-def _picture_maps(network: DenseNetwork, genome: Tensor, game: Game) -> Maps:
-    """Each conv layer's filters, and the first dense layer's weights laid over what it sees."""
-
-    rows: Maps = []
-    shape, names = network.input_shape, _output_names(network, game)
-    for number, layer in enumerate(network.layers, 1):
-        weight, last = layer.views(genome)[0].numpy(), layer is network.layers[-1]
-        if layer.is_conv:
-            title = f"layer {number}: each filter, over channel {{}}"
-            rows += [(title.format(c + 1), list(weight[:, c])) for c in range(min(shape[0], 4))]
-            sides = ((side - weight.shape[-1]) // layer.stride + 1 for side in shape[1:])
-            shape = (layer.outputs, *sides)
-        elif len(shape) == 3 and last:
-            over = "filter's map" if network.is_conv else "channel"
-            for name, maps in zip(names, weight.reshape(-1, *shape), strict=True):
-                rows.append((f"{name}: its weights, over each {over}", list(maps)))
-        elif len(shape) == 3:
-            title, maps = (
-                f"layer {number}: each unit, over channel {{}}",
-                weight.reshape(-1, *shape),
-            )
-            rows += [(title.format(c + 1), list(maps[:, c])) for c in range(min(shape[0], 4))]
-            shape = (layer.outputs,)
-        else:
-            rows.append(
-                (f"layer {number}: a row for each {'output' if last else 'unit'}", [weight])
-            )
-    return rows
-
-
-def _parameter_maps(network: OwnNetwork, genome: Tensor) -> Maps:
-    rows: Maps = []
-    for name, values in network.named(genome).items():
-        array = np.atleast_2d(values.numpy())
-        maps = list(array[:, 0]) if array.ndim == 4 else [array.reshape(len(array), -1)]
-        rows.append((f"{name} {list(values.shape)}", maps))
-    return rows
-
-
 def _map_figure(rows: Maps, input_names: tuple[str, ...]) -> Figure:
     """The first row's columns get the input names, if there is one for each."""
 
@@ -167,7 +123,8 @@ def _map_figure(rows: Maps, input_names: tuple[str, ...]) -> Figure:
     figure = Figure(figsize=(_WIDTH, sum(heights) + 0.8), layout="constrained")
     strips = figure.subfigures(len(shown), squeeze=False, height_ratios=heights)[:, 0]
     for (title, maps), strip in zip(shown, strips, strict=True):
-        title += f" (the first {_MOST_MAPS} of {len(maps)})" * (len(maps) > _MOST_MAPS)
+        if len(maps) > _MOST_MAPS:
+            title += f" (the first {_MOST_MAPS} of {len(maps)})"
         strip.suptitle(literal(title), fontsize="medium")
         limit = float(np.abs(maps).max()) or 1.0
         row = strip.subplots(1, min(len(maps), _MOST_MAPS), squeeze=False)[0]

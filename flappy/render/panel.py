@@ -1,20 +1,19 @@
 """The panel beside a game: what the network sees, and what each of its layers makes of that."""
 
+import functools
 import itertools
 from dataclasses import replace
 
 import numpy as np
 import pygame
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from flappy.analysis.playback import Replay
 from flappy.games import ALIVE, Game, State
 from flappy.games.senses import sensed
 from flappy.networks import Players, Population, expressed
-from flappy.networks.dense import DenseNetwork
-from flappy.networks.own_module import OwnNetwork
-from flappy.networks.wiring import arc, wiring
+from flappy.networks.wiring import Wiring, arc
 from flappy.render.window import ACCENT, DIM, INK, Window
 
 _NEUTRAL, _POSITIVE, _NEGATIVE = np.array([[42, 49, 62], [255, 171, 64], [79, 170, 255]])
@@ -26,142 +25,102 @@ class Panel:
     """Shows the network of the first individual that is still alive."""
 
     def __init__(self, replay: Replay) -> None:
-        self._game, self._policy = replay.game, replay.policy
-        self._players: Players | None = None  # only for a network with memory
-        if isinstance(self._policy, Population) and self._policy.network.memory:
-            self._players = Players(self._policy, 1)
-            if replay.last:  # it has been remembering since the start
-                earlier = replace(replay, last=None).moments()
-                for moment in itertools.islice(earlier, max(0, replay.end.time - replay.last)):
-                    self.leave(moment.state)
+        self._game = replay.game
+        self._flock = replay.policy if isinstance(replay.policy, Population) else None
+        if self._flock:
+            self._network, self._played = self._flock.network, expressed(self._flock)
+            self._players = Players(self._flock, 1)  # for their memories
+            genomes = self._flock.genomes
+            self._wiring = functools.lru_cache(1)(lambda row: self._network.wiring(genomes[row]))
+        if self._flock and self._network.memory and replay.last:
+            earlier = replace(replay, last=None).moments()
+            for moment in itertools.islice(earlier, max(0, replay.end.time - replay.last)):
+                self.leave(moment.state)
 
     @torch.no_grad()
     def leave(self, state: State) -> None:
         """The replay moves on from this state."""
-        if self._players:
+        if self._flock and self._network.memory:
             self._players(self._seen(state))
-
-    @torch.no_grad()
-    def draw(self, window: Window, room: pygame.Rect, state: State) -> None:
-        game, policy = self._game, self._policy
-        player = int((state.cause[:, 0] == ALIVE).byte().argmax())
-        state = state.select(torch.tensor([[player]]))
-        seen = self._seen(state)[0, 0]
-        if not isinstance(policy, Population):
-            _draw_layers(window, room, game, [seen], [], "what a network would see")
-        elif isinstance(policy.network, DenseNetwork):
-            layers, weights = _activations(policy, player, seen)
-            logits = layers.pop().flatten()
-            title = "inputs, hidden layers and logits"
-            _draw_layers(
-                window, room, game, layers, weights, title, logits, _chosen(game, state, logits)
-            )
-        elif isinstance(policy.network, OwnNetwork):
-            players = Players(policy[player : player + 1], 1)
-            if self._players:
-                players.memory.copy_(self._players.memory[player])
-            logits = players(seen[None, None]).flatten()
-            action = _chosen(game, state, logits)
-            _draw_layers(window, room, game, [seen], [], "inputs and logits", logits, action)
-        else:
-            self._draw_wired(window, room, policy[player : player + 1], player, state, seen)
 
     def _seen(self, state: State) -> Tensor:
         seen = self._game.observe(state)
-        if not isinstance(self._policy, Population):
-            return seen
-        return sensed(self._policy.network, state, seen) * self._policy.network.input_mask
+        return (
+            sensed(self._network, state, seen) * self._network.input_mask if self._flock else seen
+        )
 
-    def _draw_wired(
-        self,
-        window: Window,
-        room: pygame.Rect,
-        one: Population,
-        row: int,
-        state: State,
-        seen: Tensor,
-    ) -> None:
-        """A network whose links may skip columns, or lead back."""
-        game, network, wired = self._game, one.network, wiring(one.network, one.genomes[0])
-        played = expressed(self._policy if self._players else one)
-        assert isinstance(played, Population)
-        player = played[row : row + 1] if self._players else played
-        width = network.rows * getattr(player.network, "nodes", 0)  # a cascade tells every value
-        before = self._players.memory[row, None] if self._players else torch.zeros(1, 1, width)
-        logits, after = player.network.batched(player.genomes)(seen[None, None], before)
-        logits, action = logits.flatten(), _chosen(game, state, logits.flatten())
-        shown_row, outputs = action * network.shared, network.outputs // network.rows
-        hidden = after.view(network.rows, -1)[
-            shown_row, : len(wired.columns) - network.inputs - outputs
-        ]
-        inputs = seen.view(network.rows, -1)[shown_row]
-        values = torch.cat([inputs, hidden, logits.view(network.rows, -1)[shown_row]])
-
-        title = "inputs, hidden nodes and logits" + "; arcs carry memory" * bool(network.memory)
-        title += f", for {game.actions[action]}" * network.shared
-        window.write(title, DIM, topleft=room.topleft)
+    @torch.no_grad()
+    def draw(self, window: Window, room: pygame.Rect, state: State) -> None:
+        game, player = self._game, int((state.cause[:, 0] == ALIVE).byte().argmax())
+        state = state.select(torch.tensor([[player]]))
+        seen = self._seen(state)[0, 0]
         field = room.move(_NAMES_WIDTH, 22)
         field.size = (room.width - _NAMES_WIDTH - _ACTIONS_WIDTH, room.height - 22)
-        shown = wired.strongest(_MOST_UNITS)
-        spots = field.topleft + wired.places(shown) * field.size
-        carried = torch.from_numpy(wired.weight) * values[wired.source]
-        _draw_links(window, carried, spots[wired.source], spots[wired.target], wired.recurrent)
-        for column in range(wired.columns.max()):
-            nodes = shown[wired.columns[shown] == column]
-            _draw_units(window, values[nodes], spots[nodes].tolist())
-        if network.inputs <= _MOST_UNITS:
-            _draw_names(window, game, inputs, spots[: len(inputs)].tolist())
-        x, y = spots[-1]
-        ends = [(x, y + 44 * (other - action)) for other in range(len(logits))]
-        ends = ends if network.shared else np.nan_to_num(spots[-outputs:], nan=-99).tolist()
-        _draw_logits(window, game, logits, action, ends)
+        if not self._flock:
+            window.write("what a network would see", DIM, topleft=room.topleft)
+            _draw_columns(window, field, game, [seen[0] if game.scores_each_action else seen])
+            return
 
-
-def _chosen(game: Game, state: State, logits: Tensor) -> int:
-    return 0 if game.action_bounds else int(game.act(state, logits[None, None]))
-
-
-def _draw_layers(
-    window: Window,
-    room: pygame.Rect,
-    game: Game,
-    layers: list[Tensor],
-    weights: list[Tensor],
-    title: str,
-    logits: Tensor | None = None,
-    action: int = 0,
-) -> None:
-    if game.scores_each_action:
-        layers, title = [layer[action] for layer in layers], f"{title}, for {game.actions[action]}"
-    window.write(title, DIM, topleft=room.topleft)
-
-    left, right = room.left + _NAMES_WIDTH, room.right - _ACTIONS_WIDTH
-    xs = np.linspace(left, right, len(layers) + 1)
-    top, height = room.top + 22, room.height - 22
-
-    def places(column: int, count: int) -> list[tuple[float, float]]:
-        pitch = min(height / count, 44)
-        return [
-            (xs[column], top + height / 2 + (i - (count - 1) / 2) * pitch) for i in range(count)
-        ]
-
-    for column, (values, weight) in enumerate(zip(layers, weights, strict=False)):
-        if values.dim() == 1:
-            shares = (weight * values)[:_MOST_UNITS, :_MOST_UNITS]
-            ends = places(column + 1, len(shares))
-            if game.scores_each_action and column == len(layers) - 1:
-                ends = [places(column + 1, game.logits)[action]]
-            _draw_edges(window, shares, places(column, shares.shape[1]), ends)
-    for column, values in enumerate(layers):
-        if values.dim() > 1:
-            _draw_maps(window, values, pygame.Rect(xs[column] - 150, top, 200, height))
+        hidden, logits = self._activity(player, seen)
+        action = 0 if game.action_bounds else int(game.act(state, logits[None, None]))
+        title, row = "inputs, hidden units and logits", 0
+        if self._network.shared:
+            title, row, seen = f"{title}, for {game.actions[action]}", action, seen[action]
+        layers, spots = [seen, *(values[row] for values in hidden)], None
+        if wired := self._wiring(player):
+            title += "; arcs carry memory" if wired.recurrent.any() else ""
+            own_logits = logits.view(self._network.rows, -1)[row]
+            spots = _draw_wired(window, field, game, wired, [*layers, own_logits])
         else:
-            _draw_units(window, values, places(column, min(len(values), _MOST_UNITS)))
+            _draw_columns(window, field, game, layers)
+        if spots is None:
+            spots = _column(field, field.right, len(logits))
+        elif self._network.shared:
+            spots = [(spots[0][0], spots[0][1] + 44 * (i - action)) for i in range(len(logits))]
+        window.write(title, DIM, topleft=room.topleft)
+        _draw_logits(window, game, logits, action, spots)
 
-    named = min(len(game.observation_names), _MOST_UNITS)
-    _draw_names(window, game, layers[0], places(0, named or 1))
-    if logits is not None:
-        _draw_logits(window, game, logits, action, places(len(layers), len(logits)))
+    def _activity(self, player: int, seen: Tensor) -> tuple[list[Tensor], Tensor]:
+        """That player's hidden layers and logits. Its memory stays as it is."""
+        one, memory = self._played[player : player + 1], self._players.memory[player]
+        (copy := Players(one, 1)).memory.copy_(memory)
+        hidden = one.network.hidden_values(one.genomes[0], seen, memory[0])
+        return hidden, copy(seen[None, None]).flatten()
+
+
+def _draw_wired(
+    window: Window, field: pygame.Rect, game: Game, wired: Wiring, layers: list[Tensor]
+) -> list:
+    """Draw the links, the inputs and the hidden nodes. Returns the places of the outputs."""
+    values, inputs = torch.cat([layer.flatten() for layer in layers]), layers[0].flatten()
+    shown = wired.strongest(_MOST_UNITS)
+    spots = field.topleft + wired.places(shown) * field.size
+    carried = torch.from_numpy(wired.weight) * values[wired.source]
+    _draw_links(window, carried, spots[wired.source], spots[wired.target], wired.recurrent)
+    for column in range(wired.columns.max()):
+        nodes = shown[wired.columns[shown] == column]
+        _draw_units(window, values[nodes], spots[nodes].tolist())
+    spots = np.nan_to_num(spots, nan=-99).tolist()  # off the window, if it is not shown
+    _draw_names(window, game, inputs, spots)
+    return spots[-len(layers[-1]) :]
+
+
+def _draw_columns(window: Window, field: pygame.Rect, game: Game, layers: list[Tensor]) -> None:
+    """Draw each layer, from the inputs on, as units or as maps."""
+    lefts = np.linspace(field.left, field.right, len(layers) + 1)
+    for values, x in zip(layers, lefts, strict=False):
+        if values.dim() == 3:
+            _draw_maps(window, values, pygame.Rect(x - 150, field.top, 200, field.height))
+        else:
+            spots = _column(field, x, min(values.numel(), _MOST_UNITS))
+            _draw_units(window, values.flatten(), spots)
+            if values is layers[0]:
+                _draw_names(window, game, values.flatten(), spots)
+
+
+def _column(field: pygame.Rect, x: float, count: int) -> list:
+    pitch = min(field.height / count, 44)
+    return [(x, field.centery + (i - (count - 1) / 2) * pitch) for i in range(count)]
 
 
 def _draw_names(window: Window, game: Game, inputs: Tensor, spots: list) -> None:
@@ -179,34 +138,11 @@ def _draw_logits(window: Window, game: Game, logits: Tensor, action: int, spots:
         window.write(f"{game.actions[index]} {logit:+.2f}", colour, 22, midleft=(x + 16, y))
 
 
-def _activations(
-    policy: Population, player: int, seen: Tensor
-) -> tuple[list[Tensor], list[Tensor]]:
-    """The input of each layer and then the logits; and each layer's weights."""
-    network = policy.network
-    layers, weights = [], []
-    values = shown = seen
-    for module in network.plain(policy.genomes[player].cpu()).children():
-        if isinstance(module, nn.Linear | nn.Conv2d):
-            layers.append(shown)
-            weights.append(module.weight)
-        flat = isinstance(module, nn.Linear) and not network.shared
-        if not isinstance(module, nn.Flatten):
-            values = shown = module(values.flatten() if flat else values)
-    return [*layers, values], weights
-
-
 def _colours(values: Tensor) -> np.ndarray:
     """Colour values orange above zero, and blue below: [..., 3]."""
     share = values.numpy().clip(-1, 1)[..., None]
     tint = np.where(share > 0, _POSITIVE, _NEGATIVE)
     return (_NEUTRAL + np.nan_to_num(abs(share)) * (tint - _NEUTRAL)).astype(np.uint8)
-
-
-def _draw_edges(window: Window, shares: Tensor, starts: list, ends: list) -> None:
-    end, start = np.indices(shares.shape).reshape(2, -1)
-    forward = np.zeros(len(end), bool)
-    _draw_links(window, shares.flatten(), np.array(starts)[start], np.array(ends)[end], forward)
 
 
 def _draw_links(

@@ -3,14 +3,12 @@
 import itertools
 import math
 import os
-import select
 import signal
 import sys
-import termios
 import time
-import tty
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import numpy as np
 from rich.console import Console, Group
@@ -54,8 +52,8 @@ def picture(scene: Scene, columns: int, rows: int) -> Text:
 
 
 class Screen:
-    def __init__(self, live: Live, hint: str) -> None:
-        self._live, self._hint = live, hint
+    def __init__(self, live: Live, keyboard: Any, hint: str) -> None:
+        self._live, self._keyboard, self._hint = live, keyboard, hint
 
     def play(self, replay: Replay, speed: float = 1, seconds: float = math.inf) -> str:
         """Show a game at its pace, dropping frames if need be. Returns any key that ended it."""
@@ -69,14 +67,20 @@ class Screen:
             if not began:
                 began, first = time.monotonic(), state.time
             due = began + (state.time - first) * step_seconds
-            key = _wait_for_a_key(due - time.monotonic())
+            key = self._wait_for_a_key(due - time.monotonic())
             if key or time.monotonic() > began + seconds:
                 return key
             late = time.monotonic() - due > 4 * _SHORTEST_FRAME
             if action is None or time.monotonic() - drawn >= _SHORTEST_FRAME * (8 if late else 1):
                 drawn = time.monotonic()
                 self._draw(layout, state, replay.title)
-        return _wait_for_a_key(_FINAL_PAUSE)
+        return self._wait_for_a_key(_FINAL_PAUSE)
+
+    def _wait_for_a_key(self, seconds: float) -> str:
+        if self._keyboard and _has_keyboard():
+            return self._keyboard.inkey(max(0, seconds)).lower()
+        time.sleep(max(0, seconds))
+        return ""
 
     def _room(self) -> tuple[int, int]:
         columns, rows = self._live.console.size
@@ -89,16 +93,12 @@ class Screen:
         self._live.update(Group(frame, status.append(self._hint, "dim")), refresh=True)
 
 
-def _wait_for_a_key(seconds: float) -> str:
-    keyboard = [sys.stdin] if _has_keyboard() else []
-    ready, _, _ = select.select(keyboard, [], [], max(0, seconds))
-    return os.read(sys.stdin.fileno(), 64).decode(errors="replace").lower() if ready else ""
-
-
 def _has_keyboard() -> bool:
-    """A job in the background would be stopped if it touched the keyboard."""
+    """A job in the background would be stopped if it touched the keyboard. Windows has none."""
+    if not sys.stdin.isatty():
+        return False
     try:
-        return os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
+        return not hasattr(os, "tcgetpgrp") or os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
     except OSError:
         return False
 
@@ -107,11 +107,13 @@ def _has_keyboard() -> bool:
 def screen(hint: str) -> Iterator[Screen]:
     """The alternate screen. Each frame overwrites the last, since clearing would flicker."""
     with ExitStack() as restore:
-        on_ctrl_z = signal.signal(signal.SIGTSTP, signal.SIG_IGN)  # it would strand the shell here
-        restore.callback(signal.signal, signal.SIGTSTP, on_ctrl_z)
+        if ctrl_z := getattr(signal, "SIGTSTP", None):  # it would strand the shell on this screen
+            restore.callback(signal.signal, ctrl_z, signal.signal(ctrl_z, signal.SIG_IGN))
+        keyboard = None
         if _has_keyboard():
-            mode = termios.tcgetattr(sys.stdin)
-            restore.callback(termios.tcsetattr, sys.stdin, termios.TCSAFLUSH, mode)
-            tty.setcbreak(sys.stdin)
+            import blessed  # slow to import, and most runs show nothing
+
+            keyboard = blessed.Terminal(force_styling=None)
+            restore.enter_context(keyboard.cbreak())
         with Live(console=Console(), screen=True, auto_refresh=False) as live:
-            yield Screen(live, hint)
+            yield Screen(live, keyboard, hint)

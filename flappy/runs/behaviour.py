@@ -14,17 +14,15 @@ import torch
 from torch import Tensor
 
 from flappy.config.schema import Config
-from flappy.engines import make_engine
+from flappy.engines import PythonGame, make_engine
 from flappy.games import ALIVE, Courses
-from flappy.gymnasium.environment import Environment
-from flappy.networks import Population
 from flappy.parsing.checked import Checked
 from flappy.runs.report import Champion
 from flappy.system.seeds import checksum
 
 _NETWORKS, _COURSES = 6, 4
 _EARLY, _LATE = 8, 4096  # steps
-_MOST_IN_GYMNASIUM = 64  # whose steps take a thousand times as long
+_MOST_IN_WORKERS = 64  # whose steps take a thousand times as long
 _PLATFORM = f"{platform.machine()} {torch.backends.cpu.get_cpu_capability()} {torch.__version__}"
 
 Marks = tuple[float, ...]
@@ -58,7 +56,7 @@ class Probe:
         weights = Courses.validation(_NETWORKS, 1).draw(rows, genes, 257, -128) / 128
         self._networks = config.network.with_weights(weights)
         wanted = "tensor" if config.engine == "tensor" else "auto"
-        players = Population(config.network, self._networks)
+        players = config.players(self._networks)
         self._engine = make_engine(config.game, players, wanted, "cpu", threads=1, quiet=True)
         self.platform = f"{_PLATFORM} {self._engine.name}"
 
@@ -83,10 +81,10 @@ class Probe:
         return Behaviour(self.early, self.late, own, checksum(champion.genome), self.platform)
 
     def marks(self, genomes: Tensor, steps: int) -> Marks:
-        game, players = self._config.game, Population(self._config.network, genomes)
+        game, players = self._config.game, self._config.players(genomes)
         courses, steps = Courses.validation(_COURSES, 0), min(steps, self._config.max_steps)
-        if isinstance(game, Environment):
-            steps = min(steps, _MOST_IN_GYMNASIUM)
+        if isinstance(game, PythonGame):
+            steps = min(steps, _MOST_IN_WORKERS)
         end = deque(self._engine.trace(players, courses, steps), maxlen=1)[0].end
         seen = game.observe(end).flatten(2).nan_to_num(0, 0, 0).double()
         view = (seen * torch.arange(1, 1 + seen.shape[-1]).double().sqrt()).sum(-1)

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 
 from flappy.config.schema import Config
+from flappy.engines import PythonGame
 from flappy.errors import BadInput, blaming, notify
-from flappy.gymnasium.environment import Environment
 from flappy.networks import Population
 from flappy.parsing.checked import Checked, parse
 from flappy.parsing.plain import dump
@@ -88,16 +88,16 @@ def champion_in(content: Any, path: Path, check_rules: bool) -> tuple[Config, Po
         if content["state_dict"] is None:
             raise BadInput("it has no champion yet: no generation had finished")
         genome, behaviour = _genome(content, config), _behaviour(content)
-    check_rules &= not isinstance(config.game, Environment)  # its champion opens without it
+    check_rules &= not isinstance(config.game, PythonGame)  # its champion opens without it
     if check_rules and behaviour and behaviour.has_changed(config, genome):
         notify(f"{what_has_changed(config)} since {path} was saved; it plays by the new ones")
-    return config, Population(config.network, genome[None])
+    return config, config.players(genome)
 
 
 def what_has_changed(config: Config) -> str:
     """The start of a sentence, for when the stored behaviour no longer holds."""
 
-    model = "your model or " if config.model.kind == "own" else ""
+    model = "your model or " if config.network.is_users_code else ""
     return f"{model}the rules of {config.game.name} have changed"
 
 
@@ -135,9 +135,8 @@ def _config(content: Any) -> Config:
     try:
         return Config.parse(content["config"])
     except BadInput as error:
-        fix = " (if the game's class has lost that field, put it back)" * (
-            "key game." in str(error)
-        )
+        lost = "key game." in str(error)
+        fix = " (if the game's class has lost that field, put it back)" if lost else ""
         raise BadInput(f"in its config, {error}{fix}") from None
 
 

@@ -13,7 +13,6 @@ import filelock
 import torch
 import yaml
 
-from flappy.config.jobs import check_resumable
 from flappy.config.schema import Config
 from flappy.errors import BadInput
 from flappy.parsing.plain import dump
@@ -23,6 +22,18 @@ from flappy.runs.report import Snapshot
 from flappy.system import files
 
 SUMMARY, CONFIG, GIF = "summary.json", "config.yaml", "best.gif"
+_RUN_FILES = (
+    LAST,
+    CHAMPION,
+    history.FILE,
+    history.TIMING,
+    SUMMARY,
+    CONFIG,
+    GIF,
+    EVENTS,
+    milestones.FOLDER,
+)
+_NOT_IN_A_NAME = re.compile(r'[/\\:*?"<>|\x00-\x1f\x7f-\x9f]|[. ]$')  # on Windows too
 
 
 def expand(path: str) -> Path:
@@ -38,9 +49,9 @@ def find(run: str) -> Path:
 def find_champion(run: str | None) -> Path:
     """The checkpoint that RUN means: a file, a run folder, or if left out, the newest run."""
     if run is None:
-        for newest in newest_first():
-            return newest / CHAMPION
-        raise BadInput(f"no run in {OUTPUTS}/ yet: train one first, or name one")
+        if not (runs := newest_first()):
+            raise BadInput(f"no run in {OUTPUTS}/ yet: train one first, or name one")
+        return runs[0] / CHAMPION
     path = find(run)
     if not path.is_dir():
         if path.suffix.lower() == ".json" and path.exists():
@@ -50,7 +61,7 @@ def find_champion(run: str | None) -> Path:
         if (path / LAST).exists():
             hint = f"if the run has finished a generation, its champion is in {LAST}"
             raise BadInput(f"{path / CHAMPION}: no such file; {hint}")
-        for inner in sorted(path.glob(f"*/{CHAMPION}")):
+        if inner := min(path.glob(f"*/{CHAMPION}"), default=None):
             raise BadInput(f"{path} holds several runs; name one, such as {inner.parent}")
     return path / CHAMPION
 
@@ -67,16 +78,14 @@ def find_last(run: str) -> Path:
 
 def new_folder(label: str) -> Path:
     """Make a folder in outputs/ that no other process can also get."""
-    safe = re.sub(r"[/\\\x00-\x1f\x7f-\x9f]", "_", label).encode(errors="replace")[:200]
-    stem = f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{safe.decode(errors='ignore')}"
+    short = label.encode(errors="replace")[:200].decode(errors="ignore")
+    stem = f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{_NOT_IN_A_NAME.sub('_', short)}"
     make(OUTPUTS)
     for attempt in itertools.count(1):
         folder = OUTPUTS / (stem if attempt == 1 else f"{stem}-{attempt}")
-        try:
+        with suppress(FileExistsError):
             folder.mkdir()
             break
-        except FileExistsError:
-            continue
     return folder
 
 
@@ -89,20 +98,9 @@ def make(folder: Path) -> None:
 
 def check_unused(folder: Path) -> None:
     """Refuse a folder in which a run would overwrite something."""
-    resume = ", or go on with resume=" if (folder / LAST).exists() else ""
-    for pattern in (
-        LAST,
-        CHAMPION,
-        history.FILE,
-        SUMMARY,
-        CONFIG,
-        GIF,
-        EVENTS,
-        history.TIMING,
-        milestones.FOLDER,
-    ):
-        for path in folder.glob(pattern):
-            raise BadInput(f"{folder} already holds {path.name}: choose another folder{resume}")
+    if found := [path for pattern in _RUN_FILES for path in folder.glob(pattern)]:
+        resume = ", or go on with resume=" if (folder / LAST).exists() else ""
+        raise BadInput(f"{folder} already holds {found[0].name}: choose another folder{resume}")
 
 
 def check_alone(checkpoint: Path) -> None:
@@ -121,38 +119,26 @@ def write_config(folder: Path, config: Config) -> None:
 
 
 def set_aside_edits(folder: Path, snapshot: Snapshot) -> dict[str, Path]:
-    """Copy the files that the user has changed, since a resumed run writes them again."""
+    """Copy the files that differ from last.pt, since a resumed run writes them again."""
     copies = {}
-    for name, is_own in [(CHAMPION, _is_own_champion), (CONFIG, _is_own_config)]:
-        if not (path := folder / name).is_file():
-            continue
-        with suppress(BadInput, yaml.YAMLError):
-            if is_own(path, snapshot):
-                continue
-        data = path.read_bytes()
-        copies[name] = path.with_stem(f"{path.stem}_edited_{zlib.crc32(data):08x}")
-        files.write(copies[name], data)
+    for path in (folder / CHAMPION, folder / CONFIG):
+        if path.is_file() and not _agrees(path, snapshot):
+            data = path.read_bytes()
+            copies[path.name] = path.with_stem(f"{path.stem}_edited_{zlib.crc32(data):08x}")
+            files.write(copies[path.name], data)
     return copies
 
 
-def _is_own_champion(path: Path, snapshot: Snapshot) -> bool:
-    """Whether it is the one in last.pt, or after a crash, a later one that the history knows."""
-    if not pt_files.is_sealed(path.read_bytes()):
+def _agrees(path: Path, snapshot: Snapshot) -> bool:
+    try:
+        if path.name == CONFIG:
+            return Config.parse(yaml.safe_load(path.read_bytes())) == snapshot.config
+        config, player = checkpoints.champion_in(pt_files.load(path), path, check_rules=False)
+    except (BadInput, yaml.YAMLError):
         return False
-    content = pt_files.load(path)
-    config, player = checkpoints.champion_in(content, path, check_rules=False)
-    check_resumable(config, snapshot.config)
-    if snapshot.champion and torch.equal(player.genomes[0], snapshot.champion.genome):
-        return True
-    past = history.read(path.parent)
-    if not (snapshot.champion or len(past["generation"])):  # time ran out in the first generation
-        return True
-    own_score = float(f"{content['validation']['score']:.9g}")
-    return own_score in past["champion_score"][past["generation"] > snapshot.totals.generations]
-
-
-def _is_own_config(path: Path, snapshot: Snapshot) -> bool:
-    return Config.parse(yaml.safe_load(path.read_bytes())) == snapshot.config
+    champion = snapshot.champion
+    same_weights = champion is not None and torch.equal(player.genomes[0], champion.genome)
+    return same_weights and config == snapshot.config
 
 
 @contextmanager

@@ -1,1 +1,1 @@
-"""What a process shares with its host: signals, the terminal, torch's settings and seeds."""
+"""What a process shares with its host: files, signals, the terminal, seeds and torch's settings."""

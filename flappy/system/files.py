@@ -1,6 +1,7 @@
 """Writing files so that a crash or a full disk leaves the old content."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -29,10 +30,20 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
-            partial.replace(path)
+            _move(partial, path)
         finally:
             with suppress(OSError):
                 partial.unlink()
+
+
+def _move(partial: Path, path: Path) -> None:
+    """Windows refuses for as long as another program, such as a replay, is reading `path`."""
+    for pause in (0.01, 0.1, 0.5, 1):
+        with suppress(PermissionError):
+            partial.replace(path)
+            return
+        time.sleep(pause)
+    partial.replace(path)
 
 
 def check_destination(path: Path, *suffixes: str, mark: str = "", kind: str = "") -> None:

@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
 import torch
+from torch import Tensor
 
 _ONEDNN: Any = torch.backends.mkldnn
 _CUDNN: Any = torch.backends.cudnn
@@ -31,13 +32,10 @@ class TorchState(NamedTuple):
     @staticmethod
     def now() -> "TorchState":
         precision = tuple(getattr(part, _PRECISION) for part in _GPU_PARTS)
-        return TorchState(
-            torch.get_default_dtype(),
-            torch.get_num_threads(),
-            _ONEDNN.enabled,
-            torch._C._get_nnpack_enabled(),
-            precision,
-        )
+        (nnpack,) = torch.backends.nnpack.set_flags(False)  # it is only told when it is set
+        torch.backends.nnpack.set_flags(nnpack)
+        dtype, threads = torch.get_default_dtype(), torch.get_num_threads()
+        return TorchState(dtype, threads, _ONEDNN.enabled, nnpack, precision)
 
     @contextmanager
     def applied(self) -> Iterator[None]:
@@ -51,7 +49,7 @@ class TorchState(NamedTuple):
     def _apply(self) -> None:
         torch.set_default_dtype(self.dtype)
         _ONEDNN.enabled = self.onednn
-        torch._C._set_nnpack_enabled(self.nnpack)
+        torch.backends.nnpack.set_flags(self.nnpack)
         _CUDNN.allow_tf32 = self.gpu_precision[-1] in ("tf32", True)  # torch.export reads this one
         for part, precision in zip(_GPU_PARTS, self.gpu_precision, strict=True):
             setattr(part, _PRECISION, precision)
@@ -81,12 +79,10 @@ def standard_torch(threads: int | None = None) -> Iterator[None]:
         yield
 
 
-def default_threads() -> int:
-    """OMP_NUM_THREADS if it is set, and otherwise this process's share of the cores."""
-    known = hasattr(os, "sched_getaffinity")  # not on macOS
-    cores = len(os.sched_getaffinity(0)) if known else os.cpu_count() or 1
-    ranks = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
-    limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]
-    if limit.isdecimal() and int(limit) > (ranks > 1):  # torchrun sets it to 1 by itself
-        return min(int(limit), cores)
-    return max(1, cores // ranks)
+def sum_rows(rows: Tensor) -> Tensor:
+    """Sum by halving, in place: unlike `sum`, the order doesn't depend on the thread count."""
+    while len(rows) > 1:
+        half = len(rows) // 2
+        rows[:half] += rows[-half:]
+        rows = rows[: len(rows) - half]
+    return rows[0]

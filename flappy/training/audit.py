@@ -8,11 +8,10 @@ import torch
 
 from flappy.analysis.evaluation import judged_courses
 from flappy.config.schema import Config
-from flappy.engines import Engine
+from flappy.engines import Engine, PythonGame
 from flappy.engines.engine import plays_users_code
 from flappy.engines.judge import THOROUGH_SECONDS
 from flappy.games import Courses, Game
-from flappy.gymnasium.environment import Environment
 from flappy.networks import Population
 from flappy.parsing.checked import parse
 from flappy.parsing.plain import dump
@@ -38,7 +37,7 @@ class Audit:
     def after_users_code(self, champion: Champion, generation: int, listener: bool) -> Champion:
         """A listener or a part may have changed anything, so the champion plays its courses again.
 
-        Gymnasium is slow, so there that waits until a validation is due. It is left out where no
+        Plain Python is slow, so there that waits until a validation is due. It is left out where no
         code can have changed unnoticed: in a game of ours, whose kernel follows its rules.
         """
         config, player, self._judged = self._config, self._player(champion), None
@@ -49,7 +48,7 @@ class Audit:
             config.network.refresh()
         self._engine.refresh()
         due = self._objective.due(champion, generation)
-        if isinstance(config.game, Environment):
+        if isinstance(config.game, PythonGame):
             self._judge_on(Courses.validation(1, generation), champion, effort=1)
             replay = due
         elif self._engine.name == "fused" and not plays_users_code(config.game, player):
@@ -99,7 +98,7 @@ class Audit:
             self._engine.judge(self._player(champion), courses, self._config.max_steps, effort)
 
     def _player(self, champion: Champion) -> Population:
-        return Population(self._config.network, champion.genome[None])
+        return self._config.players(champion.genome)
 
 
 def _renew_derived_values(game: Game) -> None:

@@ -29,7 +29,7 @@ from flappy.training.loop import Trainer
 def leading() -> Iterator[RankGroup]:
     def stop(state: int) -> None:
         if state != LEAVING and not leaving.is_set():
-            os.kill(os.getpid(), signal.SIGINT)  # which saves the run
+            signal.raise_signal(signal.SIGINT)  # which saves the run
 
     def farewell() -> None:
         leaving.set()
@@ -52,7 +52,7 @@ def lead(group: RankGroup, training: Trainer) -> Iterator[Report]:
     """Send the other ranks the run as it stands, and then yield the generations, on rank 0."""
     engine, snapshot = training.engine, training.snapshot()
     # Under `auto`, each rank must be free to give up a kernel that turns out to be wrong.
-    name = snapshot.config.engine if engine.name == "fused" else engine.name
+    name = "tensor" if engine.name == "tensor" else snapshot.config.engine
     place: Any = {"engine": name, "device": engine.device.type}
     copy = snapshot._replace(config=replace(snapshot.config, **place))
     group.from_the_leader(checkpoints.to_bytes(copy))

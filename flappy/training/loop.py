@@ -17,13 +17,13 @@ from flappy.engines import Engine
 from flappy.errors import BadInput
 from flappy.evolution import Search
 from flappy.evolution.fitness import score_then_steps
-from flappy.evolution.own_code import OwnAlgorithm
-from flappy.evolution.restarts import Restarting
+from flappy.evolution.own_strategy import OwnAlgorithm
+from flappy.evolution.restarts import Restarts
 from flappy.evolution.strategy import stored_like
 from flappy.games import Courses
-from flappy.networks import Population
 from flappy.plugins import saved_state
 from flappy.plugins.labels import Own, require
+from flappy.runs import history
 from flappy.runs.report import Champion, Record, Report, Snapshot, Statistics, Totals
 from flappy.system import deadline
 from flappy.system.deadline import OutOfTime
@@ -58,7 +58,7 @@ class Trainer:
         if start is not None and config.normalise:
             self._normaliser.watch(self.engine, start[None], 0)
             start = self._normaliser.scaled(start[None])[0]
-        self.strategy = _new_strategy(config, self.engine.device, start)
+        self.restarts = _new_search(config, self.engine.device, start)
         self.objective = make_objective(config, self.engine, self._begin)
         self.audit = Audit(config, self.engine, self.objective)
         self.champion: Champion | None = None
@@ -69,57 +69,58 @@ class Trainer:
         """Train until `stop_reason`, reporting each generation. `agreed` is for ranks to decide."""
         self._began = time.perf_counter() - self.totals.seconds
         while not (agreed(bool(self.stop_reason())) and agreed(self._stop_confirmed())):
+            patience = 0 if self.champion else _FIRST_PATIENCE
             try:
-                with deadline.within(
-                    self._time_limit() + (0 if self.champion else _FIRST_PATIENCE)
-                ):
+                with deadline.within(self._time_limit() + patience):
                     report = self._generation()
             except OutOfTime:
                 self._give_up_the_generation()
                 continue
             yield report
             if self._has_listener and self.champion:
+                champion, coming = self.champion, report.generation + 1
                 with self.overtime():
-                    coming = report.generation + 1
-                    self.champion = self.audit.after_users_code(
-                        self.champion, coming, listener=True
-                    )
+                    self.champion = self.audit.after_users_code(champion, coming, listener=True)
 
     def _generation(self) -> Report:
         generation, before = self.totals.generations + 1, self.champion
         self._begin(f"playing generation {generation:,}")
-        genomes = self.strategy.ask()  # [P, D]
-        scored = self._score(genomes, generation)
-        champion = self._choose_champion(scored, generation)
-        self.strategy.tell(scored.fitness)
+        strategy = self.restarts.next_strategy()
 
+        genomes = strategy.ask()  # [P, D]
+        scored = self._score(genomes, generation, strategy.favourite)
+        champion = self._choose_champion(scored, generation)
+        strategy.tell(scored.fitness, scored.outcome)
+
+        self.restarts.note(scored.fitness)
         self.champion = champion
-        weights = self.config.network.common_weights(genomes)
         self.totals = Totals(
             generations=generation,
             seconds=time.perf_counter() - self._began,
             live_steps=self.totals.live_steps + scored.live_steps,
             rollout_seconds=self.totals.rollout_seconds + scored.rollout_seconds,
         )
+        weights = self.config.network.common_weights(genomes)
         return Report(
-            _statistics(weights, scored, self.strategy.mutation_size, self.champion),
+            _statistics(weights, scored, strategy.mutation_size, champion),
             genomes=scored.genomes,
             fitness=scored.fitness.cpu().numpy(),
             steps_per_second=scored.live_steps / (scored.rollout_seconds or 1),
-            new_champion=before is None or self.champion.genome is not before.genome,
+            new_champion=before is None or champion.genome is not before.genome,
             note=self.objective.note,
-            notice=self.strategy.notice,
-            measures=self.strategy.measures,
+            notice=strategy.notice,
+            measures={**strategy.measures, **strategy.history_columns},
+            history_columns=history.checked_columns(strategy.history_columns),
             snapshot=self.snapshot(),
         )
 
-    def _score(self, genomes: Tensor, generation: int) -> Scored:
+    def _score(self, genomes: Tensor, generation: int, favourite: int | None) -> Scored:
         normaliser, watched = self._normaliser, 0
         if self.config.operators or isinstance(self.config.algo, OwnAlgorithm):
             self.engine.refresh()  # they may have changed the rules
         if normaliser.due(generation):
             watched = normaliser.watch(self.engine, normaliser.in_game_units(genomes), generation)
-        scored = self.objective.score(self._players(genomes), generation, self.strategy.favourite)
+        scored = self.objective.score(self._players(genomes), generation, favourite)
         return scored._replace(live_steps=scored.live_steps + watched)
 
     def _choose_champion(self, scored: Scored, generation: int) -> Champion:
@@ -152,8 +153,8 @@ class Trainer:
         self.totals = replace(self.totals, seconds=max(spent, config.max_seconds or 0))
         if self.champion:
             return
-        genomes, best = self._players(self.strategy.ask()[:_FALLBACK_PLAYERS]), 0
-        players, course = Population(config.network, genomes), Courses.training(1, config.seed, 1)
+        genomes, best = self._players(self.restarts.strategy.ask()[:_FALLBACK_PLAYERS]), 0
+        players, course = config.players(genomes), Courses.training(1, config.seed, 1)
         with self.overtime(), suppress(OutOfTime):
             for steps in _FALLBACK_STEPS:
                 outcome = self.engine.play(players, course, min(steps, config.max_steps))
@@ -163,7 +164,7 @@ class Trainer:
             self.champion = self.objective.validate_anew(unknown)
 
     def _players(self, genomes: Tensor) -> Tensor:
-        return self.config.network.blinded(self._normaliser.in_game_units(genomes))
+        return self.config.network.with_inputs_hidden(self._normaliser.in_game_units(genomes))
 
     def _begin(self, activity: str) -> None:
         self.activity = activity
@@ -191,14 +192,14 @@ class Trainer:
         """Play the champion on the test courses; under `max_seconds`, on as many as finish."""
         config = self.config
         assert self.champion
-        player = Population(config.network, self.champion.genome[None])
+        player = config.players(self.champion.genome[None])
         sizes = (config.test_episodes, config.max_steps)
         with self.overtime(), suppress(OutOfTime):
             return play_the_test(self.engine, player, *sizes, 0, self._begin, config.test_steps)
         return None
 
     def snapshot(self) -> Snapshot:
-        strategy = self.strategy.state_dict() | self._normaliser.state_dict()
+        strategy = self.restarts.state_dict() | self._normaliser.state_dict()
         if parts := saved_state.of_parts(self._functions):
             strategy["parts"] = parts
         objective = self.objective.state_dict()
@@ -207,7 +208,7 @@ class Trainer:
     def restore(self, snapshot: Snapshot) -> None:
         self.totals, self.champion = snapshot.totals, snapshot.champion
         self._began = time.perf_counter() - self.totals.seconds
-        self.strategy.load_state_dict(snapshot.strategy, snapshot.totals.generations)
+        self.restarts.load_state_dict(snapshot.strategy, snapshot.totals.generations)
         self._normaliser.load_state_dict(snapshot.strategy)
         saved_state.load_into_parts(
             self._functions, snapshot.strategy.get("parts"), self.engine.device
@@ -246,23 +247,26 @@ def stored_population(snapshot: Snapshot) -> Tensor:
     if isinstance(config.algo, OwnAlgorithm):  # with no need of its code, those that it played last
         blank = torch.empty(config.population_size, config.network.size)
         return normaliser.in_game_units(stored_like(snapshot.strategy, "played", blank))
-    strategy = _new_strategy(config, cpu)
-    strategy.load_state_dict(snapshot.strategy, snapshot.totals.generations)
-    return normaliser.in_game_units(strategy.present.ask())
+    restarts = _new_search(config, cpu)
+    restarts.load_state_dict(snapshot.strategy, snapshot.totals.generations)
+    return normaliser.in_game_units(restarts.strategy.ask())
 
 
-def _new_strategy(config: Config, device: torch.device, start: Tensor | None = None) -> Restarting:
+def _new_search(config: Config, device: torch.device, start: Tensor | None = None) -> Restarts:
     search = Search(
         config.network, config.population_size, config.seed, device, start, config.operators
     )
-    return Restarting(config.algo, search, config.restart_every)
+    return Restarts(config.algo, search, config.restart_every)
 
 
 def _statistics(
     weights: Tensor, scored: Scored, mutation_size: float, champion: Champion
 ) -> Statistics:
     """Sum up a generation. It uses NumPy, whose sums don't depend on the thread count."""
-    fitness, scores = scored.fitness.cpu().numpy(), scored.scores.cpu().numpy().mean(1, np.float64)
+    fitness, scores = (
+        scored.fitness.cpu().numpy(),
+        scored.outcome.score.cpu().numpy().mean(1, np.float64),
+    )
     values = fitness[np.isfinite(fitness)]
     sample = weights[:: -(-len(weights) // _DIVERSITY_SAMPLE)].cpu().numpy()
     return Statistics(
@@ -271,7 +275,7 @@ def _statistics(
         worst=float(scores.min()),
         best_fitness=float(values.max()) if len(values) else np.nan,
         mean_fitness=float(values.mean()) if len(values) else np.nan,
-        survival=float(scored.survived.cpu().numpy().mean()),
+        survival=float(scored.outcome.survived.cpu().numpy().mean()),
         mutation_size=mutation_size,
         diversity=float(sample.std(0).mean()),
         live_steps=scored.live_steps,

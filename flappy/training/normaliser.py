@@ -1,7 +1,8 @@
 """Learning the scale of a game's observations while training, as `normalise=true` asks.
 
-The strategy's genomes are for scaled observations and actions. Those that play, and so the
-champion, have the scale folded in.
+Evolution searches best among networks whose inputs and outputs are near ±1, so the strategy's
+genomes are for scaled values. Those that play, and so the champion, have the scale *folded* into
+their weights, and are ordinary networks.
 """
 
 import math
@@ -12,12 +13,11 @@ import torch
 from torch import Tensor
 
 from flappy.config.schema import Config
-from flappy.engines import Engine
-from flappy.evolution.scaling import Scale, channels, folded, unfolded
+from flappy.engines import Engine, PythonGame
 from flappy.evolution.strategy import stored_like
 from flappy.games import ALIVE, Courses
-from flappy.gymnasium.environment import Environment
-from flappy.networks import Population
+from flappy.networks import Network
+from flappy.networks.network import Scale
 from flappy.system import deadline
 
 _PLAYERS, _MOST_STEPS = 2, 20_000  # watched at a time
@@ -31,7 +31,7 @@ _WIDEST_ACTION = 1e6  # a wider range says nothing about the useful one
 class Normaliser:
     def __init__(self, config: Config) -> None:
         self._config, network = config, config.network
-        columns = channels(network, torch.zeros(1, *network.input_shape)).shape[1]
+        columns = _channels(network, torch.zeros(1, *network.input_shape)).shape[1]
         self._sums = torch.zeros(3, columns, dtype=torch.float64)  # of 1, x and x²
         self._outputs = None
         if bounds := config.game.action_bounds:
@@ -44,13 +44,14 @@ class Normaliser:
         """The strategy's genomes [P, D], as they play."""
         if not self._config.normalise:
             return genomes
-        return folded(self._config.network, genomes, *self._scales(genomes.device))
+        return self._config.network.folded(genomes, *self._scales(genomes.device))
 
     def scaled(self, genomes: Tensor) -> Tensor:
         """The inverse of `in_game_units`."""
         if not self._config.normalise:
             return genomes
-        return unfolded(self._config.network, genomes, *self._scales(genomes.device))
+        inputs, outputs = self._scales(genomes.device)
+        return self._config.network.folded(genomes, _inverse(inputs), outputs and _inverse(outputs))
 
     def due(self, generation: int) -> bool:
         """Often at first, and then ever more seldom, so that the scale settles and costs little.
@@ -64,15 +65,15 @@ class Normaliser:
     def watch(self, engine: Engine, genomes: Tensor, generation: int) -> int:
         """Add what the first few genomes see on a training course. Returns their live steps."""
         config = self._config
-        players = Population(config.network, genomes[:_PLAYERS])
+        players = config.players(genomes[:_PLAYERS])
         course = Courses.training(1 if generation else _FIRST_COURSES, config.seed, generation)
         steps = min(config.training_steps or config.max_steps, config.max_steps, _MOST_STEPS)
         seen, every = [], max(1, steps // _MOMENTS)
-        if isinstance(config.game, Environment):  # whose limit may be far past an episode's end
+        if isinstance(config.game, PythonGame):  # whose limit may be far past an episode's end
             every = min(every, _MOST_APART)
         for segment in engine.trace(players, course, steps, every):
             seen.append(config.game.observe(segment.start)[segment.start.cause == ALIVE])
-        rows = channels(config.network, torch.cat(seen)).double().numpy()
+        rows = _channels(config.network, torch.cat(seen)).double().numpy()
         sums = [(rows**power).sum(0) for power in range(3)]  # NumPy's, on one thread
         self._sums = self._sums + torch.stack([*map(torch.from_numpy, sums)])
         return int(segment.end.steps.sum())
@@ -94,3 +95,17 @@ class Normaliser:
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         if self._config.normalise:
             self._sums = stored_like(state, "observed", self._sums)
+
+
+def _channels(network: Network, observations: Tensor) -> Tensor:
+    """Observations [N, ...] as rows [M, C], where all of a column's values get the same scale.
+
+    C counts the values of an observation, or the channels of a picture.
+    """
+    if len(network.input_shape) == 3:
+        observations = observations.movedim(1, -1)
+    return observations.flatten(0, -2)
+
+
+def _inverse(scale: Scale) -> Scale:
+    return Scale(-scale.centre / scale.spread, 1 / scale.spread)

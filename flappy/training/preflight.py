@@ -1,23 +1,18 @@
 """Refusing a job that can't run here, before it starts."""
 
-import os
-import resource
-from pathlib import Path
-
 import torch
 
 from flappy.config.schema import Config
-from flappy.engines import Engine, make_engine
+from flappy.engines import Engine, PythonGame, make_engine
 from flappy.engines.engine import working_bytes
 from flappy.engines.tensor import CHUNK_FLOATS
 from flappy.errors import BadInput, Unsupported
 from flappy.games.authorship import has_our_rules
 from flappy.games.check import check_game
-from flappy.networks import Population
 from flappy.plugins.endless import LoopGuard
 from flappy.plugins.lines import failed_line, naming_bad_indices
 from flappy.proofs import prove
-from flappy.system.torch_state import default_threads
+from flappy.system.machine import default_threads, memory_bytes
 
 _CHECKED_STEPS = 60
 _POPULATION_COPIES = 5  # parents, children, noise, a mask, and a checkpoint being written
@@ -25,12 +20,11 @@ _LIBRARIES = 500e6
 _OUTCOME = 80  # an episode's, with the fitness made from it
 _PROOF = 1.5e9
 _HARD_COURSE = 4096  # its script, while that is drawn
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def prepare_engine(config: Config, has_listener: bool = False) -> Engine:
     """Refuse a job that can't run here, and compile what it needs."""
-    if not has_our_rules(config.game):
+    if not (has_our_rules(config.game) or isinstance(config.game, PythonGame)):
         try:
             with naming_bad_indices(), LoopGuard():
                 check_game(config.game, _CHECKED_STEPS, thorough=False)
@@ -38,7 +32,7 @@ def prepare_engine(config: Config, has_listener: bool = False) -> Engine:
             said = str(rule) or f"the `assert` at {failed_line(rule)}"
             raise BadInput(f"{config.game.name} fails check_game: {said}") from None
     _check_memory(config, torch.device("cpu"))
-    nobody = Population(config.network, torch.zeros(1, config.network.size))
+    nobody = config.players(torch.zeros(1, config.network.size))
     episodes = config.population_size * config.episodes
     # A user's parts and listener get tensors too, and may have been written for the CPU.
     episodes = 1 if config.own_parts or has_listener else episodes
@@ -68,18 +62,9 @@ def _peak_bytes(config: Config, device: torch.device) -> float:
     return _LIBRARIES + kept + in_play + scripts + proof
 
 
-def _capacity(device: torch.device) -> int:
-    if device.type == "cuda":
-        return torch.cuda.mem_get_info(device)[1]
-    limits = [path.read_text().strip() for path in map(Path, _CONTAINER_LIMITS) if path.exists()]
-    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    address_space, _ = resource.getrlimit(resource.RLIMIT_AS)  # as `ulimit -v` sets it
-    limits.append(str(address_space))  # which is -1 if there is none
-    return min([physical, *(int(limit) for limit in limits if limit.isdigit())])
-
-
 def _check_memory(config: Config, device: torch.device) -> None:
-    needed, there = _peak_bytes(config, device), _capacity(device)
+    needed = _peak_bytes(config, device)
+    there = torch.cuda.mem_get_info(device)[1] if device.type == "cuda" else memory_bytes()
     if needed > there:
         raise BadInput(
             f"population_size={config.population_size:,} with episodes={config.episodes:,} and "

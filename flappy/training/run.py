@@ -1,29 +1,24 @@
 """A run from start to finish. The command line and the Python API both come through here."""
 
-import functools
-import os
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 
-from flappy.config import jobs, own_parts
-from flappy.config.compose import Settings, compose, differences
+from flappy.config.compose import differences
 from flappy.config.schema import Config
-from flappy.config.yaml_files import GROUPS, RUN_DIR, user_folder
+from flappy.config.stored import check_resumable, check_same_network
+from flappy.config.yaml_files import RUN_DIR
 from flappy.engines.ranks import RankGroup
 from flappy.errors import BadInput, blaming, notify
-from flappy.evolution.cma import TooManyParameters
-from flappy.games.registry import load_module
 from flappy.interop.opening import open_champion
-from flappy.networks.own_module import OwnNetwork
-from flappy.parsing.plain import dump, flatten
+from flappy.parsing.plain import dump
 from flappy.plugins.labels import is_label, training_with
 from flappy.runs import checkpoints, folder, history
 from flappy.runs.checkpoints import EventsPosition
-from flappy.runs.listing import CHAMPION, LAST
+from flappy.runs.listing import LAST
 from flappy.runs.report import Champion
+from flappy.system.machine import default_threads
 from flappy.system.text import number as shown
-from flappy.system.torch_state import default_threads, standard_torch
+from flappy.system.torch_state import standard_torch
 from flappy.training import distributed
 from flappy.training.callbacks import Callback, Result
 from flappy.training.callbacks.gifs import Gifs
@@ -33,58 +28,6 @@ from flappy.training.callbacks.run_files import RunFiles
 from flappy.training.callbacks.watch import Watch
 from flappy.training.loop import Trainer
 
-Folder = str | os.PathLike | None
-
-
-def load_named_game(settings: Settings, config_dir: Folder) -> list[str]:
-    """Run CONFIG_DIR/game/NAME.py if the settings themselves say game=NAME. Returns its kinds."""
-    paths = own.glob("game/*.py") if (own := user_folder(config_dir)) else ()
-    return [kind for p in paths if p.stem == settings.get("game") for kind in load_module(p)]
-
-
-def trust_for_a_rank(settings: Settings, config_dir: Folder) -> None:
-    """Trust what `plan` would, on a rank that gets its config from rank 0."""
-    with suppress(BadInput):  # rank 0 says what is wrong
-        settings = own_parts.resolved(settings, user_folder(config_dir))
-        groups = {key: value for key, value in settings.items() if key in GROUPS}
-        jobs.trust(flatten(compose(groups, user_folder(config_dir)).data) | settings)
-
-
-@standard_torch()
-def plan(settings: Settings, config_dir: Folder = None, number: int = 0) -> jobs.Job:
-    """Work out the job that these settings ask for. `number` is its place in a sweep."""
-    kinds, mine = load_named_game(settings, config_dir), user_folder(config_dir)
-    settings = own_parts.resolved(settings, mine)
-    if run := settings.get("resume"):
-        path = folder.find_last(run)
-        return jobs.resumed(stored_config(path), path, settings, mine)
-    make: Callable[..., jobs.Job] = jobs.fresh
-    if run := settings.get("init_from"):
-        stored, *_ = open_champion(run, check_rules=False)
-        make = functools.partial(jobs.warm_start, stored)
-    try:
-        job = make(settings, mine, number)
-    except TooManyParameters as refusal:  # game=gym can't know beforehand how large its network is
-        if refusal.algorithm != "cma_fine" or any(key.startswith("algo") for key in settings):
-            raise
-        job = make(settings | {"algo": "pgpe_fine"}, mine, number)
-    if kinds and job.config.game.kind not in kinds and "game.kind" not in settings:
-        name = settings["game"]
-        raise BadInput(f"{name}.py would not be played: put `kind: {kinds[0]}` in {name}.yaml")
-    return job
-
-
-def stored_config(path: Path) -> Config:
-    try:
-        return checkpoints.load_last(path).snapshot.config
-    except BadInput as error:
-        champion = path.with_name(CHAMPION) if path.name == LAST else path
-        try:
-            open_champion(str(champion), check_rules=False)
-        except BadInput:
-            raise error from None
-        raise BadInput(f"{error} (init_from= can still start from {champion.name})") from None
-
 
 @standard_torch()
 def new_trainer(config: Config, has_listener: bool = False) -> Trainer:
@@ -92,10 +35,10 @@ def new_trainer(config: Config, has_listener: bool = False) -> Trainer:
     start = None
     if config.init_from:
         stored, champion, path = open_champion(config.init_from, check_rules=False)
-        jobs.check_same_network(stored, config, f"with init_from: the network comes from {path}")
+        check_same_network(stored, config, f"with init_from: the network comes from {path}")
         with blaming(path):
             start = config.network.genome(stored.network.plain(champion.genomes[0]).state_dict())
-    if isinstance(config.network, OwnNetwork) and not config.game.action_bounds:
+    if not config.game.action_bounds:
         config.network.check_it_can_choose()
     trainer = Trainer(config, start, has_listener)
     trainer.snapshot()  # which reads any file of decisions
@@ -137,7 +80,7 @@ class Run:
         self.folder = path.parent
         lock.enter_context(folder.locked(self.folder))
         snapshot, self._events, behaviour, unsaved = checkpoints.load_last(path)  # it may be newer
-        jobs.check_resumable(snapshot.config, config)
+        check_resumable(snapshot.config, config)
         if config.generations < snapshot.totals.generations:
             raise BadInput(
                 f"generations={config.generations} is the total to reach, and {self.folder} has "
@@ -167,7 +110,7 @@ class Run:
                 "differ from an unbroken run; give it `state_dict` and `load_state_dict`"
             )
         for name, copy in folder.set_aside_edits(self.folder, snapshot).items():
-            notify(f"{name} was changed, but a resume goes by {LAST}; yours is kept as {copy}")
+            notify(f"{name} differs from {LAST}, which a resume goes by; it is kept as {copy}")
         if snapshot.champion and not (self.folder / history.FILE).exists():
             notify(f"{history.FILE} is missing, so a new one begins with the next generation")
         return trainer
@@ -178,11 +121,11 @@ class Run:
         threads = trainer.config.threads or default_threads()
         with self._lock, standard_torch(threads), training_with(trainer.config.own_parts):
             if self.folder:
-                files = RunFiles(trainer, self.folder, self._events)
+                files = RunFiles(trainer, self.folder, trainer.snapshot(), self._events)
                 self._lock.callback(files.close)
                 callbacks += [files, Gifs(trainer, files)]
             else:
-                callbacks.append(Rescue())
+                callbacks.append(Rescue(trainer))
             callbacks += [Notices(), *listeners, Watch(trainer, listeners)]
             reports = distributed.lead(group, trainer) if group else trainer.generations()
             try:

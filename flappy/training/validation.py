@@ -10,12 +10,11 @@ from pydantic import FiniteFloat
 from torch import Tensor
 
 from flappy.analysis.evaluation import MOST_ADDED_COURSES, Progress, is_short, play_in_parts
-from flappy.config.sections import PlaySettings
+from flappy.config.schema import Config
 from flappy.engines import Engine
 from flappy.errors import BadInput
-from flappy.evolution import own_code
+from flappy.evolution import own_functions
 from flappy.games import WON, Courses, Game, Goal, Outcome
-from flappy.networks import Population
 from flappy.parsing.checked import parse
 from flappy.plugins.labels import Own
 from flappy.runs.report import Champion, Record
@@ -49,7 +48,7 @@ class Validation:
     on the same courses. With `validation_steps`, short episodes get further rounds.
     """
 
-    def __init__(self, config: PlaySettings, engine: Engine, progress: Progress) -> None:
+    def __init__(self, config: Config, engine: Engine, progress: Progress) -> None:
         self._config, self._engine, self._progress = config, engine, progress
         self.rounds = [min(config.validation.first, config.validation_episodes)]
         while self.rounds[-1] < config.validation_episodes:
@@ -60,7 +59,7 @@ class Validation:
         self._courses = Courses.validation(self.rounds[-1], config.seed)
         self._survivors_tie = getattr(config.game, "survivors_tie", False)
         self._tallies: dict[int, list[Tally]] = {}  # by genome's checksum, after each round
-        self.own_fitness: own_code.FitnessKind | None = None  # None until that is known
+        self.own_fitness: own_functions.FitnessKind | None = None  # None until that is known
 
     @property
     def by_fitness(self) -> bool:
@@ -251,7 +250,7 @@ class Validation:
         first, last = [0, *self.rounds][level : level + 2]
         outcome = play_in_parts(
             self._engine,
-            Population(self._config.network, genomes),
+            self._config.players(genomes),
             self._courses[first:last],
             self._config.max_steps,
             lambda done: self._progress(f"validating: {first + done:,} of {last:,} courses"),
@@ -270,7 +269,7 @@ class Validation:
             return torch.zeros_like(outcome.steps)
         if self.own_fitness == "population cost":  # it means nothing without the others
             return -outcome.score.double()
-        values = own_code.fitness(
+        values = own_functions.fitness(
             code, outcome, derive(self._config.seed, "validation fitness", level)
         )
         finite = values.nan_to_num(-_LARGEST_FITNESS).clamp(-_LARGEST_FITNESS, _LARGEST_FITNESS)

@@ -1,105 +1,112 @@
 """The worker processes, as the main process sees them.
 
-They are started afresh and not forked, since a fork can hang once torch has used its threads.
+They are started afresh, since a fork can hang once torch has used its threads. They are not
+multiprocessing's, which would run the user's script again in each.
 """
 
 import os
+import pickle
+import queue
 import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any
 
+import cloudpickle
+
 from flappy.errors import BadInput
-from flappy.gymnasium.recipes import Recipe, pack
+from flappy.plugins.lines import USER_MODULE
 from flappy.system import deadline
+from flappy.system.machine import kill_with_children
+from flappy.workers.heartbeat import BEAT_SECONDS, STARTING_SECONDS
+from flappy.workers.playing import Episode
 
 _QUIET = {"PYGAME_HIDE_SUPPORT_PROMPT": "1", "SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
+def pack(value: Any) -> bytes:
+    """Pickle for a worker, with the code of the classes that it couldn't import."""
+    for name in [name for name in sys.modules if name.startswith(USER_MODULE)]:
+        cloudpickle.register_pickle_by_value(sys.modules[name])
+    return cloudpickle.dumps(value)
+
+
 class Worker:
     def __init__(self) -> None:
-        self.connection, theirs = Pipe()
-        self.environ = dict(os.environ)
+        self.environ, self.owner = dict(os.environ), os.getpid()
         places = {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
-        with theirs:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "flappy.workers.worker", str(theirs.fileno())],
-                stdin=subprocess.PIPE,  # it ends when this closes, however we have ended
-                stdout=2,  # what an environment prints must not get into --json
-                pass_fds=[theirs.fileno()],
-                env=_QUIET | self.environ | _ONE_THREAD | places,
-                start_new_session=True,  # Ctrl-C is for the main process
+        self._process: Any = subprocess.Popen(
+            [sys.executable, "-P", "-m", "flappy.workers.worker"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=_QUIET | self.environ | _ONE_THREAD | places,
+            start_new_session=True,
+        )
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    def send(self, call: tuple, answers: queue.SimpleQueue) -> None:
+        """Its answer will be put in `answers`, as (this worker, the result)."""
+        message, self._answers, self._patience = pack(call), answers, float(STARTING_SECONDS)
+        with suppress(OSError):  # it has died, as `check` will find
+            pickle.dump(message, self._process.stdin)
+            self._process.stdin.flush()
+
+    def _listen(self) -> None:
+        with self._process.stdout as pipe, suppress(EOFError, OSError, pickle.UnpicklingError):
+            while True:
+                if isinstance(message := pickle.load(pipe), tuple):
+                    self._answers.put((self, *message))
+                else:
+                    self._patience = message + 2 * BEAT_SECONDS
+
+    def check(self, episode: Episode, waited: float) -> None:
+        """Raise BadInput if it has died or hangs. Only waiting counts, and not a laptop's sleep."""
+        if (status := self._process.poll()) is not None:
+            how = f"killed by {signal.Signals(-status).name}" if status < 0 else f"status {status}"
+            raise BadInput(f"a worker process died while playing {episode.name} ({how})")
+        self._patience -= waited
+        if self._patience < 0:
+            raise BadInput(
+                f"{episode.name} hangs: one call to it took more than "
+                f"game.timeout={episode.timeout:g} seconds"
             )
-
-    def send(self, recipe: Recipe, call: tuple) -> None:
-        message = pack((recipe, *call))
-        with suppress(OSError):  # it has died, as `answer` will find
-            self.connection.send_bytes(message)
-
-    def answer(self, recipe: Recipe) -> Any:
-        try:
-            result = self.connection.recv()
-        except (EOFError, OSError):
-            raise self._death(recipe) from None
-        if isinstance(result, BadInput):
-            raise result
-        return result
-
-    def check_alive(self, recipe: Recipe) -> None:
-        if self._process.poll() is not None:
-            raise self._death(recipe)
 
     def kill(self) -> None:
-        """End it, and any process that its environment has started."""
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._process.pid, signal.SIGKILL)
-        self._process.communicate()
-        self.connection.close()
-
-    def _death(self, recipe: Recipe) -> BadInput:
-        with suppress(subprocess.TimeoutExpired):
-            self._process.wait(1)
-        status = self._process.returncode or 0
-        if status == -signal.SIGALRM:
-            return BadInput(
-                f"{recipe.id} hangs: one call to it took more than game.timeout={recipe.timeout:g} "
-                "seconds"
-            )
-        how = f"killed by {signal.Signals(-status).name}" if status < 0 else f"exit status {status}"
-        return BadInput(f"a worker process died while playing {recipe.id} ({how})")
+        kill_with_children(self._process.pid)
+        self._process.wait()
+        with suppress(OSError):
+            self._process.stdin.close()
 
 
 _idle: list[Worker] = []
 _lock = threading.Lock()
-os.register_at_fork(after_in_child=_idle.clear)  # those are the parent's
 
 
-def run(recipe: Recipe, calls: Iterable[tuple], workers: int = 1) -> list[Any]:
-    """Make each call, (a function's name in episodes.py, *its arguments), in some worker.
+def run(episode: Episode, calls: Iterable[tuple], workers: int = 1) -> list[Any]:
+    """For each (function, *arguments), have some worker call `function(episode, *arguments)`.
 
-    Returns their results in order. After an error or Ctrl-C, none of these workers is left.
+    Returns the results in order. After an error or Ctrl-C, none of these workers is left.
     """
-    with _lock:
-        free = [_idle.pop() for _ in range(min(workers, len(_idle)))][::-1]
-    mine, results = [*free], dict[int, Any]()
-    busy: dict[Connection, tuple[Worker, int]] = {}
+    free = _take_idle(lambda worker: True, workers)
+    mine, busy, results = [*free], dict[Worker, int](), dict[int, Any]()
+    answers = queue.SimpleQueue[tuple[Worker, Any]]()
 
     def collect() -> None:
-        ready: Any
-        deadline.check()
-        while not (answered := wait(list(busy), timeout=0.25)):
+        while True:
             deadline.check()
-            for worker, _ in busy.values():  # whose own children may hold its connection open
-                worker.check_alive(recipe)
-        for ready in answered:
-            worker, number = busy.pop(ready)
-            results[number] = worker.answer(recipe)
-            free.append(worker)
+            with suppress(queue.Empty):
+                worker, result = answers.get(timeout=BEAT_SECONDS)
+                break
+            for worker in busy:
+                worker.check(episode, BEAT_SECONDS)
+        if isinstance(result, BadInput):
+            raise result
+        results[busy.pop(worker)] = result
+        free.append(worker)
 
     try:
         for number, call in enumerate(calls):
@@ -108,9 +115,8 @@ def run(recipe: Recipe, calls: Iterable[tuple], workers: int = 1) -> list[Any]:
                 free.append(mine[-1])
             if not free:
                 collect()
-            worker = free.pop()
-            worker.send(recipe, call)
-            busy[worker.connection] = worker, number
+            busy[worker := free.pop()] = number
+            worker.send((episode, *call), answers)
         while busy:
             collect()
     except BaseException:
@@ -122,22 +128,32 @@ def run(recipe: Recipe, calls: Iterable[tuple], workers: int = 1) -> list[Any]:
     return [results[number] for number in range(len(results))]
 
 
+def call(episode: Episode, function: Callable, *arguments: Any) -> Any:
+    return run(episode, [(function, *arguments)])[0]
+
+
+def _take_idle(wanted: Callable[[Worker], bool], most: int = sys.maxsize) -> list[Worker]:
+    """The most recently used. In a forked child, those of its parent are not for it to take."""
+    with _lock:
+        taken = [one for one in _idle if one.owner == os.getpid() and wanted(one)][-most:]
+        for worker in taken:
+            _idle.remove(worker)
+    return taken
+
+
 def replace_outdated_workers() -> bool:
     """End those that were started with other environment variables. Were there any?"""
-    with _lock:
-        outdated = [worker for worker in _idle if worker.environ != os.environ]
-        for worker in outdated:
-            _idle.remove(worker)
-            worker.kill()
+    outdated = _take_idle(lambda worker: worker.environ != os.environ)
+    for worker in outdated:
+        worker.kill()
     return bool(outdated)
 
 
 @contextmanager
 def closing_workers() -> Iterator[None]:
-    """End the idle workers after this block. Until then, each serves any environment."""
+    """End the idle workers after this block. Until then, each serves any game."""
     try:
         yield
     finally:
-        with _lock:
-            while _idle:
-                _idle.pop().kill()
+        for worker in _take_idle(lambda worker: True):
+            worker.kill()

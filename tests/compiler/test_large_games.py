@@ -11,7 +11,7 @@ from flappy.compiler.cpu import machine_code
 from flappy.compiler.step_tracer import trace_step
 from flappy.engines import make_engine
 from flappy.games import Courses
-from flappy.networks import layers
+from flappy.networks.dense import BatchedDense
 
 
 @pytest.mark.parametrize(
@@ -86,8 +86,8 @@ def test_a_wide_network_gives_torchs_actions_whoever_else_is_playing(model):
 def test_an_edit_to_a_layer_takes_effect(job, monkeypatch):
     settings = config(*job)
     game, players, courses = settings.game, random_population(settings.network, 8), Courses.test(2)
-    before, forward = play(game, players, "fused", courses, 30), layers.BatchedDense.forward
-    monkeypatch.setattr(layers.BatchedDense, "forward", lambda self, x: -forward(self, x.abs()))
+    before, forward = play(game, players, "fused", courses, 30), BatchedDense.forward
+    monkeypatch.setattr(BatchedDense, "forward", lambda self, x: -forward(self, x.abs()))
     after = play(game, players, "fused", courses, 30)
     assert_equal(after, play(game, players, "tensor", courses, 30))
     assert not torch.equal(after.steps, before.steps)

@@ -102,7 +102,7 @@ def run(settings):
     engine, proofs = trainer.engine, trainer.config.proof_states
     place = (
         engine.name,
-        getattr(engine, "_engine", engine)._workers.count,
+        getattr(engine, "_engine", engine)._threads.count,
         trainer.config.label,
         proofs,
     )

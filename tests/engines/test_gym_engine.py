@@ -1,5 +1,6 @@
 """`game=gym`: real Gymnasium environments, in worker processes."""
 
+import functools
 import json
 import os
 import signal
@@ -19,9 +20,9 @@ from PIL import Image
 
 import flappy as api
 from flappy.engines import make_engine
-from flappy.environments.networks import InTorch
+from flappy.engines.workers import for_a_worker
 from flappy.games import Courses, registry
-from flappy.gymnasium import gym_engine, recipes
+from flappy.gymnasium import recipes
 from flappy.workers import pool
 
 REACH = ["game=gym", "game.id=Reach-v0", "test_episodes=5", "validation_episodes=4"]
@@ -88,7 +89,7 @@ def test_the_engine_plays_as_the_module_does_in_a_plain_loop(number, model):
 def test_a_workers_network_is_the_plain_module(activation):
     network = api.configure(model={"hidden": [7, 4], "activation": activation}).network
     genome, seen = random_population(network, 1).genomes[0], torch.linspace(-2, 2, 5)
-    found = gym_engine.for_a_worker(network)(genome.numpy())(seen.numpy())
+    found = for_a_worker(network)(genome.numpy())(seen.numpy())
     np.testing.assert_allclose(found, network.plain(genome)(seen).detach(), atol=1e-6)
 
 
@@ -96,10 +97,10 @@ def test_a_workers_network_is_the_plain_module(activation):
 def test_a_worker_plays_an_edited_layer(job, monkeypatch):
     network = api.configure(**job).network
     network, _ = network.express(network.with_weights(torch.zeros(1, network.size)))
-    assert not isinstance(gym_engine.for_a_worker(network), InTorch)
+    assert not isinstance(for_a_worker(network), functools.partial)
     batched = type(network).batched
     monkeypatch.setattr(type(network), "batched", lambda self, genomes: batched(self, -genomes))
-    assert isinstance(gym_engine.for_a_worker(network), InTorch)
+    assert isinstance(for_a_worker(network), functools.partial)
 
 
 def test_it_learns_and_every_command_works(flappy):

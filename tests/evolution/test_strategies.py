@@ -7,7 +7,7 @@ from conftest import config
 
 from flappy.evolution import Search
 from flappy.evolution.optimisers import OPTIMISERS
-from flappy.evolution.restarts import Restarting
+from flappy.evolution.restarts import Restarts
 from flappy.evolution.selection import ranking
 
 ALGORITHMS = ["ga", "truncation", "winners", "rank", "halving", "es"]
@@ -217,11 +217,11 @@ def test_nan_and_infinite_fitness_spoil_no_genome(algo):
 )
 def test_a_search_restarts_only_when_it_has_stalled(level, restarts):
     settings = config("algo=cma", "algo.patience=5")
-    search = Restarting(settings.algo, Search(settings.network, 6, 0, torch.device("cpu")), None)
+    search = Restarts(settings.algo, Search(settings.network, 6, 0, torch.device("cpu")), None)
     for generation in range(35):
-        search.ask()
-        search.tell(torch.full((6,), float(level(generation))))
-    assert search.restarts == restarts
+        search.next_strategy()
+        search.note(torch.full((6,), float(level(generation))))
+    assert search.attempt.number == restarts
 
 
 @pytest.mark.parametrize(

@@ -14,10 +14,10 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import flappy as api
 from flappy.engines import make_engine
-from flappy.evolution.scaling import Scale, folded, unfolded
 from flappy.games import ALIVE, Courses
 from flappy.games.actions import decide
 from flappy.networks import Actions
+from flappy.networks.network import Scale
 from flappy.render.human_game import HumanGame
 
 
@@ -188,8 +188,9 @@ def test_a_folded_network_gives_what_the_scaled_one_does(model, shape, shared):
     )
     scaled = torch.randn(3, 4, *network.input_shape, generator=generator)
     centre, spread = (v[:, None, None] if picture else v for v in inputs)
-    playing = folded(network, genomes, inputs, outputs)
+    playing = network.folded(genomes, inputs, outputs)
     expected = outputs.centre + outputs.spread * network.batched(genomes)(scaled)
     found = network.batched(playing)(centre + spread * scaled)
     torch.testing.assert_close(found, expected, atol=1e-4, rtol=0)
-    torch.testing.assert_close(unfolded(network, playing, inputs, outputs), genomes)
+    inverses = (Scale(-centre / spread, 1 / spread) for centre, spread in (inputs, outputs))
+    torch.testing.assert_close(network.folded(playing, *inverses), genomes)

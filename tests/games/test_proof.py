@@ -13,7 +13,6 @@ from flappy.engines import make_engine
 from flappy.errors import Unsupported
 from flappy.games import Courses, Game, Outcome, State
 from flappy.networks import Population
-from flappy.networks.rounding import tie_margin
 from flappy.proofs import prove
 from flappy.proofs.machine import Machine
 from flappy.proofs.seen import Seen
@@ -102,7 +101,7 @@ def test_a_death_only_behind_a_tie_is_undecided():
 def test_the_margin_is_well_above_the_real_rounding(job):
     network = config(*job).network
     genome = random_population(network, 1, 1.5).genomes[0]
-    margin, module = tie_margin(network, genome, torch.ones(network.inputs)), network.plain(genome)
+    margin, module = network.tie_margin(genome), network.plain(genome)
     seen = torch.randn(500, network.inputs, generator=torch.Generator().manual_seed(0))
     seen *= torch.logspace(-1, 2, 500)[:, None]
     error = (module(seen) - module.double()(seen.double())).abs()[:, 0]

@@ -10,7 +10,6 @@ from torch import nn
 import flappy as api
 from flappy.engines import make_engine
 from flappy.games import ALIVE, Courses
-from flappy.interop.champions import module_for
 from flappy.networks import Players, Population
 
 
@@ -39,7 +38,7 @@ def test_onnxruntime_decides_as_the_champion_on_10_000_real_observations(flappy,
     player = random_population(network, 1, seed=1)
     if settings.model.kind == "graph":
         player = Population(network, network.genome(random_graph(network, 5))[None])
-    api.export(module_for(settings, player.genomes[0]), settings, output="a.onnx")
+    api.export(settings.module(player.genomes[0]), settings, output="a.onnx")
     session, players, compared = opened("a.onnx"), Players(player, len(courses)), 0
     memory = {i.name: np.zeros((len(courses), i.shape[1]), "f") for i in session.get_inputs()[1:]}
     for state, *_ in make_engine(game, player, "tensor").trace(player, courses, 50, every=1):

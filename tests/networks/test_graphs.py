@@ -6,10 +6,9 @@ from graph_reference import random_graph, walker
 
 import flappy as api
 from flappy.engines import make_engine
-from flappy.engines.worker_networks import for_a_worker
+from flappy.engines.workers import for_a_worker
 from flappy.games import ALIVE, Courses
 from flappy.networks import Population, expressed
-from flappy.networks.rounding import tie_margin
 
 KINDS = [("false", "tanh"), ("false", "relu"), ("true", "tanh"), ("true", "sigmoid")]
 
@@ -73,7 +72,7 @@ def test_the_tie_margin_bounds_a_graphs_rounding():
     for graph, weights in zip(drawn, played.genomes, strict=True):
         logits = played.network.batched(weights[None])(seen).flatten().numpy()
         exact = [walker(graph, "tanh")(own)[0] for own in seen[0].tolist()]
-        assert np.abs(logits - exact).max() <= tie_margin(played.network, weights, torch.ones(5))
+        assert np.abs(logits - exact).max() <= played.network.tie_margin(weights)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import flappy as api
 from flappy.engines import make_engine
 from flappy.games import Courses
 from flappy.networks import MODELS
-from flappy.networks.settings import ACTIVATIONS
+from flappy.networks.activations import ACTIVATIONS
 
 
 def never_flaps(module):

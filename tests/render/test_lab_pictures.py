@@ -15,7 +15,7 @@ from PIL import Image
 
 import flappy as api
 from flappy.errors import Notice
-from flappy.networks.wiring import wiring
+from flappy.networks import wiring
 from flappy.render import rankings
 from flappy.runs import milestones
 

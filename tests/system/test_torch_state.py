@@ -9,7 +9,8 @@ import torch
 from own_games import WALK, write_game
 
 import flappy as api
-from flappy.system.torch_state import TorchState, default_threads, standard_torch
+from flappy.system.machine import default_threads
+from flappy.system.torch_state import TorchState, standard_torch
 
 
 @contextmanager

@@ -13,7 +13,7 @@ that one setting suits any game. And each child draws its own mutation size, as 
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import numpy as np
 import torch
@@ -23,9 +23,10 @@ from torch import Tensor
 from flappy.errors import BadInput
 from flappy.evolution.neat.crossover import cross
 from flappy.evolution.neat.mutation import Growth, Mutation, renumbered
-from flappy.evolution.neat.species import Speciation, Species
+from flappy.evolution.neat.species import Members, Speciation, Species
 from flappy.evolution.sampling import random_genomes
-from flappy.evolution.strategy import Algorithm, Search, Strategy
+from flappy.evolution.strategy import ALGORITHMS, Algorithm, Search, Strategy, stored_like
+from flappy.games import Outcome
 from flappy.networks import Network
 from flappy.networks.graph.genes import MOST_INNOVATIONS, Graphs
 from flappy.networks.graph.graph import GraphNetwork
@@ -35,6 +36,7 @@ from flappy.system import seeds
 _MOST_NEW_LINKS = 4  # of one child
 
 
+@ALGORITHMS.register("neat")
 @dataclass(frozen=True)
 class Neat(Algorithm):
     """conf/algo/neat.yaml explains each value."""
@@ -48,12 +50,11 @@ class Neat(Algorithm):
     mutation: Mutation
 
     def check(self, population_size: int, network: Network) -> None:
-        if not isinstance(network, GraphNetwork):
+        if not network.grows:
+            advice = "; model.recurrent=true gives them memory" if network.memory else ""
             raise BadInput(
                 f"algo={self.name} grows its own networks, model=graph, and can't take "
-                f"model={network.model.kind}"
-                + "; model.recurrent=true gives them memory"
-                * bool(network.memory)
+                f"model={network.model.name}{advice}"
             )
         if _MOST_NEW_LINKS * population_size > MOST_INNOVATIONS // 2:
             raise BadInput(f"algo={self.name} takes a population_size of at most 2,097,152")
@@ -68,77 +69,101 @@ class Neat(Algorithm):
 
 class NeatStrategy(Strategy):
     def __init__(self, settings: Neat, search: Search) -> None:
-        assert isinstance(search.network, GraphNetwork)
-        self._settings, self._search, self._network = settings, search, search.network
-        self._layout, self._generation = search.network.layout, 0
-        self._measures: dict[str, float] = {}
+        super().__init__(settings, search)
+        self._network = cast(GraphNetwork, search.network)
+        self._layout = self._network.layout
+        self.mutation_size = (settings.mutation.sigma_min * settings.mutation.sigma_max) ** 0.5
         self._graphs = self._first_population()
         self._species = Species.before_the_first(settings.species, self._layout)
         self._innovations = int(self._graphs.innovation.max())  # the last number given out
 
     def _random(self) -> np.random.Generator:
-        return np.random.default_rng(seeds.derive(self._search.seed, "breeding", self._generation))
+        return np.random.default_rng(seeds.derive(self.search.seed, "breeding", self.generation))
 
     def _first_population(self) -> Graphs:
         """Minimal graphs; or in a warm start, one exact copy and clones with other weights."""
-        search, size = self._search, self._search.population_size
+        search, size = self.search, self.search.population_size
         if search.start is None:
             return self._network.graphs(random_genomes(self._network, size, search.generator(0)))
         graphs = self._network.graphs(search.start.repeat(size, 1))
-        self._settings.mutation.change_weights(
-            self._layout.view(graphs.genomes[1:]), self._random()
-        )
+        self.settings.mutation.change_weights(self._layout.view(graphs.genomes[1:]), self._random())
         return graphs
 
     def ask(self) -> Tensor:
-        return torch.from_numpy(self._graphs.genomes).to(self._search.device)
+        return torch.from_numpy(self._graphs.genomes).to(self.search.device)
 
-    def tell(self, fitness: Tensor) -> None:
-        self._generation += 1
-        settings, old, random = self._settings, self._graphs, self._random()
-        values = _comparable(fitness)
-
-        # Sort the population into species, and each species best first; of equals, the smaller.
-        labels, species = self._species.sort(old, self._innovations)
-        order, sizes = np.lexsort((old.links, -values, labels)), np.bincount(labels)
-        firsts = np.cumsum(sizes) - sizes  # where each species begins in `order`
-
+    def tell(self, fitness: Tensor, outcome: Outcome) -> None:
+        self.generation += 1
+        old, random, values = self._graphs, self._random(), _comparable(fitness)
+        species, members = self._speciate(values)
         # Shared fitness decides how many children each species has.
-        species = species.with_best(values[order[firsts]])
-        children = species.allot(np.bincount(labels, values - values.min()) / sizes, len(values))
-        keeps_its_best = (sizes >= settings.elite_from) | (species.ranks == 0)
-        keeps_its_best &= children > 0
-        elites = order[firsts[keeps_its_best]]
+        shared = np.bincount(members.labels, values - values.min()) / members.sizes
+        children = species.allot(shared, len(values))
+        elites, fitter, weaker = self._select(values, species, members, children, random)
+        self._graphs, growth = self._breed(elites, fitter, weaker, random)
 
-        # Select parents among each species' best, and cross them.
-        home = np.repeat(np.arange(len(sizes)), children - keeps_its_best)
-        breeders = np.maximum(np.ceil(settings.survivor_share * sizes - 1e-9), 1).astype(int)
-        abroad = random.random(len(home)) < settings.interspecies_rate
-        other = np.where(abroad, random.permutation(home), home)
-        parents, mates = (order[firsts[s] + random.integers(breeders[s])] for s in (home, other))
-        mates = np.where(random.random(len(home)) < settings.crossover_rate, mates, parents)
-        smaller = (values[mates] == values[parents]) & (old.links[mates] < old.links[parents])
-        swap = (values[mates] > values[parents]) | smaller
-        fitter, weaker = np.where(swap, mates, parents), np.where(swap, parents, mates)
-        new = self._layout.view(old.genomes[np.concatenate([elites, fitter])])
-        offspring = self._layout.view(new.genomes[len(elites) :])
-        cross(offspring, old, fitter, weaker, settings.stay_disabled, random)
-
-        # Mutate.
-        settings.mutation.change_weights(offspring, random)
-        growth = Growth(self._layout, self._network.model.recurrent, self._innovations, random)
-        growth.add_links(offspring, settings.mutation.add_link)
-        growth.add_nodes(offspring, settings.mutation.add_node)
-
-        self._report(old, len(sizes), growth)
-        representatives = old.genomes[order[firsts + random.integers(sizes)]]
-        self._graphs, self._species = new, species.surviving(representatives, children > 0)
+        self._report(old, len(children), growth)
+        representatives = old.genomes[members.at_rank(random.integers(members.sizes))]
+        self._species = species.surviving(representatives, children > 0)
         self._innovations = growth.innovations
         if self._innovations + _MOST_NEW_LINKS * len(values) > MOST_INNOVATIONS:
-            self._innovations = renumbered(new, self._species.representatives)
+            self._innovations = renumbered(self._graphs, self._species.representatives)
+
+    def _speciate(self, fitness: np.ndarray) -> tuple[Species, Members]:
+        """Sort the population into species, and each species best first; of equals, the smaller."""
+        labels, species = self._species.sort(self._graphs, self._innovations)
+        order = np.lexsort((self._graphs.links, -fitness, labels))
+        members = Members(labels, order, np.bincount(labels))
+        return species.with_best(fitness[members.at_rank(0)]), members
+
+    def _select(
+        self,
+        fitness: np.ndarray,
+        species: Species,
+        members: Members,
+        children: np.ndarray,
+        random: np.random.Generator,
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The rows of the elites, and of each other child's fitter and weaker parent."""
+        settings, links = self.settings, self._graphs.links
+        keeps_its_best = (members.sizes >= settings.elite_from) | (species.ranks == 0)
+        keeps_its_best &= children > 0
+
+        home = np.repeat(np.arange(len(children)), children - keeps_its_best)
+        abroad = random.random(len(home)) < settings.interspecies_rate
+        mates_home = np.where(abroad, random.permutation(home), home)
+        breeders = np.maximum(np.ceil(settings.survivor_share * members.sizes - 1e-9), 1).astype(
+            int
+        )
+        parents = members.at_rank(random.integers(breeders[home]), home)
+        mates = members.at_rank(random.integers(breeders[mates_home]), mates_home)
+        mates = np.where(random.random(len(home)) < settings.crossover_rate, mates, parents)
+
+        wins_the_tie = (fitness[mates] == fitness[parents]) & (links[mates] < links[parents])
+        swap = (fitness[mates] > fitness[parents]) | wins_the_tie
+        elites = members.at_rank(0)[keeps_its_best]
+        return elites, np.where(swap, mates, parents), np.where(swap, parents, mates)
+
+    def _breed(
+        self,
+        elites: np.ndarray,
+        fitter: np.ndarray,
+        weaker: np.ndarray,
+        random: np.random.Generator,
+    ) -> tuple[Graphs, Growth]:
+        """The next population: the elites, and then the children, crossed and mutated."""
+        old, mutation = self._graphs, self.settings.mutation
+        new = self._layout.view(old.genomes[np.concatenate([elites, fitter])])
+        offspring = self._layout.view(new.genomes[len(elites) :])
+        cross(offspring, old, fitter, weaker, self.settings.stay_disabled, random)
+        mutation.change_weights(offspring, random)
+        growth = Growth(self._layout, self._network.model.recurrent, self._innovations, random)
+        growth.add_links(offspring, mutation.add_link)
+        growth.add_nodes(offspring, mutation.add_node)
+        return new, growth
 
     def _report(self, played: Graphs, species: int, growth: Growth) -> None:
-        self._measures = {
+        self.measures = {
             "species": species,
             "nodes": float(played.nodes.mean(dtype=np.float64)),
             "links": int(np.count_nonzero(played.enabled[played.used])) / len(played.links),
@@ -152,21 +177,13 @@ class NeatStrategy(Strategy):
                 "init_from= can have a higher limit"
             )
 
-    @property
-    def measures(self) -> dict[str, float]:
-        return self._measures
-
-    @property
-    def mutation_size(self) -> float:
-        return (self._settings.mutation.sigma_min * self._settings.mutation.sigma_max) ** 0.5
-
     def state_dict(self) -> dict[str, Any]:
         population = torch.from_numpy(self._graphs.genomes)
         return {"population": population, "innovations": self._innovations} | self._species.state()
 
-    def load_state_dict(self, state: Mapping[str, Any], generation: int) -> None:
-        stored = self._search.stored(state, "population", *self._graphs.genomes.shape)
-        self._graphs, self._generation = self._network.graphs(stored), generation
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        stored = stored_like(state, "population", torch.from_numpy(self._graphs.genomes))
+        self._graphs = self._network.graphs(stored)
         self._species = self._species.restored(state)
         newest = 0
         for graphs in (self._graphs, self._species.representatives):

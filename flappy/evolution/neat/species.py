@@ -7,7 +7,7 @@ The paper counts *excess* and *disjoint* links apart, but always gives them the 
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import torch
@@ -31,6 +31,18 @@ class Speciation(Checked):
     weight_coefficient: Annotated[float, Field(ge=0, le=1000)]
     stagnation: Annotated[int, Field(ge=1, le=10**9)]
     protected: Annotated[int, Field(ge=1, le=MOST_SPECIES)]
+
+
+class Members(NamedTuple):
+    """Who is in which of the S species."""
+
+    labels: np.ndarray  # [P]: each individual's species
+    order: np.ndarray  # [P]: the rows, one species after another, and each best first
+    sizes: np.ndarray  # [S]
+
+    def at_rank(self, rank: np.ndarray | int, species: Any = slice(None)) -> np.ndarray:
+        """The row of the member with this rank in each of these species; by default, in all."""
+        return self.order[(np.cumsum(self.sizes) - self.sizes)[species] + rank]
 
 
 @dataclass(frozen=True)
@@ -137,6 +149,6 @@ def _compared(
     table[numbers] = graphs.weight[row, : len(numbers)]
     gaps = np.abs(table.take(innovation) - weight)  # NaN where the one graph lacks the link
     table[numbers] = np.nan
-    shared = (gaps == gaps).sum(1)
+    shared = (~np.isnan(gaps)).sum(1)
     unshared = len(numbers) + links - 2 * shared
     return unshared, np.fmax(gaps, 0).sum(1) / np.maximum(shared, 1)

@@ -16,6 +16,7 @@ from flappy.games.bird.pipes import score_after
 from flappy.games.bird.rules import BirdRules, BirdState
 from flappy.games.courses import UNSCRIPTED, Courses
 from flappy.games.interfaces import LookUp, Measure
+from flappy.games.registry import register
 from flappy.games.view import unused_view_keys
 from flappy.games.wording import plain_fate
 from flappy.networks import Network
@@ -24,6 +25,7 @@ _DRILL_PIPES = 7
 _HARD_PIPES = 128  # after these, a hard course goes on as a random one
 
 
+@register("bird")
 @dataclass(frozen=True)
 class FlappyBird(BirdRules):
     pilots = tuple(PILOTS)

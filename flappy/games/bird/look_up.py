@@ -26,7 +26,6 @@ from flappy.games.bird.rules import BirdRules, BirdState
 from flappy.games.interfaces import LookUp
 from flappy.networks import Network
 from flappy.networks.conv_terms import Difference, Terms, term_values
-from flappy.networks.dense import DenseNetwork
 
 _MAX_KERNEL_SIZE = 5
 _MAX_CELLS_COMPARED = 100_000_000
@@ -56,11 +55,11 @@ class Layout(NamedTuple):
 
 def look_up(rules: BirdRules, network: Network) -> LookUp:
     """The shortcut for this network, or Unsupported with the reason why it has none."""
-    if not isinstance(network, DenseNetwork) or len(network.layers) != 2 or not network.is_conv:
-        raise Unsupported("look-ups take one entry in model.filters, and no hidden")
-    if rules.observation != "frame" or network.layers[0].stride != 1 or network.noise:
-        raise Unsupported("look-ups take game.observation=frame, model.stride=1 and no noise")
-    layout, terms = plan(rules, network.layers[0].weight_shape[-1])
+    if not network.summed_window:
+        raise Unsupported("look-ups take one entry in model.filters, model.stride=1 and no hidden")
+    if rules.observation != "frame" or network.noise:
+        raise Unsupported("look-ups take game.observation=frame, and no noise")
+    layout, terms = plan(rules, network.summed_window)
     values = functools.partial(_term_values, network, layout, terms)
     logits = functools.partial(_logits, rules, layout)
     shortcut = LookUp(values, logits, lambda: _agrees(rules, network, shortcut))
@@ -113,7 +112,7 @@ def _differences(grid: frame.Grid, layout: Layout) -> Iterator[Difference]:
             yield pictures(rows, left, gap), without_bird
 
 
-def _term_values(network: DenseNetwork, layout: Layout, terms: Terms, genomes: Tensor) -> Tensor:
+def _term_values(network: Any, layout: Layout, terms: Terms, genomes: Tensor) -> Tensor:
     values = term_values(network, terms, genomes)
     values[:, layout.first_bird_term :] += values[:, :1]
     return values
@@ -145,7 +144,7 @@ def _logits(
 def _agrees(rules: BirdRules, network: Network, shortcut: LookUp) -> bool:
     """Whether it gives the module's logits for a random player, at moments early and late."""
     u, generator = rules.units, torch.Generator().manual_seed(0)
-    genome = network.blinded(torch.randn(1, network.size, generator=generator))
+    genome = network.with_inputs_hidden(torch.randn(1, network.size, generator=generator))
     terms, start = shortcut.terms(genome)[0], rules.reset(Courses.test(_TRIED_BIRDS), 1)
     seen, found = [], []
     for number, pipe in enumerate(_TRIED_PIPES):

@@ -13,7 +13,7 @@ from flappy.games import ALIVE, Courses, Outcome, State
 from flappy.games.bird import frame, view
 from flappy.games.bird.pipes import Pipes, in_a_pipe, move, pipes_at, score_after, uncleared
 from flappy.games.bird.settings import BirdSettings
-from flappy.games.view import KEYS, Film
+from flappy.games.view import KEYS, FrameStack
 
 FLOOR, CEILING, UPPER_PIPE, LOWER_PIPE = 1, 2, 3, 4
 OBSERVATIONS = {
@@ -42,7 +42,7 @@ class BirdRules(BirdSettings[BirdState]):
 
     def reset(self, courses: Courses, population_size: int) -> BirdState:
         y, gap_tops = self.units.start_y, self.window_gap_tops(courses, 0)
-        past = self.film.blank(courses.seeds)
+        past = self.frame_stack.blank(courses.seeds)
         values = {"y": y, "speed": 0, "flaps": 0, "gap_tops": gap_tops, **past}
         return BirdState.start(courses, population_size, **values)
 
@@ -68,14 +68,16 @@ class BirdRules(BirdSettings[BirdState]):
             cause.masked_fill_(y < u.ceiling, CEILING)
         cause.masked_fill_(y > u.floor, FLOOR)
 
-        past = None if state.past is None else self.film.wound(state.past, self.picture(state))
+        past = (
+            None if state.past is None else self.frame_stack.push(state.past, self.picture(state))
+        )
         counted = {} if state.flaps is None else {"flaps": state.flaps + action.bool()}
         state = state.advanced(cause=cause, y=y, speed=speed, **counted)
         return replace(state, gap_tops=gap_tops, past=past)
 
     def observe(self, state: BirdState) -> Tensor:
         if self.observation == "view":
-            return self.film.seen(state.past, self.picture(state))
+            return self.frame_stack.seen(state.past, self.picture(state))
         return self.senses(state, pipes_at(self.units, state.time))
 
     def picture(self, state: BirdState) -> Tensor:
@@ -169,14 +171,14 @@ class BirdRules(BirdSettings[BirdState]):
         return view.Camera.of(self)
 
     @functools.cached_property
-    def film(self) -> Film:
+    def frame_stack(self) -> FrameStack:
         frames = self.past_frames * (self.observation == "view")
-        return Film((1, self.view_rows, self.view_columns), frames, self.steps_apart)
+        return FrameStack((1, self.view_rows, self.view_columns), frames, self.steps_apart)
 
     @property
     def observation_shape(self) -> tuple[int, ...]:
         if self.observation == "view":
-            return self.film.shape
+            return self.frame_stack.shape
         if self.observation == "frame":
             return (1, self.frame_rows, self.frame_columns)
         return (len(self.observation_names),)

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from flappy.games import ALIVE, WON, Box, Courses, Game, Outcome, Scene, State
 from flappy.games.control.parts import BLUE, GREY, ORANGE, dot, line, uniform, wrapped
+from flappy.games.registry import register
 
 TOP_SPINS = (4 * math.pi, 9 * math.pi)
 
@@ -24,6 +25,7 @@ class Links(State):
     motion: Tensor
 
 
+@register("acrobot")
 @dataclass(frozen=True)
 class Acrobot(Game[Links]):
     gravity: Annotated[float, Field(ge=0, le=1000)]

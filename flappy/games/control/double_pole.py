@@ -12,6 +12,7 @@ from torch import Tensor
 
 from flappy.games import ALIVE, Box, Courses, Game, Goal, Outcome, Scene, State
 from flappy.games.control.parts import BLUE, GREY, ORANGE, line, uniform
+from flappy.games.registry import register
 
 GRAVITY, FRICTION = -9.8, 0.000002  # the friction is in the poles' hinges
 CART_MASS, MASS_PER_HALF_LENGTH = 1.0, 0.2  # kg, and kg/m
@@ -32,6 +33,7 @@ class Carts(State):
     wobble: Tensor  # |x| + |speed| + the long pole's |angle| + |spin|, averaged over recent steps
 
 
+@register("double_pole")
 @dataclass(frozen=True)
 class DoublePole(Game[Carts]):
     observation: Literal["positions", "full"]

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from flappy.games import ALIVE, WON, Box, Courses, Game, Outcome, Scene, State
 from flappy.games.control.parts import BLUE, GREY, ORANGE, Point, dot, uniform
+from flappy.games.registry import register
 
 LEFT, RIGHT, TOP_SPEED = -1.2, 0.6, 0.07
 
@@ -21,6 +22,7 @@ class Cars(State):
     total: Tensor  # of the rewards
 
 
+@register("mountain_car")
 @dataclass(frozen=True)
 class MountainCar(Game[Cars]):
     gravity: Annotated[float, Field(ge=0, le=1)]

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from flappy.games.control.mountain_car import MountainCar
+from flappy.games.registry import register
 
 
+@register("mountain_car_continuous")
 @dataclass(frozen=True)
 class ContinuousMountainCar(MountainCar):
     actions = ("push",)  # type: ignore[assignment]

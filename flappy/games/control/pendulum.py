@@ -10,6 +10,7 @@ from torch import Tensor
 
 from flappy.games import Courses, Game, Outcome, Scene, State
 from flappy.games.control.parts import GREY, ORANGE, dot, line, uniform, wrapped
+from flappy.games.registry import register
 
 TOP_SPIN = 8.0
 
@@ -21,6 +22,7 @@ class Rods(State):
     total: Tensor  # of the rewards
 
 
+@register("pendulum")
 @dataclass(frozen=True)
 class Pendulum(Game[Rods]):
     gravity: Annotated[float, Field(ge=0, le=1000)]

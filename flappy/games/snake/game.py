@@ -10,6 +10,7 @@ from flappy.errors import BadInput
 from flappy.games import WON, Courses, Goal, Outcome
 from flappy.games.authorship import has_our_rules
 from flappy.games.interfaces import Measure
+from flappy.games.registry import register
 from flappy.games.snake import scene, senses
 from flappy.games.snake.rules import SnakeState
 from flappy.games.snake.settings import FATAL, SELF, STARVED, STRAIGHT, TURNS, VIEW_KEYS
@@ -19,6 +20,7 @@ from flappy.games.wording import plain_fate
 _ARROWS = ("right", "down", "left", "up")  # by heading
 
 
+@register("snake")
 @dataclass(frozen=True)
 class Snake(senses.SnakeSenses):
     scene = scene.scene

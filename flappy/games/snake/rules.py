@@ -80,7 +80,7 @@ class SnakeRules(SnakeSettings[SnakeState]):
             food=self._food(courses, course, entered == 0, torch.ones_like(course)),
             length=1,
             hunger=0,
-            **self.film.blank(courses.seeds),
+            **self.frame_stack.blank(courses.seeds),
             **({"chance": SURE, "safe_food": 0} if self.observation == "lanes" else {}),
         )
 

@@ -17,13 +17,15 @@ _CLASSIC_ORDER = (TURNS[STRAIGHT], TURNS[LEFT], TURNS[RIGHT])
 @dataclass(frozen=True)
 class SnakeSenses(SnakeRules):
     def step(self, state: SnakeState, action: Tensor) -> SnakeState:
-        past = None if state.past is None else self.film.wound(state.past, picture(self, state))
+        past = (
+            None if state.past is None else self.frame_stack.push(state.past, picture(self, state))
+        )
         after = replace(super().step(state, action), past=past)
         return after if state.chance is None else lanes.with_safe_food(self, state, after)
 
     def observe(self, state: SnakeState) -> Tensor:
         if self.observation == "view":
-            return self.film.seen(state.past, picture(self, state))
+            return self.frame_stack.seen(state.past, picture(self, state))
         senses = {
             "classic": classic,
             "lookahead": lookahead,

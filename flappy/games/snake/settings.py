@@ -117,16 +117,16 @@ class SnakeSettings(Game[S]):
         return OBSERVATIONS[self.observation]
 
     @property
-    def film(self) -> view.Film:
+    def frame_stack(self) -> view.FrameStack:
         frames = self.past_frames * (self.observation == "view")
-        return view.Film(
+        return view.FrameStack(
             (VIEW_CHANNELS, self.view_rows, self.view_columns), frames, self.steps_apart
         )
 
     @property
     def observation_shape(self) -> tuple[int, ...]:
         if self.observation == "view":
-            return self.film.shape
+            return self.frame_stack.shape
         if self.observation == "frame":
             return (3, self.pitch, self.pitch)
         values = len(self.observation_names)

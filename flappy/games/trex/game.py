@@ -9,6 +9,7 @@ from torch import Tensor
 from flappy.games import Courses, Goal, Outcome
 from flappy.games.authorship import has_our_rules
 from flappy.games.interfaces import Measure
+from flappy.games.registry import register
 from flappy.games.trex import scene
 from flappy.games.trex.rules import TrexRules, TrexState, ahead, sizes
 from flappy.games.trex.settings import DUCK, FIRST_OBSTACLE_FRAME, JUMP, OVERHEAD, RUN, WIDTH, X, Y
@@ -38,6 +39,7 @@ _RANGES = {
 }
 
 
+@register("trex")
 @dataclass(frozen=True)
 class Trex(TrexRules):
     pilots = ("timer",)

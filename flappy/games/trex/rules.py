@@ -43,7 +43,9 @@ class TrexRules(c.TrexSettings[TrexState]):
         flags = ("jumping", "ducking", "dropping", "risen")
         zeros = (*flags, "velocity", "previous", "spawned", "gap")
         obstacles = courses.seeds.new_zeros(len(courses), c.SLOTS, c.COLUMNS, dtype=torch.int32)
-        past = obstacles[:, None, :, :BOX].repeat(1, self.film.frames * self.film.apart, 1, 1)
+        past = obstacles[:, None, :, :BOX].repeat(
+            1, self.frame_stack.frames * self.frame_stack.apart, 1, 1
+        )
         return TrexState.start(
             courses,
             population_size,
@@ -73,12 +75,12 @@ class TrexRules(c.TrexSettings[TrexState]):
         dino, course = _move_dino(state, action, speed - low), _move_obstacles(state, speed, low)
         cause = _crash(course["obstacles"][..., 0, :], dino["y"], dino["ducking"])
         if state.past is not None:
-            course["past"] = self.film.wound(state.past, state.obstacles[..., :BOX])
+            course["past"] = self.frame_stack.push(state.past, state.obstacles[..., :BOX])
         return state.advanced(cause=cause, **dino, **course)
 
     def observe(self, state: TrexState) -> Tensor:
         if self.observation == "view":
-            earlier = () if state.past is None else self.film.shown(state.past).unbind(2)
+            earlier = () if state.past is None else self.frame_stack.shown(state.past).unbind(2)
             return torch.stack([view.draw(self, now) for now in (state.obstacles, *earlier)], dim=2)
         classic = self.observation == "classic"
         nearest, following = ahead(state, until_cleared=not classic)

@@ -97,9 +97,11 @@ class TrexSettings(Game[S]):
 
     @property
     def observation_shape(self) -> tuple[int, ...]:
-        return self.film.shape if self.observation == "view" else (len(self.observation_names),)
+        return (
+            self.frame_stack.shape if self.observation == "view" else (len(self.observation_names),)
+        )
 
     @property
-    def film(self) -> view.Film:
+    def frame_stack(self) -> view.FrameStack:
         frames = self.past_frames * (self.observation == "view")
-        return view.Film((1, self.view_rows, self.view_columns), frames, self.steps_apart)
+        return view.FrameStack((1, self.view_rows, self.view_columns), frames, self.steps_apart)

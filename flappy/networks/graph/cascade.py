@@ -6,7 +6,7 @@ kernel is compiled again only when its largest graph outgrows the cascade.
 """
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,10 +14,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from flappy.networks.activations import ACTIVATIONS, NUMPY_ACTIVATIONS, sigmoid
 from flappy.networks.graph.genes import Graphs, Layout
-from flappy.networks.layered import Layer, Layered
-from flappy.networks.layers import sigmoid, weighted_sum
-from flappy.networks.settings import ACTIVATIONS
+from flappy.networks.layered import Layered, weighted_sum
+from flappy.networks.network import Forward
+from flappy.networks.rounding import Bounds
 
 
 class Weights(NamedTuple):
@@ -69,13 +70,15 @@ class Cascade(Layered):
 
     hidden: int = 0
 
+    def __post_init__(self) -> None:
+        """The limit on parameters is for its graphs."""
+
     @property
     def nodes(self) -> int:
         return self.hidden + self.outputs // self.rows
 
-    @functools.cached_property
-    def layers(self) -> tuple[Layer, ...]:
-        return (Layer(0, (self.nodes, self.inputs)),)
+    def weight_shapes(self) -> Iterable[tuple[int, ...]]:
+        return [(self.nodes, self.inputs)]
 
     @property
     def size(self) -> int:
@@ -83,14 +86,11 @@ class Cascade(Layered):
 
     @property
     def memory(self) -> int:
-        return self.rows * self.nodes * self.model.recurrent
+        return self.rows * self.nodes if self.model.recurrent else 0
 
     @property
     def working_floats(self) -> int:
         return self.rows * self.nodes * (self.inputs + 6)
-
-    def architecture(self, genome: Tensor) -> str:
-        return f"{self.inputs}-{self.hidden}-{self.nodes - self.hidden}"
 
     def weights(self, genomes: Tensor) -> Weights:
         first, outputs = self.layers[0], self.nodes - self.hidden
@@ -102,11 +102,54 @@ class Cascade(Layered):
     def batched(self, genomes: Tensor) -> nn.Module:
         return BatchedCascade(self, genomes)
 
-    def plain(self, genome: Tensor) -> nn.Module:
-        raise NotImplementedError("only engines see a cascade")
+    def in_numpy(self) -> Callable[[np.ndarray], Forward]:
+        """It leaves out the nodes that only fill it up, which depend on the rest of the batch."""
+        read, start = self.layers[0].in_numpy(), self.layers[0].biases.stop
+        room, nodes, recurrent = self.hidden, self.nodes, self.model.recurrent
+        activate = NUMPY_ACTIVATIONS[self.model.activation]
 
-    def genome(self, state_dict: Mapping[str, Tensor]) -> Tensor:
-        raise NotImplementedError("only engines see a cascade")
+        def begin(genome: np.ndarray) -> Forward:
+            hidden = int(genome[-1])
+            kept = np.r_[:hidden, room:nodes]
+            weight, bias = (part[kept] for part in read(genome))
+            between = genome[start : start + nodes**2].reshape(nodes, nodes)[np.ix_(kept, kept)]
+            gain, shift = genome[start + nodes**2 : -1].reshape(2, -1).copy()
+            ahead = np.tril(between, -1) * (np.arange(len(kept)) < hidden)
+            back, columns = between - ahead, list(ahead.T[:hidden].copy())
+            memory = np.zeros(len(kept), np.float32)
+
+            def forward(x: np.ndarray) -> np.ndarray:
+                totals = weight.dot(x) + bias
+                if recurrent:
+                    totals += back.dot(memory)
+                for node, column in enumerate(columns):
+                    totals += column * activate(totals[node])
+                if recurrent:
+                    memory[:] = activate(totals)
+                return totals[hidden:] * gain + shift
+
+            return forward
+
+        return begin
+
+    def with_weights(self, weights: Tensor) -> Tensor:
+        return torch.cat([weights[:, :-1], torch.full_like(weights[:, -1:], self.hidden)], 1)
+
+    def hidden_values(self, genome: Tensor, seen: Tensor, memory: Tensor) -> list[Tensor]:
+        before = memory if self.memory else torch.zeros(self.rows * self.nodes)
+        _, after = self.batched(genome[None])(seen[None, None], before[None, None])
+        return [after.view(self.rows, -1)[:, : int(genome[-1])]]
+
+    def tie_margin(self, genome: Tensor) -> float:
+        weights = self.weights(genome[None].detach().cpu().double().abs())
+        from_inputs, bias, between, gain, shift = (part[0] for part in weights)
+        weight, known = torch.cat([from_inputs, between], 1), Bounds.of_inputs(self.inputs)
+        for node in range(self.hidden):
+            total = known.summed(weight[node, None, : len(known.size)], bias[node])
+            size, error = total.activated(self.model.activation)
+            known = Bounds(torch.cat([known.size, size]), torch.cat([known.error, error]))
+        totals = known.summed(weight[self.hidden :, : len(known.size)], bias[self.hidden :])
+        return totals.summed(gain.diag(), shift).tie_margin
 
     def holding(self, graphs: Graphs, layout: Layout) -> np.ndarray:
         """The cascade's genomes [P, D'] for these graphs."""

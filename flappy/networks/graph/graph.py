@@ -12,17 +12,20 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from flappy.errors import BadInput
+from flappy.networks.activations import Activation
 from flappy.networks.graph.cascade import Cascade, room_for
 from flappy.networks.graph.genes import BIAS, Graphs, Layout
 from flappy.networks.graph.module import GraphModule
-from flappy.networks.network import Model, Network, check_like
-from flappy.networks.settings import Activation
+from flappy.networks.modules import check_like
+from flappy.networks.network import MODELS, Model, Network, Scale
+from flappy.networks.wiring import Wiring
 
 _LINK_GENES = ("innovation", "source", "target", "weight", "enabled")
 _DTYPES = dict.fromkeys(("marks", "innovation", "source", "target"), torch.int64)
 _DTYPES["enabled"] = torch.bool
 
 
+@MODELS.register("graph")
 @dataclass(frozen=True)
 class Graph(Model):
     """conf/model/graph.yaml explains each value."""
@@ -45,10 +48,7 @@ class Graph(Model):
 
 @dataclass(frozen=True)
 class GraphNetwork(Network):
-    model: Graph
-
-    def __post_init__(self) -> None:
-        self.check_size(f"with {self.inputs:,} inputs, a genome for model=graph takes the room of")
+    grows = True
 
     @functools.cached_property
     def layout(self) -> Layout:
@@ -73,8 +73,9 @@ class GraphNetwork(Network):
         return self.layout.view(genomes.detach().cpu().numpy())
 
     def architecture(self, genome: Tensor) -> str:
-        nodes, kind = int(self.graphs(genome[None]).nodes[0]), "loops" * self.model.recurrent
-        return f"{self.inputs}-{kind or 'graph'}{nodes}-{self.layout.outputs}"
+        nodes = int(self.graphs(genome[None]).nodes[0])
+        kind = "loops" if self.model.recurrent else "graph"
+        return f"{self.inputs}-{kind}{nodes}-{self.layout.outputs}"
 
     def parameters(self, genome: Tensor) -> int:
         return int(self.graphs(genome[None]).enabled.sum())
@@ -92,15 +93,27 @@ class GraphNetwork(Network):
             weights[:, BIAS :: self.layout.first_output] = 0
         return self.with_weights(weights)
 
-    def blinded(self, genomes: Tensor) -> Tensor:
+    def with_inputs_hidden(self, genomes: Tensor) -> Tensor:
         if not self.hidden_inputs:
             return genomes
         graphs = self.graphs(genomes.clone())
         graphs.input_gain[:] *= np.resize(self.input_mask.numpy(), self.inputs)
         return torch.from_numpy(graphs.genomes).to(genomes.device)
 
+    def folded(self, genomes: Tensor, inputs: Scale, outputs: Scale | None) -> Tensor:
+        """A graph has genes for the scale, since its outputs may feed back into it."""
+        graphs = self.graphs(genomes.clone())
+        centre, spread = (part.cpu().numpy() for part in self.for_each_input(inputs, self.inputs))
+        graphs.input_gain[:] /= spread
+        graphs.input_shift[:] -= graphs.input_gain * centre
+        if outputs:
+            centre, spread = (part.cpu().numpy() for part in outputs)
+            graphs.output_gain[:] *= spread
+            graphs.output_shift[:] = graphs.output_shift * spread + centre
+        return torch.from_numpy(graphs.genomes).to(genomes.device)
+
     def express(self, genomes: Tensor) -> tuple[Cascade, Tensor]:
-        graphs = self.graphs(self.blinded(genomes))
+        graphs = self.graphs(self.with_inputs_hidden(genomes))
         cascade = self._cascade(int(graphs.nodes.max(initial=0)))
         return cascade, torch.from_numpy(cascade.holding(graphs, self.layout)).to(genomes.device)
 
@@ -128,6 +141,26 @@ class GraphNetwork(Network):
             part[:] = state_dict[name].detach().float().cpu().numpy()
         self.layout.check(graph, self.model.recurrent)
         return torch.from_numpy(graph.genomes[0])
+
+    def wiring(self, genome: Tensor) -> Wiring:
+        graph, inputs = self.graphs(genome[None]), self.inputs
+        enabled, hidden = graph.enabled[0] > 0, int(graph.nodes[0])
+        count = inputs + hidden + self.layout.outputs
+        source, target = (ends[0, enabled].astype(int) for ends in (graph.source, graph.target))
+        weight, recurrent = graph.weight[0, enabled], self.layout.is_recurrent(source, target)
+
+        # A wiring has no bias node, and its outputs come last.
+        place = np.r_[0, :inputs, inputs + hidden : count, inputs : inputs + hidden]
+        linked = source != BIAS
+        biases = np.bincount(place[target[~linked]], weight[~linked], count)
+        source, target, recurrent = place[source[linked]], place[target[linked]], recurrent[linked]
+        is_seen = np.r_[graph.input_gain[0], np.ones(count - inputs)] != 0
+
+        columns = np.zeros(count, int)
+        for node in range(inputs, inputs + hidden):  # each is to the right of all that feed it
+            columns[node] = 1 + columns[source[(target == node) & ~recurrent]].max(initial=0)
+        columns[inputs + hidden :] = columns.max() + 1
+        return Wiring(columns, biases, source, target, weight[linked] * is_seen[source], recurrent)
 
     def _cascade(self, nodes: int) -> Cascade:
         shapes = (self.input_shape, self.outputs, self.shared)

@@ -28,7 +28,6 @@ class GraphModule(nn.Module):
     def __init__(self, genes: Mapping[str, Tensor], activation: str, recurrent: bool) -> None:
         super().__init__()
         self.nonlinearity, self.recurrent = activation, recurrent
-        self.read: nn.Module = nn.Identity()  # for game=gym, it flattens the observations
         self.weight = nn.Parameter(genes["weight"])
         for name, values in genes.items():
             if name != "weight":
@@ -51,17 +50,15 @@ class GraphModule(nn.Module):
         return cascade.Weights(from_inputs, bias[..., 0], between.roll(-outputs, 2), *scale)
 
     def forward(self, observations: Tensor, memory: Tensor | None = None) -> object:
-        seen, weights = self.read(observations), self.weights()
-        x = seen.reshape(1, -1, len(self.input_gain)) * self.input_gain + self.input_shift
-        episodes, nodes = seen.shape[0], weights.bias.shape[1]
-        if self.recurrent:
-            memory = (
-                x.new_zeros(1, x.shape[1], nodes)
-                if memory is None
-                else memory.reshape(1, -1, nodes)
-            )
-        elif memory is not None:
-            raise TypeError("this graph has no recurrent links, so it takes no memory")
+        weights, episodes = self.weights(), observations.shape[0]
+        x = observations.reshape(1, -1, len(self.input_gain)) * self.input_gain + self.input_shift
+        nodes = weights.bias.shape[1]
+        if memory is not None:
+            if not self.recurrent:
+                raise TypeError("this graph has no recurrent links, so it takes no memory")
+            memory = memory.reshape(1, -1, nodes)
+        elif self.recurrent:
+            memory = x.new_zeros(1, x.shape[1], nodes)
         logits, memory = cascade.run(weights, self.nonlinearity, x, memory)
         logits = logits.reshape(episodes, -1)
         return logits if memory is None else (logits, memory.reshape(episodes, -1))

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from flappy.networks.graph.graph import Graph
 from flappy.render import results
 from flappy.render.progress import Status
 from flappy.runs.report import Report
@@ -36,8 +35,8 @@ class Console(Callback):
         config = self._trainer.config
         engine = self._trainer.engine
         played = self._before.generations
-        size = f" with {config.network.size:,} parameters" * (not isinstance(config.model, Graph))
-        ranks = f", {self._ranks} ranks" * (self._ranks > 1)
+        size = "" if config.network.grows else f" with {config.network.size:,} parameters"
+        ranks = f", {self._ranks} ranks" if self._ranks > 1 else ""
         say(
             f"{config.game.name}, {config.model.name}{size}, "
             f"{config.algo.name} with a population of {config.population_size:,}, "
@@ -45,7 +44,8 @@ class Console(Callback):
         )
         if config.init_from and not played:
             say(f"Starting from the champion of {config.init_from}, with its network.")
-        say(f"Run folder: {self._folder}" + f", from generation {played:,}" * bool(played))
+        since = f", from generation {played:,}" if played else ""
+        say(f"Run folder: {self._folder}{since}")
         self._status.start()
 
     def on_generation(self, report: Report) -> None:

@@ -7,7 +7,6 @@ from flappy.analysis.playback import Replay, cpu_engine
 from flappy.errors import Unsupported, notify
 from flappy.games import Courses
 from flappy.games.interfaces import Drawable
-from flappy.networks import Population
 from flappy.render import gif
 from flappy.runs.report import Champion, Report
 from flappy.system.deadline import OutOfTime
@@ -58,7 +57,7 @@ class Gifs(Callback):
         config = self._trainer.config
         if champion is None or not (config.gif_seconds and self._drawable):
             return
-        player = Population(config.network, champion.genome[None])
+        player = config.players(champion.genome)
         engine = cpu_engine(self._trainer.engine, player)
         replay = Replay(engine, player, Courses.test(1, course), config.max_steps)
         try:

@@ -1,48 +1,44 @@
-"""Keeping a run that has no folder, when it is interrupted or the user's own code fails."""
+"""Giving a run that has no folder one, when it is interrupted or the user's own code fails."""
 
 from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+import torch
 
 from flappy.errors import notify
-from flappy.games import wording
 from flappy.plugins.labels import OwnCodeFailed
-from flappy.runs import checkpoints, folder, milestones
-from flappy.runs.behaviour import Probe
-from flappy.runs.history import History
-from flappy.runs.listing import CHAMPION, LAST
-from flappy.runs.report import Report, Snapshot, Statistics
+from flappy.runs import folder, milestones
+from flappy.runs.report import Report, Snapshot
 from flappy.system import interrupts
 from flappy.training.callbacks import Callback
+from flappy.training.callbacks.run_files import RunFiles
+from flappy.training.loop import Trainer
+
+_NONE, _NO_FITNESS = torch.zeros(0), np.zeros(0)
 
 
 class Rescue(Callback):
-    def __init__(self) -> None:
-        self._snapshot: Snapshot | None = None
-        self._milestones: dict[int, Snapshot] = {}
-        self._rows: list[tuple[int, Statistics, float]] = []
+    def __init__(self, trainer: Trainer) -> None:
+        self._trainer, self._reports = trainer, list[Report]()
+        self._latest: Snapshot | None = None
 
     def on_generation(self, report: Report) -> None:
-        self._rows.append((report.generation, report.statistics, report.snapshot.totals.seconds))
-        self._snapshot = report.snapshot
-        if milestones.is_milestone(report.generation):
-            self._milestones[report.generation] = report.snapshot._replace(
-                strategy={}, objective={}
-            )
+        """Keep what the logs need, which is nothing that grows with the population."""
+        small = report.snapshot._replace(strategy={}, objective={})
+        if not milestones.is_milestone(report.generation):
+            small = small._replace(champion=None)
+        self._reports.append(replace(report, genomes=_NONE, fitness=_NO_FITNESS, snapshot=small))
+        self._latest = report.snapshot
 
     def on_error(self, error: BaseException) -> None:
-        if not (self._snapshot and isinstance(error, KeyboardInterrupt | OwnCodeFailed)):
+        if not (self._latest and isinstance(error, KeyboardInterrupt | OwnCodeFailed)):
             return
-        snapshot, config = self._snapshot, self._snapshot.config
         with interrupts.ignored():
-            behaviour = (probe := Probe(config)).behaviour(snapshot.champion)
-            place = folder.new_folder(config.label)
-            with closing(History(place, 0, wording.has_survival(config.game))) as history:
-                for row in self._rows:
-                    history.add(*row)
-            checkpoints.save_last(
-                place / LAST, snapshot, checkpoints.EventsPosition("", 0), behaviour
-            )
-            checkpoints.save_champion(place / CHAMPION, snapshot, behaviour)
-            folder.write_config(place, config)
-            for then in self._milestones.values():
-                milestones.save(place, then, probe.behaviour(then.champion))
+            place = folder.new_folder(self._latest.config.label)
+            with closing(RunFiles(self._trainer, place, self._latest)) as files:
+                files.on_start()
+                for report in self._reports[: self._latest.totals.generations]:
+                    files.log(report)
+                files.on_error(error)
         notify(f"the run so far is saved; flappy.resume({str(place)!r}) goes on with it")

@@ -18,7 +18,7 @@ from flappy.runs.behaviour import Behaviour, Probe
 from flappy.runs.checkpoints import EventsPosition
 from flappy.runs.dashboard import Dashboard
 from flappy.runs.listing import CHAMPION, LAST
-from flappy.runs.report import Champion, Report
+from flappy.runs.report import Champion, Report, Snapshot
 from flappy.system import files, interrupts
 from flappy.training.callbacks import Callback, Result
 from flappy.training.loop import Trainer
@@ -28,12 +28,14 @@ _SAVING_SHARE = 0.03  # of the run's time; a large checkpoint is saved less ofte
 
 
 class RunFiles(Callback):
-    """Writes the run's files. `kept` is how much of its event file a resumed run keeps."""
+    """Writes all of a run's files. `kept` is how much of its event file a resumed run keeps."""
 
-    def __init__(self, trainer: Trainer, place: Path, kept: EventsPosition | None) -> None:
+    def __init__(
+        self, trainer: Trainer, place: Path, start: Snapshot, kept: EventsPosition | None = None
+    ) -> None:
         self._trainer, self._folder, self._kept = trainer, place, kept
-        self._snapshot, self._probe = trainer.snapshot(), Probe(trainer.config)
-        self._behaviour = self._probe.behaviour(trainer.champion)
+        self._snapshot, self._probe = start, Probe(trainer.config)
+        self._behaviour = self._probe.behaviour(start.champion)
         self._logs, self._unfinished = ExitStack(), False
         self._save_seconds = (math.inf, math.inf)
         self._saved = -1  # the generations in last.pt
@@ -63,13 +65,19 @@ class RunFiles(Callback):
         with interrupts.deferred():
             if changed:
                 checkpoints.save_champion(self._folder / CHAMPION, report.snapshot, behaviour)
-            if milestones.is_milestone(report.generation):
-                milestones.save(self._folder, report.snapshot, behaviour)
-            self._history.add(report.generation, report.statistics, report.snapshot.totals.seconds)
-            self._dashboard.add(report)
+            self.log(report, behaviour)
             self._snapshot, self._behaviour = report.snapshot, behaviour
             if time.monotonic() >= self._next_save:
                 self._save()
+
+    def log(self, report: Report, behaviour: Behaviour | None = None) -> None:
+        """Add a generation to the history, the dashboard and the milestones."""
+        if milestones.is_milestone(report.generation):
+            behaviour = behaviour or self._probe.behaviour(report.snapshot.champion)
+            milestones.save(self._folder, report.snapshot, behaviour)
+        self._history.add(report)
+        self._dashboard.add(report)
+        self._saved = -1
 
     def _behaviour_of(self, champion: Champion | None) -> Behaviour:
         if self._trainer.may_change:

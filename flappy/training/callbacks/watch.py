@@ -7,7 +7,6 @@ from contextlib import ExitStack, contextmanager
 from flappy.analysis.playback import MOST_IN_A_FLOCK, Replay, cpu_engine
 from flappy.errors import Unsupported, notify
 from flappy.games import Courses
-from flappy.networks import Population
 from flappy.render import terminal
 from flappy.runs.report import Report
 from flappy.training.callbacks import Callback
@@ -29,7 +28,7 @@ class Watch(Callback):
         trainer = self._trainer
         config = self._trainer.config
         title = f"generation {report.generation}"
-        flock = Population(config.network, report.genomes[:MOST_IN_A_FLOCK].cpu())
+        flock = config.players(report.genomes[:MOST_IN_A_FLOCK].cpu())
         course = Courses.training(1, config.seed, report.generation)
         with trainer.off_the_clock(), self._unless_undrawable(), ExitStack() as stack:
             for other in self._others:

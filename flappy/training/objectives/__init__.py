@@ -13,7 +13,7 @@ from flappy.training.objectives.proofs import ProvedPlay
 
 def make_objective(config: Config, engine: Engine, progress: Progress) -> Objective:
     if config.data:
-        return Imitation(config, engine)
+        return Imitation(config, engine, progress)
     if config.until_proved:
         return ProvedPlay(config, engine, progress)
     return (DrilledPlay if isinstance(config.game, HardCourses) else Play)(config, engine, progress)

@@ -13,11 +13,9 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from flappy.config.sections import DrillSettings
 from flappy.engines.engine import chunks
 from flappy.games import Courses, StepLimit
 from flappy.games.interfaces import HardCourses, offered
-from flappy.networks import Population
 from flappy.parsing.checked import Checked, parse
 from flappy.plugins.labels import Own
 from flappy.runs.report import Champion
@@ -35,17 +33,16 @@ class Drill(Checked):
 
 
 class DrilledPlay(Play):
-    _config: DrillSettings
     _drills: tuple[Drill, ...] = ()
 
     def _courses(self, generation: int, steps: int) -> Courses:
-        courses, game = super()._courses(generation, steps), offered(self._config.game, HardCourses)
-        hard = int(len(courses) * self._config.hard_share)
+        courses, game = super()._courses(generation, steps), offered(self.config.game, HardCourses)
+        hard = int(len(courses) * self.config.hard_share)
         return game.hardened(courses, hard, steps) if game and hard else courses
 
     def score(self, genomes: Tensor, generation: int, favourite: int | None = None) -> Scored:
         """Score as usual, but failing a share of the drills costs that share of the fitness."""
-        config, scored = self._config, super().score(genomes, generation, favourite)
+        config, scored = self.config, super().score(genomes, generation, favourite)
         if not self._drills:
             return scored
         failed, live_steps = torch.zeros_like(scored.fitness), scored.live_steps
@@ -54,8 +51,8 @@ class DrilledPlay(Play):
             scripts = [drill.draws for drill in self._drills if drill.steps == steps]
             courses = Courses.training(len(scripts), config.seed, generation).scripted(scripts)
             for rows, _ in chunks(len(genomes), len(courses), _EPISODES_AT_ONCE):
-                players = Population(config.network, genomes[rows])
-                outcome = self._engine.play(players, courses, steps)
+                players = config.players(genomes[rows])
+                outcome = self.engine.play(players, courses, steps)
                 failed[rows] += (~outcome.survived).sum(1)
                 live_steps += int(outcome.steps.sum())
         seconds = scored.rollout_seconds + time.perf_counter() - began
@@ -69,26 +66,26 @@ class DrilledPlay(Play):
     def choose_champion(
         self, scored: Scored, champion: Champion | None, generation: int
     ) -> Champion | None:
-        config, champion = self._config, super().choose_champion(scored, champion, generation)
+        config, champion = self.config, super().choose_champion(scored, champion, generation)
         if config.drills.kept and not (champion and self._validation.unbeatable(champion)):
             rows = list(scored.fittest(config.validation.candidates).values())
-            if scored.survived[rows].all(1).any():
+            if scored.outcome.survived[rows].all(1).any():
                 self._search(scored.genomes[rows], config.drills.tries, generation)
         return champion
 
     def _search(self, genomes: Tensor, tries: int, generation: int) -> Tensor:
         """Play fresh hard courses and keep those that kill. Returns each genome's deaths, [N]."""
-        config, game = self._config, offered(self._config.game, HardCourses)
+        config, game = self.config, offered(self.config.game, HardCourses)
         steps = min(game.drill_steps, config.max_steps)
-        players = Population(config.network, genomes)
+        players = config.players(genomes)
         courses = game.hardened(Courses.training(tries, config.seed, -generation), tries, steps)
-        died = ~self._engine.play(players, courses, steps).survived.cpu()
+        died = ~self.engine.play(players, courses, steps).survived.cpu()
         killers = courses.script[died.any(0)][: max(1, int(_NEW_SHARE * config.drills.kept))]
         self._keep(Drill(tuple(draws), steps) for draws in killers.tolist() if draws)
         return died.sum(1)
 
     def _keep(self, drills: Iterable[Drill]) -> None:
-        self._drills = tuple(dict.fromkeys([*drills, *self._drills]))[: self._config.drills.kept]
+        self._drills = tuple(dict.fromkeys([*drills, *self._drills]))[: self.config.drills.kept]
 
     def state_dict(self) -> dict[str, Any]:
         drills = [{"draws": list(drill.draws), "steps": drill.steps} for drill in self._drills]

@@ -10,14 +10,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from flappy.config.sections import ImitationSettings
 from flappy.engines import Engine, make_engine
 from flappy.errors import BadInput
+from flappy.games import Outcome
 from flappy.interop import decisions
 from flappy.networks import Population
 from flappy.runs.report import Champion, Record
 from flappy.system import deadline
-from flappy.training.objectives.objective import Findings, Scored
+from flappy.training.objectives.objective import Findings, Objective, Scored
 from flappy.training.objectives.quiz import Quiz, Rows
 
 _MOST_IMBALANCE = 5  # the commoner decision weighs at most this many times the other, all told
@@ -45,19 +45,11 @@ def split(recorded: decisions.Decisions, units: tuple[float, ...]) -> tuple[Rows
     return Rows(seen[~held_out], pressed[~held_out]), Rows(seen[held_out], pressed[held_out])
 
 
-class Imitation:
-    note = ""
-
-    def __init__(self, config: ImitationSettings, engine: Engine) -> None:
-        self._config, self._device = config, engine.device
-
-    def _population(self, genomes: Tensor) -> Population:
-        return Population(self._config.network, genomes)
-
+class Imitation(Objective):
     @functools.cached_property
     def _rows(self) -> tuple[Rows, Rows]:
         """Read the training and held-out rows. A resumed run has them from its checkpoint."""
-        game, path = self._config.game, Path(str(self._config.data)).expanduser()
+        game, path = self.config.game, Path(str(self.config.data)).expanduser()
         try:
             recorded = decisions.read(path, game)
         except decisions.OtherColumns as error:
@@ -75,23 +67,25 @@ class Imitation:
         return train, held_out
 
     @functools.cached_property
-    def _engine(self) -> Engine:
+    def _quiz_engine(self) -> Engine:
         return self._engine_for(self._rows[0])
 
     def _engine_for(self, rows: Rows) -> Engine:
-        config, quiz = self._config, Quiz.of(rows, self._device)
-        nobody = self._population(torch.zeros(1, config.network.size))
-        place = self._device.type
+        config, quiz = self.config, Quiz.of(rows, self.engine.device)
+        nobody = self.config.players(torch.zeros(1, config.network.size))
+        place = self.engine.device.type
         return make_engine(quiz, nobody, config.engine, place, config.threads, quiet=True)
 
     def score(self, genomes: Tensor, generation: int, favourite: int | None = None) -> Scored:
         train, _ = self._rows
-        right = matches(self._engine, self._population(genomes)).double()
+        right = matches(self._quiz_engine, self.config.players(genomes)).double()
         counts = train.pressed.long().bincount().to(right)
         totals = counts.clamp(max=_MOST_IMBALANCE * counts.min())
         fitness = (right * (totals / counts)).sum(1) / totals.sum()
         accuracy = right.sum(1, keepdim=True) / counts.sum()
-        return Scored(genomes, accuracy, accuracy == 1, fitness, live_steps=0, rollout_seconds=0)
+        erred = (accuracy != 1).int()  # so that those who never did count as survivors
+        outcome = Outcome(accuracy, torch.zeros_like(erred), erred, {})
+        return Scored(genomes, outcome, fitness, live_steps=0, rollout_seconds=0)
 
     def choose_champion(
         self, scored: Scored, champion: Champion | None, generation: int
@@ -103,27 +97,20 @@ class Imitation:
         record = Record(courses=0, score=fitness, steps=0, survival=float(fitness == 1))
         return Champion(scored.genomes[best].cpu().clone(), record)
 
-    def forget_who_was_tried(self) -> None:
-        pass
-
     def validate_anew(self, champion: Champion, quick: bool = False) -> Champion:
-        self._engine.refresh()
+        self._quiz_engine.refresh()
         again = self.choose_champion(self.score(champion.genome[None], 0), None, 0)
         assert again
-        return (
-            champion if again.record == champion.record else champion._replace(record=again.record)
-        )
-
-    def due(self, champion: Champion, generation: int) -> bool:
-        return True
+        unchanged = again.record == champion.record
+        return champion if unchanged else champion._replace(record=again.record)
 
     def reached(self, champion: Champion) -> str | None:
-        target = 1.0 if self._config.target_score == "auto" else self._config.target_score
+        target = 1.0 if self.config.target_score == "auto" else self.config.target_score
         return "solved" if isinstance(target, float) and champion.record.score >= target else None
 
     def findings(self, champion: Champion) -> Findings:
-        key, accuracy, lines = self._config.game.actions[1], {}, []
-        player = self._population(champion.genome[None])
+        key, accuracy, lines = self.config.game.actions[1], {}, []
+        player = self.config.players(champion.genome[None])
         for name, rows in zip(("train", "held_out"), self._rows, strict=True):
             idle, caught = matches(self._engine_for(rows), player)[0].tolist()
             count, presses = len(rows.pressed), int(rows.pressed.sum())
@@ -141,7 +128,7 @@ class Imitation:
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         def stored(key: str) -> Rows:
-            table, width = state.get(key), len(self._config.game.observation_names) + 1
+            table, width = state.get(key), len(self.config.game.observation_names) + 1
             fits = isinstance(table, Tensor) and table.dim() == 2 and table.shape[1] == width
             if not isinstance(table, Tensor) or not fits or not len(table):
                 raise BadInput(f"its {key} rows should be a tensor with {width} columns")

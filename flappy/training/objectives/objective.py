@@ -1,12 +1,16 @@
 """What an objective is: a source of fitness, and the judge of who is champion."""
 
 from collections.abc import Collection, Mapping
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 from torch import Tensor
 
+from flappy.analysis.evaluation import Progress
+from flappy.config.schema import Config
+from flappy.engines import Engine
 from flappy.evolution.selection import ranking
+from flappy.games import Outcome
 from flappy.runs.report import Champion
 from flappy.system.seeds import checksum
 
@@ -15,8 +19,7 @@ _DEEPEST_LOOK = 512  # ranks
 
 class Scored(NamedTuple):
     genomes: Tensor  # [P, D]
-    scores: Tensor  # [P, E], in training
-    survived: Tensor  # [P, E]
+    outcome: Outcome  # [P, E], on the training courses
     fitness: Tensor  # [P]
     live_steps: int  # with the drills
     rollout_seconds: float
@@ -35,41 +38,52 @@ class Scored(NamedTuple):
 
     def overlooked(self, count: int, to_beat: float, skip: Collection[int]) -> dict[int, int]:
         """The top scorer, likewise, if it outscores both `to_beat` and the `count` fittest."""
-        scores = self.scores.cpu().numpy().mean(1, np.float64)
+        scores = self.outcome.score.cpu().numpy().mean(1, np.float64)
         top, fittest = int(scores.argmax()), ranking(self.fitness)[:count].cpu().numpy()
         if scores[top] <= max(to_beat, scores[fittest].max()):
             return {}
         return {} if (key := checksum(self.genomes[top])) in skip else {key: top}
 
 
-class Objective(Protocol):
-    note: str  # news for the progress display
+class Objective:
+    note = ""  # news for the progress display
 
-    def score(self, genomes: Tensor, generation: int, favourite: int | None = None) -> Scored: ...
+    def __init__(self, config: Config, engine: Engine, progress: Progress) -> None:
+        self.config, self.engine, self.progress = config, engine, progress
+
+    def score(self, genomes: Tensor, generation: int, favourite: int | None = None) -> Scored:
+        raise NotImplementedError
 
     def choose_champion(
         self, scored: Scored, champion: Champion | None, generation: int
     ) -> Champion | None:
         """The champion so far, or someone better from this generation."""
+        raise NotImplementedError
+
+    def validate_anew(self, champion: Champion, quick: bool = False) -> Champion:
+        """Measure it again, by the present rules and target. If nothing differs, it is returned."""
+        raise NotImplementedError
+
+    def reached(self, champion: Champion) -> str | None:
+        """The reason to stop, if this champion is one."""
+        return None
 
     def forget_who_was_tried(self) -> None:
         """Let anyone be a candidate again, since the target has changed."""
 
-    def validate_anew(self, champion: Champion, quick: bool = False) -> Champion:
-        """Measure it again, by the present rules and target. If nothing differs, it is returned."""
-
     def due(self, champion: Champion, generation: int) -> bool:
         """Whether this generation may bring a new champion."""
-
-    def reached(self, champion: Champion) -> str | None:
-        """The reason to stop, if this champion is one."""
+        return True
 
     def findings(self, champion: Champion) -> "Findings":
         """What there is to say of the final champion, besides how it plays."""
+        return Findings()
 
-    def state_dict(self) -> dict[str, Any]: ...
+    def state_dict(self) -> dict[str, Any]:
+        return {}
 
-    def load_state_dict(self, state: Mapping[str, Any]) -> None: ...
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        pass
 
 
 class Findings(NamedTuple):

@@ -9,18 +9,17 @@ from typing import Any
 from torch import Tensor
 
 from flappy.analysis.evaluation import Progress
-from flappy.config.sections import Episodes, PlaySettings
+from flappy.config.schema import Config, Episodes
 from flappy.engines import Engine
-from flappy.evolution import own_code
+from flappy.evolution import own_functions
 from flappy.evolution.fitness import FITNESS
 from flappy.games import Courses, Goal, Outcome, mistakes
-from flappy.networks import Population
 from flappy.parsing.checked import parse
 from flappy.plugins.labels import Own
 from flappy.plugins.lines import is_the_users
 from flappy.runs.report import Champion
 from flappy.system.seeds import derive
-from flappy.training.objectives.objective import Findings, Scored
+from flappy.training.objectives.objective import Objective, Scored
 from flappy.training.validation import Validation
 
 REMEMBERED = 256  # checksums of those already tried, since an elite would get the same result
@@ -28,16 +27,16 @@ _TIES_EVERY = 8  # generations between a fitness's tries at a champion that no o
 _TRAINING_TO_VALIDATION = 8  # episodes, to aim for
 
 
-class Play:
-    def __init__(self, config: PlaySettings, engine: Engine, progress: Progress) -> None:
-        self._config, self._engine, self._progress = config, engine, progress
+class Play(Objective):
+    def __init__(self, config: Config, engine: Engine, progress: Progress) -> None:
+        super().__init__(config, engine, progress)
         self._validation = Validation(config, engine, progress)
         self._validated: tuple[int, ...] = ()
         self._episodes = 1 if config.enough_steps else config.episodes  # in the next generation
         self.note = self._first_note()
 
     def _first_note(self) -> str:
-        config = self._config
+        config = self.config
         goal = self._validation.goal if config.target_score == "auto" else Goal()
         if self._validation.own_fitness == "population":
             return "the score chooses the champion, since your fitness goes by others too"
@@ -46,10 +45,10 @@ class Play:
         return "" if goal else "no goal, so it trains to its budget"
 
     def score(self, genomes: Tensor, generation: int, favourite: int | None = None) -> Scored:
-        config = self._config
+        config = self.config
         steps = min(config.training_steps or config.max_steps, config.max_steps)
         courses, began = self._courses(generation, steps), time.perf_counter()
-        outcome = self._engine.play(Population(config.network, genomes), courses, steps)
+        outcome = self.engine.play(config.players(genomes), courses, steps)
         live_steps, seconds = int(outcome.steps.sum()), time.perf_counter() - began
         mistakes.check_scores(config.game, outcome)
         if config.enough_steps:
@@ -61,28 +60,26 @@ class Play:
         else:
             values = FITNESS[config.fitness](outcome).double()
         fitness = values.cumsum(1)[:, -1] / values.shape[1]  # the mean, summed in one fixed order
-        return Scored(
-            genomes, outcome.score, outcome.survived, fitness, live_steps, seconds, favourite
-        )
+        return Scored(genomes, outcome, fitness, live_steps, seconds, favourite)
 
     def _own_fitness(self, code: Own, outcome: Outcome, generation: int) -> Tensor:
-        seed = derive(self._config.seed, "fitness", generation)
-        values = own_code.fitness(code, outcome, seed, training=True)
+        seed = derive(self.config.seed, "fitness", generation)
+        values = own_functions.fitness(code, outcome, seed, training=True)
         if values.isnan().any(1).all():
             raise code.fault("returned NaN for every individual")
-        self._engine.refresh()  # it may have changed the rules
+        self.engine.refresh()  # it may have changed the rules
         self._kind_of_fitness = functools.partial(
-            own_code.fitness_kind, code, outcome, values, seed
+            own_functions.fitness_kind, code, outcome, values, seed
         )
         return values
 
     def _courses(self, generation: int, steps: int) -> Courses:
-        return Courses.training(self._episodes, self._config.seed, generation)
+        return Courses.training(self._episodes, self.config.seed, generation)
 
     def choose_champion(
         self, scored: Scored, champion: Champion | None, generation: int
     ) -> Champion | None:
-        validation, config = self._validation, self._config
+        validation, config = self._validation, self.config
         if isinstance(config.fitness, Own) and validation.own_fitness is None:
             champion = self._after_learning_the_fitness(champion)
         due = not champion or self.due(champion, generation)
@@ -106,9 +103,9 @@ class Play:
         if self._validation.score_is_a_cost:
             self._validation.forget_the_goal()
         self.note = self._first_note()
-        return (
-            self.validate_anew(champion) if champion and self._validation.by_fitness else champion
-        )
+        if champion and self._validation.by_fitness:
+            return self.validate_anew(champion)
+        return champion
 
     def due(self, champion: Champion, generation: int) -> bool:
         if self._validation.unbeatable(champion):
@@ -117,7 +114,7 @@ class Play:
 
     def _due(self, generation: int) -> bool:
         """Often at first, so that a short run loses few generations; less so if that is costly."""
-        config = self._config
+        config = self.config
         tried = config.validation.candidates * self._validation.rounds[0]
         affordable = _TRAINING_TO_VALIDATION * tried // (config.population_size * config.episodes)
         most = max(1 + generation // 10, min(generation // 2, affordable))
@@ -128,7 +125,7 @@ class Play:
         self._validated = ()
 
     def validate_anew(self, champion: Champion, quick: bool = False) -> Champion:
-        stated = is_the_users(self._config.game.solved_when.__module__)
+        stated = is_the_users(self.config.game.solved_when.__module__)
         if stated or self._validation.passed(champion):  # the goal itself may have moved
             self._validation.forget_the_goal()
         if (again := self._validation.anew(champion, quick)) is not champion:
@@ -138,20 +135,17 @@ class Play:
     def reached(self, champion: Champion) -> str | None:
         return "solved" if self._validation.goal and self._validation.passed(champion) else None
 
-    def findings(self, champion: Champion) -> Findings:
-        return Findings()
-
     def state_dict(self) -> dict[str, Any]:
         state = {"validated": list(self._validated), "tallies": self._validation.state()}
         return state | {"episodes": self._episodes, "own_fitness": self._validation.own_fitness}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self._validated = parse(tuple[int, ...], state.get("validated"), "validated")
-        kind = parse(own_code.FitnessKind | None, state.get("own_fitness"), "own_fitness")
+        kind = parse(own_functions.FitnessKind | None, state.get("own_fitness"), "own_fitness")
         self._validation.own_fitness = kind
         if self._validation.score_is_a_cost:
             self._validation.forget_the_goal()
         self.note = self._first_note()
-        most = self._config.episodes
+        most = self.config.episodes
         self._episodes = min(parse(Episodes, state.get("episodes", most), "episodes"), most)
         self._validation.load_state(state.get("tallies", []))

@@ -6,7 +6,6 @@ from typing import Any
 
 from flappy.engines.sharded import ShardedEngine
 from flappy.games.interfaces import HardCourses
-from flappy.networks import Population
 from flappy.parsing.checked import parse
 from flappy.proofs import prove
 from flappy.runs.report import Champion
@@ -31,9 +30,9 @@ class ProvedPlay(DrilledPlay):
         return proved or Play.choose_champion(self, scored, champion, generation)
 
     def _try_a_proof(self, scored: Scored, generation: int) -> Champion | None:
-        config = self._config
+        config = self.config
         candidates = scored.fittest(config.validation.candidates, skip=self._unproved)
-        if not scored.survived[list(candidates.values())].all(1).any():
+        if not scored.outcome.survived[list(candidates.values())].all(1).any():
             return None
         key, row = next(iter(candidates.items()))
         drilled, tries = isinstance(config.game, HardCourses), config.drills.tries
@@ -48,7 +47,7 @@ class ProvedPlay(DrilledPlay):
         if drilled and self._search(genome, _TRIES_BEFORE_A_PROOF * tries, generation):
             return None
 
-        player = Population(config.network, genome.cpu())
+        player = config.players(genome.cpu())
         proof = prove(config.game, player, config.proof_states, self._proving)
         if proof.immortal:
             self.note = f"proved over {proof.states:,} states"
@@ -66,9 +65,9 @@ class ProvedPlay(DrilledPlay):
         return None
 
     def _proving(self, states: int) -> None:
-        if not isinstance(self._engine, ShardedEngine):  # ranks must stop together, and can't here
+        if not isinstance(self.engine, ShardedEngine):  # ranks must stop together, and can't here
             deadline.check()
-        self._progress(f"proving: {states:,} states")
+        self.progress(f"proving: {states:,} states")
 
     def reached(self, champion: Champion) -> str | None:
         return "proved" if champion.record.proved else None

@@ -1,10 +1,9 @@
-"""Running a user's own fitness, operators and strategy, and checking what they return."""
+"""Running a user's own fitness and operators, and checking what they return."""
 
-import inspect
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import Annotated, Any, Literal
+from dataclasses import replace
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -12,9 +11,7 @@ from torch import Generator, Tensor
 
 from flappy.evolution.sampling import pick
 from flappy.evolution.selection import ranking
-from flappy.evolution.strategy import Algorithm, Search, Strategy
 from flappy.games import Outcome
-from flappy.parsing.checked import own_code
 from flappy.plugins import saved_state
 from flappy.plugins.labels import Own, OwnCodeFailed
 from flappy.system import seeds
@@ -87,7 +84,7 @@ def children(own: Own, generator: Generator, *parents: Tensor) -> Tensor:
     if not len(parents[0]):
         return parents[0]
     result = _called(own, generator, *(genomes.clone() for genomes in parents))
-    return _genomes(own, result, {"[N, D]": parents[0].shape}).to(parents[0].device)
+    return checked_genomes(own, result, {"[N, D]": parents[0].shape}).to(parents[0].device)
 
 
 def _called(own: Own, generator: Generator, *given: Any) -> Any:
@@ -108,70 +105,10 @@ def _tensor(own: Own, result: Any, shapes: Mapping[str, tuple], where: Any = Non
     return tensor
 
 
-def _genomes(own: Own, result: Any, shapes: Mapping[str, tuple], where: Any = None) -> Tensor:
+def checked_genomes(
+    own: Own, result: Any, shapes: Mapping[str, tuple], where: Any = None
+) -> Tensor:
     genomes = _tensor(own, result, shapes, where).to(torch.float32, copy=True).contiguous()
     if not genomes.isfinite().all():
         raise own.fault("returned genomes that hold NaN or infinity", where)
     return genomes
-
-
-@dataclass(frozen=True)
-class OwnAlgorithm(Algorithm):
-    code: Annotated[Own, own_code("algo")]
-    kwargs: dict[str, Any]
-
-    def strategy(self, search: Search) -> Strategy:
-        return _OwnStrategy(self, search)
-
-
-class _OwnStrategy(Strategy):
-    """Any class with `ask` and `tell`. Unless it has a `state_dict`, its attributes are saved."""
-
-    def __init__(self, settings: OwnAlgorithm, search: Search) -> None:
-        self._own, self._search, self._generation = settings.code, search, 0
-        self._played = torch.zeros(search.population_size, search.size)  # for replay --flock
-        self._theirs: Any = self._call("start", self._own.required(), search, **settings.kwargs)
-        if not (hasattr(self._theirs, "ask") and hasattr(self._theirs, "tell")):
-            raise self._own.fault("must be a class with the methods `ask` and `tell`")
-
-    def _call(self, purpose: str, method: Any, *args: Any, **kwargs: Any) -> Any:
-        seed = seeds.derive(self._search.seed, purpose, self._generation)
-        with seeds.seeding_globals(seed), self._own.running():
-            return method(*args, **kwargs)
-
-    @property
-    def mutation_size(self) -> float:
-        return float(getattr(self._theirs, "mutation_size", 0.0))
-
-    def ask(self) -> Tensor:
-        search, ask = self._search, self._theirs.ask
-        shapes = {"[P, D]": (search.population_size, search.size)}
-        self._played = _genomes(self._own, self._call("ask", ask), shapes, ask).to(search.device)
-        return self._played
-
-    def tell(self, fitness: Tensor) -> None:
-        self._call("tell", self._theirs.tell, fitness.float().clone())
-        self._generation += 1
-
-    def state_dict(self) -> dict[str, Any]:
-        theirs = self._theirs
-        if hasattr(theirs, "state_dict"):
-            state = self._call("save", theirs.state_dict)
-        else:
-            state = {k: v for k, v in vars(theirs).items() if not self._is_given(v)}
-        return saved_state.saved(state) | {"played": self._played}
-
-    def _is_given(self, value: Any) -> bool:
-        """Whether the constructor sets it anyway."""
-
-        return value is self._search or inspect.isroutine(value) or inspect.isclass(value)
-
-    def load_state_dict(self, state: Mapping[str, Any], generation: int) -> None:
-        self._generation = generation
-        self._played = self._search.stored(state, "played", *self._played.shape)
-        state = state if generation else {**state, "unsaved": []}  # the constructor has made them
-        values = saved_state.restored(state, "strategy", self._search.device)
-        if hasattr(self._theirs, "load_state_dict"):
-            self._call("load", self._theirs.load_state_dict, values)
-        else:
-            vars(self._theirs).update(values)

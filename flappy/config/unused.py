@@ -1,0 +1,73 @@
+"""The settings that have no effect in a config, and why. A user who changes one is told so."""
+
+from collections.abc import Iterator, Sequence
+
+from flappy.config.schema import OPERATORS, Config
+from flappy.engines import PythonGame
+from flappy.evolution.ga import Genetic
+from flappy.games.interfaces import Drawable, HardCourses
+
+_REPLACED = {
+    "selection": "algo.parent_rank",
+    "crossover": "algo.crossover.style",
+    "mutation": "algo.mutation",
+}
+_FOR_PLAY = (
+    *("fitness", "normalise", "episodes", "enough_steps", "hard_share", "training_steps"),
+    *("validation_episodes", "validation_steps", "validation", "drills"),
+    *("until_proved", "proof_states", "max_live_steps", "senses.noise"),
+)
+
+Unused = Iterator[tuple[Sequence[str], str]]  # keys or whole sections, and the reason
+
+
+def unused_keys(config: Config) -> dict[str, str]:
+    found = [*_of_the_parts(config), *_of_play(config), *_of_the_display(config)]
+    return {key: why for keys, why in found for key in keys}
+
+
+def _of_the_parts(config: Config) -> Unused:
+    game, algo = config.game, config.algo
+    for section, part in {"game": game, "model": config.network, "algo": algo}.items():
+        for key, why in getattr(part, "unused_keys", dict)().items():
+            yield [f"{section}.{key}"], why
+    if not isinstance(algo, Genetic):
+        yield OPERATORS, f"algo={algo.name} is no genetic algorithm; algo=ga is"
+    elif not (algo.crossover.best_pair or algo.crossover.elite_pair):
+        yield ["crossover"], "algo.crossover.best_pair and elite_pair are both 0"
+    for key in config.operators:
+        yield [_REPLACED[key]], f"your own {key} takes its place"
+    if config.max_steps != game.default_max_steps:
+        yield ["game.default_max_steps"], "max_steps takes its place"
+    if config.init_from and not (config.restart_every or algo.patience):
+        weights = [] if getattr(algo, "newcomer_share", 0) else ["model.init"]
+        yield [*weights, "algo.redraw_below"], "init_from= gives the first population"
+
+
+def _of_play(config: Config) -> Unused:
+    game, target = config.game, config.target_score
+    if config.episodes == 1:
+        yield ["enough_steps"], "episodes is 1"
+    if (config.training_steps or 0) > config.max_steps:
+        yield ["training_steps"], f"max_steps is only {config.max_steps:,}"
+    if not isinstance(game, HardCourses):
+        drills = "drills.tries" if config.until_proved else "drills"  # it keeps killing courses
+        yield ["hard_share", drills], f"{game.name} has no hard courses"
+    elif not config.drills.kept:
+        yield ["drills.tries"], "drills.kept is 0"
+    if isinstance(game, PythonGame):
+        yield ["proof_states"], f"{game.name} has no proof"
+    if config.until_proved and isinstance(target, float):
+        yield ["target_score"], "until_proved=true takes its place"
+    if config.data:
+        yield _FOR_PLAY, "data= asks for imitation"
+        if isinstance(target, float) and target > 1:
+            yield ["target_score"], "imitation's scores are shares from 0 to 1"
+
+
+def _of_the_display(config: Config) -> Unused:
+    if not config.watch:
+        yield [key for key in vars(config) if key.startswith("watch_")], "watch is false"
+    if not isinstance(config.game, Drawable):
+        keys = [key for key in ("watch", "gif_seconds") if getattr(config, key)]
+        yield keys, f"{config.game.name} has no `scene`"
