@@ -150,7 +150,7 @@ def test_drills_cost_the_same_whatever_constant_is_added_to_a_fitness():
     def fitness(constant, drills):
         trainer = Trainer(api.configure(**JOB, fitness=lambda outcome: outcome.steps + constant))
         trainer.objective.load_state_dict({"validated": [], "drills": drills})
-        return trainer.objective.score(trainer.strategy.ask(), 1).fitness - constant
+        return trainer.objective.score(trainer.restarts.strategy.ask(), 1).fitness - constant
 
     drills = [{"draws": [9, 9, 0], "steps": 60}]
     assert torch.allclose(fitness(0, drills), fitness(-4096, drills))

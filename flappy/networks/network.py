@@ -73,9 +73,10 @@ class Network:
 
     def __post_init__(self) -> None:
         if self.size > MAX_PARAMETERS:
+            widths = [f"model.{k}" for k, v in vars(self.model).items() if isinstance(v, tuple)]
             raise BadInput(
-                f"model={self.model.name} has {self.size:,} parameters for {self.inputs:,} inputs; "
-                f"the limit is {MAX_PARAMETERS:,}"
+                f"{' and '.join(widths) or 'the model'} would give {self.size:,} parameters for "
+                f"{self.inputs:,} inputs; the limit is {MAX_PARAMETERS:,}"
             )
 
     @property

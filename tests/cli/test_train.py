@@ -1,5 +1,4 @@
 import os
-import resource
 import shlex
 from pathlib import Path
 
@@ -63,7 +62,7 @@ def test_a_sweep_takes_hydras_folder_settings(flappy):
 
 
 def test_a_limit_on_the_address_space_counts_as_the_memory(flappy, monkeypatch):
-    monkeypatch.setattr(resource, "getrlimit", lambda kind: (6 * 10**9, -1))
+    monkeypatch.setattr("psutil.Process.rlimit", lambda process, kind: (6 * 10**9, -1))
     flappy("train", "population_size=10000000").refused("has 6.0 GB")
 
 

@@ -79,7 +79,7 @@ def test_the_engine_plays_as_the_module_does_in_a_plain_loop(number, model):
         scores = (
             make_engine(config.game, players, threads=1).play(players, Courses.test(2), 12).score
         )
-    modules = [config.game.with_reader(config.network.plain(row)) for row in players.genomes]
+    modules = [config.module(row) for row in players.genomes]
     expected = [[plain_loop(module, env, seed) for seed in range(2)] for module in modules]
     np.testing.assert_allclose(scores, expected, atol=1e-4)
     assert len(scores.unique()) > 2
@@ -236,7 +236,7 @@ def test_a_users_own_environment_from_a_file_or_as_an_object(flappy):
 def test_each_environment_that_is_passed_stays_its_configs_own():
     made = (gymnasium.make("Pendulum-v1", g=g, max_episode_steps=5) for g in (1, 30))
     light, heavy = (api.configure(game=env, max_steps=9, threads=1) for env in made)
-    module = light.game.with_reader(light.network.plain(torch.zeros(4)))
+    module = light.module(torch.zeros(4))
     for config, g in ((light, 1), (heavy, 30)):
         expected = plain_loop(module, gymnasium.make("Pendulum-v1", g=g, max_episode_steps=9), 0)
         assert api.evaluate(module, config, 1)["mean"] == pytest.approx(expected)

@@ -31,7 +31,7 @@ def test_batched_modules_equal_torchs_own(shape):
     batched = network.batched(genomes)(x)
     for p, genome in enumerate(genomes):
         plain = network.plain(genome)
-        expected = plain(x[p] if network.is_conv else x[p].flatten(1))
+        expected = plain(x[p].reshape(len(x[p]), *network.one_input))
         torch.testing.assert_close(batched[p], expected, rtol=1e-4, atol=1e-4)
         assert torch.equal(network.genome(plain.state_dict()), genome)
 
@@ -42,8 +42,9 @@ def test_weights_are_views_into_the_population(model):
     genomes = torch.zeros(3, network.size)
     module = network.batched(genomes)
     genomes[1] = 1
-    assert sum(int(view[1].sum()) for view in module.buffers()) == network.size
-    assert all(not view[0].any() for view in module.buffers())
+    views = [part for layer in module[::2] for part in (layer.weight, layer.bias)]
+    assert sum(int(view[1].sum()) for view in views) == network.size
+    assert all(not view[0].any() for view in views)
 
 
 def test_a_champion_loads_into_a_plain_sequential(train):

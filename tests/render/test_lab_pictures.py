@@ -15,7 +15,6 @@ from PIL import Image
 
 import flappy as api
 from flappy.errors import Notice
-from flappy.networks import wiring
 from flappy.render import rankings
 from flappy.runs import milestones
 
@@ -58,7 +57,7 @@ def test_the_wiring_of_a_graph_is_the_network_that_plays():
     for seed in range(20):
         unscaled = network.plain(network.with_weights(torch.zeros(1, network.size))[0]).state_dict()
         graph = random_graph(network, seed) | {k: v for k, v in unscaled.items() if "put_" in k}
-        wired = wiring(network, genome := network.genome(graph))
+        wired = network.wiring(genome := network.genome(graph))
         values = np.r_[seen, np.zeros(len(wired.columns) - 6)]
         for node in np.argsort(wired.columns)[6:]:
             into = wired.target == node

@@ -3,6 +3,7 @@ import math
 import random
 import sys
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -113,14 +114,20 @@ def test_text_in_a_checkpoint_stays_text(flappy, train, monkeypatch):
     assert Path("victim").read_text() == "whole"
 
 
-def test_any_flipped_bit_or_cut_is_noticed(train, tmp_path):
-    data, path = (train("run") / "champion.pt").read_bytes(), tmp_path / "bad.pt"
-    rng = random.Random(0)
+def test_no_flipped_bit_or_cut_changes_a_checkpoint_unnoticed(train, tmp_path):
+    whole, path = train("run") / "champion.pt", tmp_path / "bad.pt"
+    data, rng = whole.read_bytes(), random.Random(0)
+
+    def content(path):
+        loaded = pt_files.load(path)
+        return loaded | {"state_dict": {k: v.tolist() for k, v in loaded["state_dict"].items()}}
+
+    expected = content(whole)
     for position in range(len(data)):
         path.write_bytes(data)
         flip(path, position, rng.randrange(8))
-        with pytest.raises(BadInput):
-            pt_files.load(path)
+        with suppress(BadInput):
+            assert content(path) == expected  # the bit was in a date, or in padding
     for length in [*range(0, len(data), 16), *range(len(data) - 100, len(data))]:
         path.write_bytes(data[:length])
         with pytest.raises(BadInput):
@@ -134,7 +141,7 @@ def test_a_champion_saved_again_with_edited_weights_plays_with_them(flappy, trai
     )
     assert json.loads(flappy("evaluate", "run", "--json").out)["deaths"]["floor"] == 20
 
-    data = path.read_bytes()  # with no seal now, zip's own checksums guard the weights
+    data = path.read_bytes()
     flip(path, data.index(load(path)["state_dict"]["0.weight"].numpy().tobytes()))
     flappy("evaluate", "run").refused("damaged")
 

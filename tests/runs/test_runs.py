@@ -249,14 +249,16 @@ def test_a_resume_keeps_another_runs_champion_and_an_edited_config(flappy, train
     assert flappy("train", "resume=run", "generations=7").err == ""
 
 
-def test_a_champion_that_was_ahead_of_the_checkpoint_at_a_crash_is_the_runs_own(flappy, train):
+def test_a_champion_that_was_ahead_of_the_checkpoint_at_a_crash_is_kept(flappy, train):
     run = train("run", "generations=1")
     early = (run / "last.pt").read_bytes(), (run / "champion.pt").read_bytes()
     flappy("train", "resume=run", "generations=30")
     assert load(run / "champion.pt")["validation"] != load(io.BytesIO(early[1]))["validation"]
-    (run / "last.pt").write_bytes(early[0])
-    flappy("train", "resume=run", "generations=30")
     assert not list(run.glob("champion_edited*"))
+    ahead = (run / "champion.pt").read_bytes()
+    (run / "last.pt").write_bytes(early[0])
+    flappy("train", "resume=run", "generations=2")
+    assert [path.read_bytes() for path in run.glob("champion_edited*")] == [ahead]
 
 
 def test_the_newest_run_is_not_a_backup_and_is_named(flappy, train):

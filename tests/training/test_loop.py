@@ -48,10 +48,10 @@ def test_nan_fitness_never_wins(algo, monkeypatch):
 
     monkeypatch.setitem(fitness.FITNESS, "progress", only_the_last_counts)
     training = Trainer(config(*SMALL, f"algo={algo}", "generations=1"))
-    last = training.strategy.ask()[-1]
+    last = training.restarts.strategy.ask()[-1]
     (report,) = training.generations()
     assert torch.equal(training.champion.genome, last)
-    assert report.statistics.best_fitness == 1 and training.strategy.ask().isfinite().all()
+    assert report.statistics.best_fitness == 1 and training.restarts.strategy.ask().isfinite().all()
 
 
 def test_nan_for_everyone_is_refused(monkeypatch):
@@ -94,7 +94,7 @@ def test_validation_is_spaced_out_and_tries_a_strategys_mean(monkeypatch):
     )
 
     def noting(validation, candidates, champion):
-        assert torch.equal(candidates, training.strategy.state_dict()["mean"][None])
+        assert torch.equal(candidates, training.restarts.strategy.state_dict()["mean"][None])
         seen.append(training.totals.generations + 1)
         return climb(validation, candidates, champion)
 
