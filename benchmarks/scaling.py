@@ -53,7 +53,8 @@ def by_population(folder: Path) -> dict[str, list[Point]]:
     """The default dense run, from a champion. Every size plays the same generations."""
     run(folder / "start", "generations=20")
     places = [("fused", "cpu"), ("tensor", "cpu")]
-    places += [("fused", "cuda"), ("tensor", "cuda")] * torch.cuda.is_available()
+    if torch.cuda.is_available():
+        places += [("fused", "cuda"), ("tensor", "cuda")]
     curves: dict[str, list[Point]] = {}
     for engine, device in places:
         for size in SIZES:

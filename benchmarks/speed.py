@@ -137,8 +137,8 @@ def ours(settings: Config, case: Case, players: Population) -> Iterator[tuple[st
             max_steps = min(max_steps, case.slow_steps or max_steps)
         return engine.play(some, Courses.test(case.courses), max_steps).steps.cpu().numpy()
 
-    on_gpu = [(name, "cuda") for name in ("fused", "tensor")] * torch.cuda.is_available()
-    for name, device in [("fused", "cpu"), ("tensor", "cpu"), *on_gpu]:
+    devices = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
+    for device, name in itertools.product(devices, ["fused", "tensor"]):
         began = time.perf_counter()
         try:
             engine = make_engine(settings.game, players, name, device)

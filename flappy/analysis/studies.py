@@ -82,7 +82,8 @@ def find_runs(places: Sequence[str]) -> tuple[list[StoredRun], dict[str, str]]:
                 checkpoint = folder.find_champion(str(path))
                 run = _stored(path, checkpoint, pt_files.load(checkpoint)["config"])
                 json.dumps([_rules(run), _recipe(run)], sort_keys=True)  # as grouping will
-                runs += [run] * bool(len(run.history["generation"]))
+                if len(run.history["generation"]):
+                    runs.append(run)
     if not runs:
         why = next(iter(unplayable.values()), f"none in {', '.join(places) or 'outputs/'}")
         raise BadInput(f"no run to compare: {why}")
@@ -90,11 +91,16 @@ def find_runs(places: Sequence[str]) -> tuple[list[StoredRun], dict[str, str]]:
 
 
 def _paths(places: Sequence[str]) -> Iterator[Path]:
-    for path in map(folder.find, places) if places else [folder.OUTPUTS] * folder.OUTPUTS.is_dir():
+    if not places:
+        yield from _runs_in(folder.OUTPUTS)
+    for path in map(folder.find, places):
         if not path.exists():
             raise BadInput(f"{path}: no such run")
-        inside = {sign.parent for name in _SIGNS_OF_A_RUN for sign in path.rglob(name)}
-        yield from sorted(inside) or [path] * bool(places)
+        yield from _runs_in(path) or [path]
+
+
+def _runs_in(path: Path) -> list[Path]:
+    return sorted({sign.parent for name in _SIGNS_OF_A_RUN for sign in path.rglob(name)})
 
 
 def _stored(path: Path, checkpoint: Path, settings: dict[str, Any]) -> StoredRun:
@@ -141,7 +147,8 @@ def studies(runs: Sequence[StoredRun], group: bool, labels: Mapping[str, str]) -
         found.append(
             Study(game, _distinctive(_rules(same[0]), namesakes), [*map(labelled, groups)])
         )
-    for old in labels.keys() - used:
+    if unused := labels.keys() - used:
+        old = min(unused)
         names = ", ".join(repr(group.name) for study in found for group in study.groups)
         raise BadInput(f"the label for {old!r} fits no run or group; their names are {names[:300]}")
     return found

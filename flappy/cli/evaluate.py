@@ -56,7 +56,7 @@ def main(given: Namespace) -> None:
         worst = result.worst_seed()
         same = [("--pilot", given.pilot), ("--game", given.game), ("--max-steps", given.max_steps)]
         same += [*(("--set", change) for change in given.set), ("--seed", worst), ("--last", 30)]
-        arguments: list[object] = [player.path] * bool(player.path)
+        arguments: list[object] = [player.path] if player.path else []
         arguments += [word for option in same if option[1] is not None for word in option]
         say()
         say(f"The worst game is seed {worst}:  {command('flappy', 'replay', *arguments)}")

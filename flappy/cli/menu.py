@@ -78,7 +78,7 @@ def _watch() -> list[str]:
     names = [_describe(run) for run in runs]
     run = runs[names.index(_choose("Run", names))]
     flock = _choose("Show", ["the champion", "the flock"]) == "the flock"
-    return ["replay", str(run), *["--flock"] * flock]
+    return ["replay", str(run), "--flock"] if flock else ["replay", str(run)]
 
 
 def _ask(question: str, default: str, check: Callable[[str], str]) -> str:

@@ -49,7 +49,10 @@ class Scene(NamedTuple):
 
 
 def players(steps: Tensor, dead: Tensor, time: int, own: str) -> Iterator[tuple[int, str]]:
-    """Who to draw on a shared field, back to front, and in which colour. The dead drop out."""
+    """Who to draw on a shared field, back to front, and in which colour.
+
+    Players that died before this step are not drawn.
+    """
     shown = (steps[:, 0] == time).nonzero()[:MOST_PLAYERS, 0]
     for player, died in zip(shown.tolist()[::-1], dead[shown, 0].tolist()[::-1], strict=True):
         yield player, DEAD if died else FLOCK[(player - 1) % len(FLOCK)] if player else own

@@ -1,6 +1,7 @@
 """Words for scores and endings. A game may have its own `fate` and `survival`, as Snake does."""
 
 from flappy.games import ALIVE, WON, Courses, Game
+from flappy.system.text import counted
 
 
 def scores_returns(game: Game) -> bool:
@@ -31,5 +32,5 @@ def plain_fate(game: Game, cause: int, death: str) -> str:
 
 def survival(game: Game, max_steps: int) -> str:
     """What the survivors did."""
-    lasted = f"lasted {max_steps:,} step{'s' * (max_steps > 1)}"
+    lasted = f"lasted {counted(max_steps, 'step')}"
     return game.survival(max_steps, lasted) if hasattr(game, "survival") else lasted

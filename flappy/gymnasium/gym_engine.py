@@ -118,10 +118,8 @@ class GymEngine(WorkerEngine):
                 end, seen = episodes.repeat_in(env, self.episode, seed, theirs.actions, max_steps)
         except Exception:  # it may need what a worker has, such as a stand-in for a display
             return True
-        ours, workers = (
-            np.append(seen, end[:2]),
-            np.append(theirs.observations, theirs.moments[0][:2]),
-        )
+        ours = np.append(seen, end[:2])
+        workers = np.append(theirs.observations, theirs.moments[0][:2])
         return np.allclose(ours, workers, 1e-4, 1e-9, equal_nan=True)
 
     def camera(self, seeds: list[int], actions: Tensor) -> Callable:

@@ -91,7 +91,9 @@ def append(path: Path, game: Game, decisions: Decisions) -> None:
     lines, header, labels = existing
     first = 1 + max((int(k) for k in labels if k.isdecimal() and len(k) < 10), default=0)
     newline = "\r\n" if lines[header.line].endswith("\r\n") else "\n"
-    more = "\n" * (not lines[-1].endswith("\n")) + _formatted(game, decisions, header, first)
+    more = _formatted(game, decisions, header, first)
+    if not lines[-1].endswith("\n"):
+        more = "\n" + more
     files.write(path, path.read_bytes() + more.replace("\n", newline).encode())
 
 

@@ -40,11 +40,9 @@ class Layer:
 
     def in_numpy(self) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
         """`views` for a worker. It copies, so that a genome's address can't change a sum."""
-        weights, shape, biases = (
-            slice(self.start, self.biases.start),
-            self.weight_shape,
-            self.biases,
-        )
+        weights = slice(self.start, self.biases.start)
+        shape = self.weight_shape
+        biases = self.biases
         return lambda genome: (genome[weights].reshape(shape).copy(), genome[biases].copy())
 
 

@@ -109,15 +109,14 @@ def _number(value: Any, kinds: set) -> Any:
     if Fraction in kinds and finite:
         return Fraction(str(value))
     if isinstance(value, bool) or (Fraction in kinds and value is not None):
-        raise ValueError(
-            "must be a finite number" + ", or a ratio such as 13/36" * (Fraction in kinds)
-        )
+        ratio = ", or a ratio such as 13/36" if Fraction in kinds else ""
+        raise ValueError(f"must be a finite number{ratio}")
     return value
 
 
 def _refusal(error: ValidationError, data: Any, section: str) -> BadInput:
     fault = min(error.errors(), key=lambda fault: fault["type"] == "missing")  # a typo comes first
-    path, prefix = [section] * bool(section), f"{section}." * bool(section)
+    path, prefix = ([section], f"{section}.") if section else ([], "")
     known = [prefix + key for key in flatten(data)] if isinstance(data, Mapping) else []
     for step in fault["loc"]:  # which also names list indices, and the members of a union
         if isinstance(data, Mapping) and (step in data or fault["type"] == "missing"):
@@ -129,9 +128,7 @@ def _refusal(error: ValidationError, data: Any, section: str) -> BadInput:
         )
     if fault["type"] == "missing":
         return BadInput(f"{key} is missing" if data is None else f"{key} has too few values")
-    rule = re.sub(
-        r"^(Value error, |\w+ should)", lambda m: "must" * ("should" in m[0]), fault["msg"]
-    )
+    rule = re.sub(r"^\w+ should", "must", fault["msg"]).removeprefix("Value error, ")
     if not fault["loc"] and isinstance(data, Mapping):  # raised by the class's own checks
         return BadInput(f"{key}: {rule}")
     rule = rule.split(" after validation")[0]

@@ -100,4 +100,5 @@ def global_names(code: CodeType) -> Iterator[str]:
 
     yield from (step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL")
     for part in code.co_consts:
-        yield from global_names(part) if isinstance(part, CodeType) else ()
+        if isinstance(part, CodeType):
+            yield from global_names(part)

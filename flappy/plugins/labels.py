@@ -152,7 +152,8 @@ def naming_failures(who: str, code: Any = None, hint: str = "") -> Iterator[None
         raise
     except Exception as error:
         said = f"{type(error).__name__}: {error}".partition("\n")[0].rstrip(": ")
-        said += hint * isinstance(error, KeyError)
+        if isinstance(error, KeyError):
+            said += hint
         raise _failure(who, _line_of(error) or _defined(code), f"raised {said}") from error
 
 

@@ -34,7 +34,7 @@ def plot(
             raise BadInput(f"{name} must be one of {', '.join(known)}, not {given}")
     # An imitator's history holds shares of decisions, which can't share an axis with scores.
     panels = [
-        (study, levels, imitates)
+        (study, {} if imitates else levels, imitates)
         for study, levels in zip(studies, pilots or [{}] * len(studies), strict=True)
         for imitates in sorted({_imitates(group) for group in study.groups})
     ]
@@ -45,10 +45,9 @@ def plot(
         groups = [group for group in study.groups if _imitates(group) == imitates]
         curves = {i: _curves(group.runs, x, y) for i, group in enumerate(groups)}
         lines = [(_draw(axes, own, i), groups[i].name) for i, own in curves.items() if own]
-        for name, score in {} if imitates else levels.items():
-            lines.append(
-                (axes.axhline(score, color="0.4", linewidth=1, dashes=(len(lines), 2)), name)
-            )
+        for name, score in levels.items():
+            level = axes.axhline(score, color="0.4", linewidth=1, dashes=(len(lines), 2))
+            lines.append((level, name))
         axes.set_title(literal(title if title is not None and len(panels) == 1 else study.title))
         what = "share of decisions" if imitates else study.score_name
         axes.set(xlabel=X_AXES[x], ylabel=Y_AXES[y].format(what))
@@ -96,14 +95,10 @@ def _draw(axes: Axes, curves: list[np.ndarray], index: int) -> Line2D:
     if len(curves) > 1:
         axes.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0, step="post")
     marked = np.searchsorted(x, x[0] + (x[-1] - x[0]) * np.linspace(0.1 + index % 3 / 20, 1, 6))
-    marks = {
-        "marker": _MARKERS[index % len(_MARKERS)],
-        "markevery": marked.clip(max=len(x) - 1).tolist(),
-    }
-    marks |= {"drawstyle": "steps-post"}
-    return axes.plot(x, median, _DASHES[index % len(_DASHES)], color=colour, markersize=5, **marks)[
-        0
-    ]
+    (line,) = axes.step(x, median, _DASHES[index % len(_DASHES)], where="post", color=colour)
+    line.set(marker=_MARKERS[index % len(_MARKERS)], markersize=5)
+    line.set_markevery(marked.clip(max=len(x) - 1).tolist())
+    return line
 
 
 def _legend(axes: Axes, lines: list[tuple[Line2D, str]], groups: list[list[np.ndarray]]) -> None:

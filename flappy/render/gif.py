@@ -57,12 +57,9 @@ def side_by_side(replays: Sequence[Replay], seconds: float, speed: float, commen
 
     def picture(replay: Replay, moment: Moment) -> np.ndarray:
         pixels = canvas.draw(own := layout.scene(moment.state), fitting_scale(own, *room))
-        pixels = canvas.captioned(
-            pixels, layout.caption(moment.state) + ", over" * (moment.action is None)
-        )
-        return np.pad(
-            canvas.captioned(pixels, replay.title), 2, constant_values=canvas.index(_FRAME)
-        )
+        caption = layout.caption(moment.state) + (", over" if moment.action is None else "")
+        pixels = canvas.captioned(canvas.captioned(pixels, caption), replay.title)
+        return np.pad(pixels, 2, constant_values=canvas.index(_FRAME))
 
     def frames() -> Iterator[tuple[np.ndarray, float]]:
         for left in reversed(range(math.ceil(seconds / frame_seconds))):
@@ -121,8 +118,10 @@ def _up_to_the_first_point(
     replay: Replay, moments: Iterator[Moment], lead: int
 ) -> Iterator[Moment]:
     """Skip all but `lead` of the moments before the score is first above 0."""
+    if replay.game.outcome(replay.end).score <= 0:
+        return moments
     kept: deque[Moment] = deque(maxlen=lead + 1)
-    for moment in moments if replay.game.outcome(replay.end).score > 0 else ():
+    for moment in moments:
         kept.append(moment)
         if replay.game.outcome(moment.state).score > 0:
             break

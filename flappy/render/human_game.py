@@ -43,9 +43,8 @@ class HumanGame:
             self._choices = self.game.act(self.state, self._networks(seen))
         own = self._advice(0) if piloted else self._steer(tapped, held)
         actions = [own, *map(self._advice, range(1, len(self.state.cause)))]
-        action = torch.stack([torch.as_tensor(a).to(action_dtype(self.game)) for a in actions])[
-            :, None
-        ]
+        dtype = action_dtype(self.game)
+        action = torch.stack([torch.as_tensor(each).to(dtype) for each in actions])[:, None]
         self.state = self.game.step(self.state, action)
         if self._noted:
             if not piloted:

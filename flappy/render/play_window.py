@@ -51,8 +51,9 @@ class PlayWindow:
         words = [f"{who} {number(score)}" for who, score in zip(names, scores, strict=False)]
         words.append(f"{self._pilot} is playing" if self._piloted else "you are playing")
         usual = "hold left or right" if game.action_bounds else "hold space, or a digit from 1"
-        controls = getattr(game, "controls", usual)
-        keys = [controls, *[f"Tab: hand over to {self._pilot}, and back"] * bool(self._pilot)]
+        keys = [getattr(game, "controls", usual)]
+        if self._pilot:
+            keys.append(f"Tab: hand over to {self._pilot}, and back")
         help_line = "     ".join([*keys, "p: pause", "q: quit"])
         self._window.draw(layout.scene(episode.state), "     ".join([*words, news]), help_line)
         self._window.flip()

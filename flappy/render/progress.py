@@ -58,10 +58,15 @@ class Status:
 @contextmanager
 def showing_progress() -> Iterator[Callable[[str], None]]:
     """Yields a function to call with the present activity. It writes to stderr."""
-    activity = ["starting"]
-    status = Status(sys.stderr, lambda: activity[0])
+    activity = "starting"
+
+    def begin(new_activity: str) -> None:
+        nonlocal activity
+        activity = new_activity
+
+    status = Status(sys.stderr, lambda: activity)
     status.start()
     try:
-        yield lambda text: activity.__setitem__(0, text)
+        yield begin
     finally:
         status.stop()

@@ -74,7 +74,7 @@ def as_html(tables: Sequence[Table], tests: TestSet, grouped: bool) -> str:
 
 def caption(table: Table, tests: TestSet) -> str:
     courses = f"{counted(tests.episodes, 'test course')} from seed {tests.seed}"
-    limit = f", up to {counted(table.max_steps, 'step')}" * (table.max_steps < 10**9)
+    limit = f", up to {counted(table.max_steps, 'step')}" if table.max_steps < 10**9 else ""
     return f"{table.study.title}: {courses}{limit}"
 
 
@@ -172,5 +172,6 @@ def as_csv(tables: Sequence[Table]) -> bytes:
 
 
 def _inert(text: str) -> str:
-    """A spreadsheet would take it for a formula."""
-    return "'" * text.lstrip().startswith(tuple("=+-@")) + harmless(text)
+    """Put a quote in front of text that a spreadsheet would take for a formula."""
+    is_a_formula = text.lstrip().startswith(("=", "+", "-", "@"))
+    return harmless(f"'{text}" if is_a_formula else text)

@@ -46,7 +46,8 @@ def forensics(evaluation: Evaluation, max_steps: int) -> Iterator[str]:
             yield from _bars(deaths, measure.label)
             if others := sum(result["deaths"].values()) - sum(deaths.values()):
                 yield f"{measure.absent:>18} {others:>7,}"
-            yield from filter(None, [explanation])
+            if explanation:
+                yield explanation
 
 
 def _bars(counts: dict[float, int], name: Callable[[float], str]) -> Iterator[str]:

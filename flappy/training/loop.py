@@ -263,10 +263,8 @@ def _statistics(
     weights: Tensor, scored: Scored, mutation_size: float, champion: Champion
 ) -> Statistics:
     """Sum up a generation. It uses NumPy, whose sums don't depend on the thread count."""
-    fitness, scores = (
-        scored.fitness.cpu().numpy(),
-        scored.outcome.score.cpu().numpy().mean(1, np.float64),
-    )
+    fitness = scored.fitness.cpu().numpy()
+    scores = scored.outcome.score.cpu().numpy().mean(1, np.float64)
     values = fitness[np.isfinite(fitness)]
     sample = weights[:: -(-len(weights) // _DIVERSITY_SAMPLE)].cpu().numpy()
     return Statistics(

@@ -279,9 +279,8 @@ class Validation:
         return [[key, *tally] for key, tallies in self._tallies.items() for tally in tallies]
 
     def load_state(self, state: Any) -> None:
-        for key, *sums in filter(
-            None, parse(tuple[tuple[int | FiniteFloat, ...], ...], state, "tallies")
-        ):
-            if len(Tally._fields) - len(sums) not in (0, 1) or Tally(*sums).courses < 1:
+        for row in parse(tuple[tuple[int | FiniteFloat, ...], ...], state, "tallies"):
+            # A row is a checksum and a tally, whose fitness format 1 may leave out.
+            if len(row) - len(Tally._fields) not in (0, 1) or Tally(*row[1:]).courses < 1:
                 raise BadInput("its tallies are damaged")
-            self._tallies.setdefault(key, []).append(Tally(*sums))
+            self._tallies.setdefault(row[0], []).append(Tally(*row[1:]))

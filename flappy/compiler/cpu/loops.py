@@ -49,10 +49,8 @@ def _rounds(outer: Emitter, loop: Loop, firsts: dict[Value, Any]) -> dict[Value,
     b.position_at_end(top)
     firsts = {loop.counter: INT32(0), **firsts}
     phis = {variable: b.phi(first.type) for variable, first in firsts.items() if not variable.size}
-    inner, goes_on = (
-        outer.inner(firsts | phis),
-        b.icmp_signed("<", phis[loop.counter], INT32(loop.rounds)),
-    )
+    inner = outer.inner(firsts | phis)
+    goes_on = b.icmp_signed("<", phis[loop.counter], INT32(loop.rounds))
     if loop.conditional:
         goes_on = b.and_(goes_on, b.in_any_lane(phis[loop.carried[0]]))
     mask = phis[loop.carried[0]] if loop.conditional and not b.lane else None

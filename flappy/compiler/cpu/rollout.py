@@ -42,7 +42,8 @@ class CpuRollout(Episodes):
         self._addresses = torch.tensor([*(column.data_ptr() for column in self.columns), *tables])
 
     def advance(self, start: int, stop: int, record: bool = False) -> Tensor:
-        actions = blank_record(self.game, (stop - start) * record, *self.fields["cause"].shape)
+        steps = stop - start if record else 0
+        actions = blank_record(self.game, steps, *self.fields["cause"].shape)
         if stop > start:
             living, bits = np.flatnonzero(self.cause == ALIVE), actions.view(torch.int32).numpy()
             self.player()(living, start, stop, bits if record else None)
@@ -65,10 +66,8 @@ class CpuRollout(Episodes):
                 run, live = 1, live[np.argsort(live % self.course_count, kind="stable")]
             given = (self._addresses.data_ptr(), memory.ctypes.data)
             numbers = (self.course_count, self.count, start, stop, run)
-            live, record = (
-                np.ascontiguousarray(live, np.int64),
-                None if actions is None else actions.ctypes.data,
-            )
+            live = np.ascontiguousarray(live, np.int64)
+            record = None if actions is None else actions.ctypes.data
             while len(live) and not (abandoned and abandoned.is_set()):
                 self._kernel.play(*given, live.ctypes.data, len(live), *numbers, record)
                 if not self._may_return_early:

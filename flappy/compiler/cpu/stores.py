@@ -17,12 +17,10 @@ from flappy.compiler.step import Place, Step
 
 def emit_step(emitter: Emitter, step: Step) -> list[Any]:
     """Compute the actions, and write the new values into their columns."""
-    b, memory, items, waiting = (
-        emitter.b,
-        emitter.memory,
-        schedule(step.results),
-        dict(step.updates),
-    )
+    b = emitter.b
+    memory = emitter.memory
+    items = schedule(step.results)
+    waiting = dict(step.updates)
 
     def store(place: Place, vector: Any = None) -> None:
         value = waiting.pop(place)

@@ -1,9 +1,9 @@
 """A policy's episodes in a Triton kernel."""
 
 import linecache
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
-from unittest.mock import patch
 
 import torch
 from torch import Tensor
@@ -36,12 +36,18 @@ def _kernel(step: Step) -> tuple[Any, int]:
     return _KERNELS[step.digest]
 
 
-def without_coalescing() -> AbstractContextManager:
-    """Leave out a pass of Triton's that takes most of its time, and has nothing to do here.
+@contextmanager
+def without_coalescing() -> Iterator[None]:
+    """Leave out a pass of Triton's that takes four fifths of its time, and changes nothing here.
 
     It would share a block's numbers out among threads, but each of ours has one number already.
+    Triton has no public switch for it, so pyproject.toml bounds Triton's version, as torch does.
     """
-    return patch.object(passes.ttgpuir, "add_coalesce", lambda manager: None, create=True)
+    add_coalesce, passes.ttgpuir.add_coalesce = passes.ttgpuir.add_coalesce, lambda manager: None
+    try:
+        yield
+    finally:
+        passes.ttgpuir.add_coalesce = add_coalesce
 
 
 class GpuRollout(Episodes):
@@ -66,7 +72,7 @@ class GpuRollout(Episodes):
         return [*tensors, *numbers], options | {"enable_fp_fusion": False}
 
     def advance(self, start: int, stop: int, record: bool = False) -> Tensor:
-        shape = ((stop - start) * record, *self.fields["cause"].shape)
+        shape = (stop - start if record else 0, *self.fields["cause"].shape)
         actions = blank_record(self.game, *shape).to(self._memory.device)
         arguments, options = self.arguments(start, stop, actions.view(torch.int32))
         try:

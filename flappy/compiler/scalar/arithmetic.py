@@ -192,8 +192,9 @@ def mul(a: Value, b: Value) -> Value:
     if a.type == BOOL:
         return bitwise_and(a, b)
     a, b = _constant_last(a, b)
-    for flag, other in () if a.is_float else ((a, b), (b, a)):
-        if flag.op == "select" and flag.args[1].is_always(1) and flag.args[2].is_always(0):
+    for flag, other in ((a, b), (b, a)):
+        is_a_flag = flag.op == "select" and flag.args[1].is_always(1) and flag.args[2].is_always(0)
+        if is_a_flag and not a.is_float:
             return select(flag.args[0], other, 0)
     return a if b.is_always(1) else _arithmetic("mul", a, b)
 

@@ -144,8 +144,9 @@ def _noting_mistakes(loop: Loop) -> tuple[Loop, dict[str, int]]:
         flags[check.detail] = flag, a.bitwise_or(flags.get(check.detail, (flag, flag))[1], bad)
     slots = {words: slot for slot, words in enumerate(flags, len(loop.carried))}
     nexts = list(loop.nexts)
-    for _, raised in flags.values() if loop.conditional else ():  # so a mistake ends the loop
-        nexts[0] = a.bitwise_and(nexts[0], a.logical_not(raised))
+    if loop.conditional:  # a mistake ends the loop
+        for _, raised in flags.values():
+            nexts[0] = a.bitwise_and(nexts[0], a.logical_not(raised))
     return dataclasses.replace(
         loop,
         carried=(*loop.carried, *(flag for flag, _ in flags.values())),

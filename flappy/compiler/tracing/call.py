@@ -59,10 +59,8 @@ class Call:
         self, function: Callable[..., Value], *operands: Any, dtype: torch.dtype | None = None
     ) -> Any:
         """The result of a function of each number, which takes them in `dtype` or the result's."""
-        given, name = (
-            [self.trace.traced(x, dtype or self.dtype) for x in operands],
-            dtype_name(self.dtype),
-        )
+        given = [self.trace.traced(x, dtype or self.dtype) for x in operands]
+        name = dtype_name(self.dtype)
         of_bools = name == BOOL and dtype in (None, torch.bool)
         apply = bits.combined if of_bools and bits.suit(given) else mapped
         return self.gives(apply(lambda *values: cast(function(*values), name), *given))

@@ -78,7 +78,9 @@ def _lazy_in(tensor: Traced) -> list[Lazy]:
 
 def to_be_read(tensor: Traced) -> Traced:
     """Store those of its sources that would otherwise be computed more than once."""
-    for source, mask, places in () if tensor.is_unrolled else tensor.parts():
+    if tensor.is_unrolled:
+        return tensor
+    for source, mask, places in tensor.parts():
         if isinstance(source, Lazy) and not source.stored:
             read, size = places[mask], math.prod(source.shape)
             once_each = len(read) == size and np.bincount(read, minlength=size).all()

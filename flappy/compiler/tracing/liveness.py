@@ -12,8 +12,9 @@ _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 def own_nodes(node: ast.AST, skipped: tuple) -> Iterator[ast.AST]:
     """As `ast.walk`, but not into nodes of these kinds."""
     yield node
-    for child in () if isinstance(node, skipped) else ast.iter_child_nodes(node):
-        yield from own_nodes(child, skipped)
+    if not isinstance(node, skipped):
+        for child in ast.iter_child_nodes(node):
+            yield from own_nodes(child, skipped)
 
 
 def names_in(nodes: Iterable[ast.AST]) -> set[str]:

@@ -90,8 +90,9 @@ class _Operations(TorchDispatchMode):
                 # Some, such as `reshape`, are views only where they can be.
                 is_a_copy = isinstance(result, Tensor) and address(result) != address(args[0])
                 return self._decomposed(op, args, kwargs) if is_a_copy else result
-            for target in tensors_in([kwargs.get("out", args[0])]) if op._schema.is_mutable else ():
-                trace.check_writable(target)
+            if op._schema.is_mutable:
+                for target in tensors_in([kwargs.get("out", args[0])]):
+                    trace.check_writable(target)
             given = () if name in _NEED_ONLY_A_SHAPE else tensors_in([*args, *kwargs.values()])
             if not any(map(trace.is_traced, given)):
                 for tensor in tensors_in(result := op(*args, **kwargs)):

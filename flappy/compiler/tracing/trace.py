@@ -133,14 +133,14 @@ class Trace:
             self._shadows[address(tensor)] = tensor.dtype, shadow
             self.made(tensor)
         self.written.append((len(self.decisions), numbers))
-        labels, real = (
-            numbers.labels.copy(),
-            np.full(numbers.shape, _STAND_IN, dtype_name(tensor.dtype)),
-        )
+        labels = numbers.labels.copy()
+        real = np.full(numbers.shape, _STAND_IN, dtype_name(tensor.dtype))
         for source, mask, places in numbers.parts():
             if isinstance(source, Table):
                 labels[mask], real[mask] = 0, source.numbers[places[mask]]
-            for number in () if source else set(places[mask].tolist()):
+            if source:
+                continue
+            for number in set(places[mask].tolist()):
                 if (value := self.program.values[number]).is_constant:
                     real[labels == number] = value.detail
                     labels[labels == number] = 0

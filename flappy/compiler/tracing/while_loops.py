@@ -144,10 +144,8 @@ class _Round:
         self._advance = next((part for part in loop.round if isinstance(part, Advance)), None)
         self.most_rounds = None
         if self._advance and loop.numbers:
-            self._target, numbers = (
-                ast.unparse(self._advance.target),
-                self._value(loop.numbers, self.outside),
-            )
+            self._target = ast.unparse(self._advance.target)
+            numbers = self._value(loop.numbers, self.outside)
             self._numbers = numbers[numbers.index(own[self._target]) :]
             self.most_rounds = len(self._numbers) - (self._advance is loop.round[0])
 

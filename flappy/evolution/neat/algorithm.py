@@ -132,9 +132,7 @@ class NeatStrategy(Strategy):
         home = np.repeat(np.arange(len(children)), children - keeps_its_best)
         abroad = random.random(len(home)) < settings.interspecies_rate
         mates_home = np.where(abroad, random.permutation(home), home)
-        breeders = np.maximum(np.ceil(settings.survivor_share * members.sizes - 1e-9), 1).astype(
-            int
-        )
+        breeders = np.ceil(settings.survivor_share * members.sizes - 1e-9).astype(int).clip(min=1)
         parents = members.at_rank(random.integers(breeders[home]), home)
         mates = members.at_rank(random.integers(breeders[mates_home]), mates_home)
         mates = np.where(random.random(len(home)) < settings.crossover_rate, mates, parents)

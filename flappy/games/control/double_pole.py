@@ -55,10 +55,8 @@ class DoublePole(Game[Carts]):
         return (len(self.observation_names),)
 
     def reset(self, courses: Courses, population_size: int) -> Carts:
-        x, lean = (
-            uniform(courses, 0, -FIRST_X, FIRST_X),
-            uniform(courses, 1, -FIRST_LEAN, FIRST_LEAN),
-        )
+        x = uniform(courses, 0, -FIRST_X, FIRST_X)
+        lean = uniform(courses, 1, -FIRST_LEAN, FIRST_LEAN)
         motion = torch.stack([x, lean, *[torch.zeros_like(x)] * 4], -1)
         return Carts.start(courses, population_size, motion=motion, wobble=0.0)
 

@@ -70,7 +70,7 @@ class Snake(senses.SnakeSenses):
 
     def survival(self, max_steps: int, lasted: str) -> str:
         may_be_cut_off = max_steps < self.area * self.hunger_limit
-        return self.fate(WON) + f" or {lasted}" * may_be_cut_off
+        return f"{self.fate(WON)} or {lasted}" if may_be_cut_off else self.fate(WON)
 
     def death_circumstances(self, courses: Courses, outcome: Outcome) -> dict[str, Measure]:
         return {"length": Measure("the snake's length", outcome.score.double() + 1)}

@@ -21,10 +21,8 @@ def observe(rules: SnakeRules, state: SnakeState) -> Tensor:
     device, pitch = state.head.device, rules.pitch
     head, length = state.head[..., None], state.length[..., None]
     strides = constant(rules.strides, device)
-    (headings, cells), (x, y) = (
-        moves_ahead(rules, state, TURNS),
-        (head % pitch - 1, head // pitch - 1),
-    )
+    (headings, cells) = moves_ahead(rules, state, TURNS)
+    (x, y) = (head % pitch - 1, head // pitch - 1)
     across, along = where(headings % 2 == 0, y, x + 1), where(headings % 2 == 0, x, y)
     in_lane, free = across % 2 == headings // 2, at(state.free, cells)
 

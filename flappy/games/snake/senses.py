@@ -75,11 +75,9 @@ def _survey(rules: SnakeRules, state: SnakeState, cells: Tensor) -> tuple[Tensor
         seed = only(state, cells[..., move], cut_off)
         region = flood(seed, state.free, lambda cells: grown(rules, cells))
         inside, (its_room, its_wait) = cut_off[..., None] & at(region, cells), measured(region)
-        known, room, wait = (
-            known | inside,
-            where(inside, its_room, room),
-            where(inside, its_wait, wait),
-        )
+        known = known | inside
+        room = where(inside, its_room, room)
+        wait = where(inside, its_wait, wait)
     return path, room, wait, food_wait
 
 

@@ -35,7 +35,8 @@ def bar(report: Report | None, before: Totals) -> RenderableType:
         return Group()
     row, done = Table.grid(padding=(0, 2)), ProgressBar(1, words.share_done(report), width=20)
     row.add_row(Text(words.count(report)), done, Text(words.pace(report, before)))
-    return Group(row, Text(words.scores(report)), *[Text(report.note, "dim")] * bool(report.note))
+    note = [Text(report.note, "dim")] if report.note else []
+    return Group(row, Text(words.scores(report)), *note)
 
 
 class TerminalBar(Callback):
