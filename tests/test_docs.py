@@ -4,6 +4,7 @@ import importlib.util
 import re
 import shlex
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -86,3 +87,19 @@ def test_a_pages_links_lead_somewhere(page):
 
 def test_the_readmes_gif_is_small():
     assert (ROOT / "docs/flock.gif").stat().st_size < 1_000_000
+
+
+def test_the_functions_that_a_reader_is_sent_to_are_the_ones_that_run(train, monkeypatch):
+    page, ran = (ROOT / "docs/how-it-works.md").read_text(), set()
+    rows = re.findall(r"^\| \d+ \| (.*?) \| .*?\(\.\./(.*?)\)", page, re.MULTILINE)
+    assert len(rows) == len(set(re.findall(r"\(\.\./flappy/.*?\)", page))) <= 10
+    monkeypatch.setattr("flappy.compiler.compiled_game._KEPT", {})
+    sys.setprofile(lambda frame, *_: ran.add(frame.f_code))
+    try:
+        train("run")
+    finally:
+        sys.setprofile(None)
+    for names, file in rows:
+        here = [code.co_qualname for code in ran if code.co_filename == str(ROOT / file)]
+        for name in re.findall("`(.*?)`", names):
+            assert any(found.endswith(name) for found in here), name

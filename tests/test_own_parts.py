@@ -418,3 +418,41 @@ def test_another_module_with_the_same_weights_is_not_taken_for_the_configs():
     tanh, relu = (nn.Sequential(nn.Linear(5, 2), f(), nn.Linear(2, 1)) for f in (nn.Tanh, nn.ReLU))
     with pytest.raises(api.BadInput, match="something else"):
         api.evaluate(relu, api.configure(model=tanh))
+
+
+def test_a_strategy_may_take_the_outcome_and_add_columns_to_the_history(tmp_path):
+    class Counting:
+        def __init__(self, search):
+            self.size, self.told = (search.population_size, search.size), 0
+
+        def ask(self):
+            return torch.randn(self.size)
+
+        def tell(self, fitness, outcome):
+            self.told += 1
+            self.history_columns = {"all_steps": outcome.steps.sum()}
+            if self.told > 2:
+                self.history_columns["late"] = self.told
+
+    settings = {"population_size": 6, "max_steps": 30, "drills.kept": 0, "gif_seconds": 0}
+    api.train(api.configure(algo=Counting, generations=3, **settings), run=tmp_path)
+    api.resume(tmp_path, generations=4)
+    history = api.history(tmp_path)
+    assert history["all_steps"].tolist() == history["live_steps"].tolist()
+    assert str(history["late"].tolist()) == "[nan, nan, 3.0, 4.0]"
+
+
+@pytest.mark.parametrize("name", ["mean", "seconds", "=cmd()", "a,b", "Upper"])
+def test_a_column_that_the_history_cant_hold_is_refused(name):
+    class Naming:
+        def __init__(self, search):
+            self.size, self.history_columns = (search.population_size, search.size), {name: 1}
+
+        def ask(self):
+            return torch.zeros(self.size)
+
+        def tell(self, fitness):
+            pass
+
+    with pytest.raises(api.BadInput, match="history_columns has"):
+        api.train(api.configure(algo=Naming, generations=1, population_size=2))

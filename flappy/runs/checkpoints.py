@@ -1,4 +1,4 @@
-"""champion.pt and last.pt. docs/formats.md describes the format."""
+"""champion.pt and last.pt. docs/runs.md describes the format."""
 
 import io
 import sys

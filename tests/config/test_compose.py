@@ -190,3 +190,18 @@ def test_each_games_defaults_leave_the_algorithm_open():
         for model in ("dense", "conv"):
             section = compose({"game": game, "model": model, "algo": algo}).data["algo"]
             assert section | {"patience": 0} == own | {"patience": 0}, (game, model)
+
+
+@pytest.mark.parametrize(
+    ("job", "notes"),
+    [
+        ("game=trex model=conv", ["model/conv.yaml, pairing/trex_conv.yaml", "max_steps=18000"]),
+        ("algo=neat game=pendulum", ["model=graph: NEAT", "normalise=true", "fitness=score"]),
+        ("game=gym game.id=CartPole-v1 model.hidden=[99,99]", ["algo=pgpe_fine: the network"]),
+    ],
+)
+def test_cfg_job_says_what_was_decided_and_why(flappy, job, notes):
+    printed = flappy("train", *job.split(), "--cfg", "job").out
+    comments = "".join(line for line in printed.splitlines() if line.startswith("#"))
+    assert [note for note in notes if note not in comments] == []
+    assert yaml.safe_load(printed)["game"]["kind"]

@@ -4,12 +4,14 @@ import functools
 from pathlib import Path
 
 import pytest
-from conftest import ROOT
+import torch
+from conftest import ROOT, SMALL
 from own_games import WALK, write_game
 
 import flappy as api
 from flappy.compiler import compiled_game
 from flappy.engines.fused import FusedEngine
+from flappy.engines.tensor import TensorEngine
 from flappy.games import view
 from flappy.parsing.plain import dump, flatten
 from flappy.training.loop import Trainer
@@ -46,7 +48,7 @@ VALUES = {
     "algo.optimiser": ["clipup"], "algo.utility": ["standardised"], "algo.kept_share": [0.5],
     "game.max_torque": [1],
     "max_seconds": [0.001], "until_proved": [True, False], "proof_states": [1], "seed": [1],
-    "name": ["mine"], "device": ["cuda"], "engine": ["tensor", "fused"], "threads": [3],
+    "device": ["cuda"],
     "init_from": ["nowhere"], "data": ["nothing.csv"],
     "watch_after": [2], "watch_every": [2], "watch_only_best": [True], "watch_seconds": [1],
     "model.kind": ["other"], "model.hidden": [[3]], "model.activation": ["sigmoid"],
@@ -84,7 +86,8 @@ VALUES = {
     "algo.mutation.replace_rate": [1], "algo.mutation.max_weight": [0.5],
     "game.force": [5], "game.pole_length": [2],
 }  # fmt: skip
-FOR_PICTURES = {"gif_seconds", "watch", "game.step_seconds"}  # the last test is for these
+# These must leave the figures as they are. The last two tests are for them.
+ELSEWHERE = {"gif_seconds", "watch", "game.step_seconds", "name", "engine", "threads"}
 # These act only where there is more to learn, or where a rule comes into play.
 CONTEXTS = {
     "validation.every": {"generations": 40, "population_size": 4, "validation.candidates": 1},
@@ -97,16 +100,10 @@ CONTEXTS = {
 
 
 def run(settings):
+    """All that a user could see of a run. It reads no setting, which would always differ."""
     trainer = Trainer(api.configure(**settings))
     reports = [(r.statistics, r.note, str(r.snapshot.objective)) for r in trainer.generations()]
-    engine, proofs = trainer.engine, trainer.config.proof_states
-    place = (
-        engine.name,
-        getattr(engine, "_engine", engine)._threads.count,
-        trainer.config.label,
-        proofs,
-    )
-    return reports, trainer.stop_reason(), trainer.test().outcome.steps.tolist(), place
+    return reports, trainer.stop_reason(), trainer.test().outcome.steps.tolist()
 
 
 def applies(key, job):
@@ -132,9 +129,11 @@ def test_each_key_acts_or_is_refused_by_name(flappy, job, monkeypatch):
         "--decisions",
         "bot.csv",
     )
-    keys = flatten(dump(api.configure(**JOBS[job]))).keys() - FOR_PICTURES
+    keys = flatten(dump(api.configure(**JOBS[job]))).keys() - ELSEWHERE
     usual, idle = functools.cache(lambda items: run(dict(items))), []
     for key in sorted(keys):
+        if key == "proof_states" and job not in ("proof", "imitation"):
+            continue  # there it is the budget of a later `flappy prove`, as a test below shows
         if job == "view" and not key.endswith(view.KEYS):
             continue  # each would be compiled
         if job == "proof" and key.startswith(("game.", "algo.", "model.")):
@@ -201,9 +200,23 @@ def test_an_arena_imitates_if_it_is_given_data(flappy):
         api.Arena(api.configure(until_proved=True))
 
 
+def test_a_runs_proof_states_are_the_budget_of_a_later_proof(flappy, train):
+    assert "budget of 3 states" in flappy("prove", train("run", "proof_states=3")).out
+
+
 def test_the_keys_for_pictures_act_or_are_refused(flappy, train):
     changes = ["gif_seconds=0.5", "gif_seconds=1", "game.step_seconds=0.2"]
     runs = [train(f"run{i}", "gif_seconds=0.5", change) for i, change in enumerate(changes)]
     assert len({(run / "best.gif").read_bytes() for run in runs}) == 3
     for change in ("gif_seconds=3", "watch=true"):
         flappy("train", *write_game("walk", WALK), change).refused(change.split("=")[0], "`scene`")
+
+
+def test_the_keys_for_where_it_runs_act(flappy, monkeypatch):
+    seen, play_chunk = set(), TensorEngine._play_chunk
+    monkeypatch.setattr(
+        TensorEngine, "_play_chunk", lambda *a: seen.add(torch.get_num_threads()) or play_chunk(*a)
+    )
+    result = flappy("train", *SMALL, "generations=1", "name=mine", "engine=tensor", "threads=3")
+    assert "tensor engine" in result.out and 3 in seen
+    assert [run.name[-5:] for run in Path("outputs").iterdir()] == ["_mine"]

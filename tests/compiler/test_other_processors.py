@@ -4,8 +4,8 @@ import sys
 from conftest import ROOT
 
 
-def test_the_kernels_compile_for_x86():
-    command = [sys.executable, "-m", "benchmarks.compile_x86"]
+def test_the_kernels_compile_for_x86_windows_and_macos():
+    command = [sys.executable, "-m", "benchmarks.cross_compile"]
     result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     for kernel in ("game=trex", "model=conv", "game=snake", "game=racer"):

@@ -1,6 +1,6 @@
-"""Compile kernels of every kind for x86, on any machine. LLVM ends the process if it can't.
+"""Compile kernels of every kind for x86, Windows and macOS. LLVM ends the process if it can't.
 
-Run: python -m benchmarks.compile_x86
+Run: python -m benchmarks.cross_compile
 """
 
 import llvmlite.binding as llvm
@@ -17,8 +17,12 @@ JOBS = [
     "game=snake game.observation=classic",
     "game=racer algo=pgpe_fine model.hidden=[67,67]",
 ]
-PROCESSORS = ["x86-64", "haswell", "skylake-avx512"]  # SSE2, AVX2 and AVX-512
-TRIPLE = "x86_64-unknown-linux-gnu"
+PROCESSORS = {
+    "SSE2": Processor("x86_64-unknown-linux-gnu", "x86-64"),
+    "AVX-512": Processor("x86_64-unknown-linux-gnu", "skylake-avx512"),
+    "AVX2 on Windows": Processor("x86_64-pc-windows-msvc-elf", "haswell"),  # as llvmlite has it
+    "Arm on macOS": Processor("arm64-apple-darwin23.0.0", "apple-m1"),
+}
 
 
 def main() -> None:
@@ -28,8 +32,8 @@ def main() -> None:
         settings = config(*job.split())
         nobody = Population(settings.network, torch.zeros(1, settings.network.size))
         step = trace_step(settings.game, nobody, horizon=10**9, look_ups=True)
-        for processor in PROCESSORS:
-            compile_for(step, Processor(TRIPLE, processor))
+        for processor in PROCESSORS.values():
+            compile_for(step, processor)
         print(f"{job}: compiled for {', '.join(PROCESSORS)}")
 
 
