@@ -174,3 +174,9 @@ def assert_same_state(a, b):
     for field in dataclasses.fields(a):
         if torch.is_tensor(value := getattr(a, field.name)):
             assert torch.equal(value, getattr(b, field.name)), (a.time, field.name)
+
+
+def tell(strategy, fitness):
+    """As the loop does, for a strategy that needs no outcome."""
+    strategy.tell(fitness, None)
+    strategy.generation += 1

@@ -1,6 +1,7 @@
 """Gymnasium environments as users write them, good and bad. Importing this registers them."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -44,6 +45,9 @@ class Reach(gymnasium.Env):
                 child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(60)"])
                 Path(f"{child.pid}.pid").touch()
                 time.sleep(60)
+            if self.fault == HANGS_IN_C:  # no other thread of Python's runs meanwhile
+                Path(f"{os.getpid()}.pid").touch()
+                re.fullmatch("(a+)+b", "a" * 99)
             if self.fault == KILLED:
                 if not os.fork():  # a simulator of its own, which holds the worker's files
                     time.sleep(60)
@@ -61,6 +65,7 @@ class Reach(gymnasium.Env):
         return np.full((20, 30, 3), (255, 0, 25 * self.time), np.uint8)
 
 
+HANGS_IN_C = 99
 RAISES, HANGS, KILLED, NAN_REWARD, NAN_OBSERVATION, UNSEEDED, REMEMBERS = range(1, 8)
 CRASHES_IN_RENDER, OLD_STEP = 8, 9
 

@@ -55,7 +55,7 @@ def evaluate(
     Returns the dict that `flappy evaluate --json` prints; or with `forensics`, `--forensics`.
     """
 
-    player = config.players(finite(config.network.genome_of(module))[None])
+    player = config.players(finite(config.network.genome_of_module(module))[None])
     count = parse(
         Episodes, config.test_episodes if episodes is None else dump(episodes), "episodes"
     )
@@ -96,7 +96,7 @@ def champion_of(
     if isinstance(champion, nn.Module):
         if config is None or generation is not None:
             raise BadInput("a module needs its config, and has no earlier generations")
-        return config, finite(config.network.genome_of(champion)), None
+        return config, finite(config.network.genome_of_module(champion)), None
     if config is not None or not isinstance(champion, Place | None):
         raise BadInput("give a run folder, or a module and its config")
     stored, player, path = open_champion(None if champion is None else os.fspath(champion))

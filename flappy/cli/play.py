@@ -6,7 +6,7 @@ from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
-from flappy.cli.shell import announcing_compilation, check_windows, command
+from flappy.cli.shell import announcing_compilation, check_a_window_can_open, command
 from flappy.config import jobs
 from flappy.config.schema import observation_keys
 from flappy.config.yaml_files import options
@@ -35,7 +35,7 @@ def main(given: Namespace) -> None:
         path, noted = folder.expand(record), replace(game, **seen)
         files.check_destination(path, ".csv", ".tsv", ".txt")
         decisions.check_appendable(path, noted)
-    check_windows()
+    check_a_window_can_open()
     from flappy.render import play_window, window
 
     with announcing_compilation():  # now, and not in the middle of a game

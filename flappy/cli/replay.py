@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from flappy.analysis import past_champions
 from flappy.analysis.playback import MOST_IN_A_FLOCK, Replay, cpu_engine
 from flappy.cli.players import Player, chosen_player
-from flappy.cli.shell import announcing_compilation, check_windows
+from flappy.cli.shell import announcing_compilation, check_a_window_can_open
 from flappy.errors import BadInput, blaming, notify
 from flappy.games import Courses
 from flappy.interop import opening
@@ -61,7 +61,7 @@ def _check(given: Namespace) -> None:
     if film:
         files.check_destination(folder.expand(given.gif), ".gif", mark=gif.MARK)
     if given.window:
-        check_windows()
+        check_a_window_can_open()
 
 
 def _recorded(given: Namespace) -> Replay:

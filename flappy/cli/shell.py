@@ -2,9 +2,7 @@
 
 import importlib.util
 import os
-import shlex
 import shutil
-import subprocess
 import sys
 import sysconfig
 from collections.abc import Iterator
@@ -13,7 +11,7 @@ from pathlib import Path
 
 from flappy.errors import BadInput
 from flappy.plugins.lines import as_typed
-from flappy.system.text import say
+from flappy.system.text import for_the_shell, say
 
 
 def command(program: str, *arguments: object) -> str:
@@ -25,7 +23,7 @@ def command(program: str, *arguments: object) -> str:
     found = shutil.which(program)
     if not found or (script.exists() and not script.samefile(found)):
         program = os.path.join(".", as_typed(script))
-    return (subprocess.list2cmdline if os.name == "nt" else shlex.join)([program, *words])
+    return for_the_shell([program, *words])
 
 
 def _trusted_so_far() -> Iterator[str]:
@@ -51,8 +49,7 @@ def announcing_compilation(quiet: bool = False) -> AbstractContextManager[None]:
     return on_first_compile(announce)
 
 
-def check_windows() -> None:
-    """Make sure that a window can open."""
+def check_a_window_can_open() -> None:
     os.environ["PYGAME_HIDE_SUPPORT_PROMPT"] = "1"
     if not importlib.util.find_spec("pygame"):
         raise BadInput(f"a window needs pygame-ce: {command('pip', 'install', 'pygame-ce')}")

@@ -5,8 +5,7 @@ This uses Hydra's loader alone, which is private, so pyproject.toml bounds Hydra
 from a program that uses Hydra itself.
 """
 
-import copy
-import functools
+import pickle
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,10 +26,11 @@ from flappy.config.yaml_files import (
     CONF,
     FOLDER_KEYS,
     GROUPS,
+    LOOKED_FOR,
     PRIMARY,
     RUN_DIR,
     Files,
-    forget_edited_files,
+    content_of,
     options,
     refuse_hydra_key,
 )
@@ -45,6 +45,8 @@ _IN_ORDER = ("algo", "game", "model", "pairing", "experiment")  # a later file c
 REMOVED = "\0removed"  # the value of ~key, for a key of game.kwargs or the like
 
 
+_MOST_KEPT = 256
+_KEPT: dict[tuple[str, ...], tuple[dict, bytes]] = {}  # the files, and the config, pickled
 Settings = dict[str, Any]  # plain values by dotted key; a group's value is the name of a file
 
 
@@ -72,18 +74,22 @@ def compose(settings: Settings, config_dir: Path | None = None, job: int = 0) ->
     """The groups' files, with the other settings on top. `job` is its number in a sweep."""
     with one_line_errors():
         config = load({k: v for k, v in settings.items() if k in GROUPS}, config_dir)
-        chosen, defaults = config.hydra.runtime.choices, _values(config)
+        chosen, defaults = dict(config.hydra.runtime.choices), OmegaConf.to_container(config)
         experiment = options("experiment", config_dir).get(chosen.get("experiment"))
         if experiment and not experiment.is_relative_to(CONF):  # a user's counts as their settings
-            defaults = _values(load({group: chosen[group] for group in GROUPS[:-1]}, config_dir))
+            without = load({group: chosen[group] for group in GROUPS[:-1]}, config_dir)
+            defaults = OmegaConf.to_container(without)
         for key, value in settings.items():
             if key not in GROUPS + PATH_KEYS:
                 _set(config, key, value)
         typed = sorted(f"{k}={v}" for k, v in settings.items() if k not in FOLDER_KEYS)
         config.hydra.job.num, config.hydra.job.override_dirname = job, ",".join(typed)
         with _as_the_current_job(config):
-            data = _values(config, resolve=True)
             folders = {key: str(OmegaConf.select(config, key) or "") for key in FOLDER_KEYS}
+            is_a_sweep = declares_a_sweep(config)
+            with open_dict(config):
+                del config["hydra"]  # it has values that are missing
+            data: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
 
     _check_what_files_say(data, chosen, config_dir)
     if RUN_DIR in settings and (other := next(filter(settings.get, FOLDER_KEYS[1:]), None)):
@@ -94,8 +100,8 @@ def compose(settings: Settings, config_dir: Path | None = None, job: int = 0) ->
     notes = [f"The defaults are from config.yaml, and then {', '.join(files)}."]
     if chosen["model"] == "graph" and "model" not in settings:
         notes.append("model=graph: NEAT grows its own networks")
-    changes = differences(defaults, data)
-    return Composed(data, changes, folders, declares_a_sweep(config), tuple(notes))
+    changes = differences(cast(Settings, defaults), data)
+    return Composed(data, changes, folders, is_a_sweep, tuple(notes))
 
 
 def _set(config: DictConfig, key: str, value: Any) -> None:
@@ -144,8 +150,6 @@ def load(choices: Settings, config_dir: Path | None, sweep_words: Sequence[str] 
             )
         words.append(f"{group}={_quoted(name)}")
 
-    if forget_edited_files():
-        _read.cache_clear()
     folder = str(config_dir.absolute()) if config_dir else ""
     config = _read(folder, *words)
     chosen, grows = config.hydra.runtime.choices, OmegaConf.select(config, "algo.kind") == "neat"
@@ -157,18 +161,25 @@ def load(choices: Settings, config_dir: Path | None, sweep_words: Sequence[str] 
         config = _read(folder, *words)
     if pairing := _pairing(config.hydra.runtime.choices, config_dir):
         config = _read(folder, *words, f"pairing={pairing}")
-    return copy.deepcopy(config)
+    return config
 
 
-@functools.lru_cache(maxsize=256)
 def _read(folder: str, *words: str) -> DictConfig:
-    """Hydra takes a tenth of a second, which a loop over seeds need pay only once."""
+    """Hydra takes a tenth of a second, so its result is kept until one of its files changes."""
+    files, pickled = _KEPT.get(key := (folder, *words), ({}, b""))
+    if pickled and all(content_of(path) == content for path, content in files.items()):
+        return pickle.loads(pickled)  # a copy, several times as fast as `deepcopy`
     Plugins.instance().register(Files)
     places = ConfigSearchPathImpl()
     places.append("hydra", "pkg://hydra.conf")
     places.append("main", f"{Files.scheme()}://{folder}")
     places.append("schema", "structured://")
-    return ConfigLoaderImpl(places).load_configuration(PRIMARY, list(words), RunMode.RUN, False)
+    LOOKED_FOR.clear()
+    config = ConfigLoaderImpl(places).load_configuration(PRIMARY, list(words), RunMode.RUN, False)
+    if len(_KEPT) >= _MOST_KEPT:
+        _KEPT.clear()
+    _KEPT[key] = dict(LOOKED_FOR), pickle.dumps(config)
+    return config
 
 
 def _quoted(name: object) -> str:
@@ -181,13 +192,6 @@ def _pairing(chosen: Mapping[str, str], config_dir: Path | None) -> str | None:
     name = f"{chosen['game']}_{chosen['model']}"
     both_ours = all(file.is_relative_to(CONF) for file in files)
     return name if both_ours and name in options("pairing") else None
-
-
-def _values(config: DictConfig, resolve: bool = False) -> Any:
-    if resolve:  # Hydra's own section has values that are missing
-        config = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
-    values: Any = OmegaConf.to_container(config, resolve=resolve, throw_on_missing=resolve)
-    return {key: value for key, value in values.items() if key != "hydra"}
 
 
 @contextmanager

@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from flappy.config.automatic import outgrows_its_algorithm, with_automatic_values
 from flappy.config.compose import Composed, Settings, compose
+from flappy.config.derived import outgrows_its_algorithm, with_automatic_values
 from flappy.config.schema import Config
 from flappy.config.unused import unused_keys
 from flappy.config.yaml_files import RUN_DIR, SWEEP_DIR, SWEEP_SUBDIR, options
@@ -67,17 +67,17 @@ def checked(composed: Composed, config_dir: Path | None = None) -> Job:
     config = Config.parse(composed.data)
     for group in ("game", "algo"):
         name = composed.data[group].get("name")
-        if _passes_for_a_choice(group, composed.data[group], composed.changes, config_dir):
+        if _name_is_misleading(group, composed.data[group], composed.changes, config_dir):
             raise BadInput(
                 f"{group}.name is only a label; to choose the {group}, set {group}={name}"
             )
     return Job(config, *composed[1:])
 
 
-def _passes_for_a_choice(
+def _name_is_misleading(
     group: str, section: Settings, changes: Settings, config_dir: Path | None
 ) -> bool:
-    """Whether a section's name looks like the choice of a file, though it is only a label."""
+    """True for `game.name=snake`, which only sets a label, where `game=snake` was meant."""
     key, name, kind = f"{group}.name", str(section.get("name")), section["kind"]
     if kind == "own":
         return False
@@ -86,7 +86,8 @@ def _passes_for_a_choice(
         return alone or name.lower() in options(group, config_dir)
     # A user's algo file may keep the name of one of ours, but only if it is of that kind.
     if config_dir and group == "algo" and name in options(group):
-        return compose({group: name}, config_dir).data[group]["kind"] != kind
+        is_ours = options(group, config_dir)[name] == options(group)[name]
+        return compose({group: name}, None if is_ours else config_dir).data[group]["kind"] != kind
     return False
 
 

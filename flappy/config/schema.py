@@ -143,7 +143,7 @@ class Config(Checked):
             raise BadInput("population_size must be at least 2: selection needs a choice")
         self.algo.check(self.population_size, network)
         if self.normalise and not network.can_fold:
-            raise BadInput("normalise=true is not for a model of your own; scale in its forward")
+            raise BadInput(f"normalise=true is not for model={self.model.name}; scale in `forward`")
         self._check_counters()
         if self.until_proved and not self.drills.kept:
             raise BadInput("until_proved=true keeps killing courses as drills; drills.kept is 0")

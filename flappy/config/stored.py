@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from flappy.config import jobs
-from flappy.config.automatic import AUTOMATIC, with_automatic_values
 from flappy.config.compose import Composed, Settings, compose, differences
+from flappy.config.derived import AUTOMATIC, with_automatic_values
 from flappy.config.jobs import Job
 from flappy.config.schema import RESUMABLE, Config, observation_keys
 from flappy.config.yaml_files import (
@@ -23,7 +23,7 @@ from flappy.parsing.plain import as_written, changed, dump, flatten
 from flappy.plugins.labels import is_label, plain_name
 
 _INHERITED = ("game.", "model.")
-_NO_SHAPE = ("model.init.", "model.max_", "model.recurrent")  # they leave a network as it is
+_KEEP_THE_SHAPE = ("model.init.", "model.max_", "model.recurrent")
 _PLACES = ("engine", "device", "threads")
 _NAMING = {"game": "game.name", "model": "model.kind", "algo": "algo.name"}  # the key for a group
 # A game's file may leave these open, and then a run's own values stand.
@@ -64,7 +64,7 @@ def _inheriting(
     data |= {"game": game, "model": dump(stored.model)}
     if not any(key.startswith("senses.") for key in changes.keys() | settings):
         data["senses"] = dump(stored.senses)
-    # A user's own experiment is held to the stored network, as their settings are.
+    # game.* and model.* in a user's own experiment file count as typed settings.
     theirs = {k: v for k, v in (changes | settings).items() if k.startswith(_INHERITED)}
     wanted = _with_settings(data, theirs)
     notes = (*composed.notes, f"The network, its senses and the observation are from {source}.")
@@ -133,7 +133,9 @@ def for_evaluation(stored: Config, settings: Settings, max_steps: int | None) ->
 def check_same_network(stored: Config, config: Config, why: str) -> None:
     keys = [key for key in _changes(stored, config) if key.startswith(_INHERITED)]
     keys = [key for key in keys if key != "game.name"]
-    culprits = [key for key in keys if key.startswith("model.") and not key.startswith(_NO_SHAPE)]
+    culprits = [
+        key for key in keys if key.startswith("model.") and not key.startswith(_KEEP_THE_SHAPE)
+    ]
     before, after = stored.network, config.network
     if (before.input_shape, before.outputs) != (after.input_shape, after.outputs):
         culprits += [k for k in keys if k[len("game.") :] in observation_keys(stored.game)] or keys

@@ -37,6 +37,8 @@ def _of_the_parts(config: Config) -> Unused:
         yield ["crossover"], "algo.crossover.best_pair and elite_pair are both 0"
     for key in config.operators:
         yield [_REPLACED[key]], f"your own {key} takes its place"
+    if not (config.network.grows or config.network.bias_genes):
+        yield ["model.init.zero_biases"], "none of the model's parameters is named bias"
     if config.max_steps != game.default_max_steps:
         yield ["game.default_max_steps"], "max_steps takes its place"
     if config.init_from and not (config.restart_every or algo.patience):

@@ -25,7 +25,7 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 _SUFFIXES = (".yaml", ".yml")
 _OURS = ".ours"  # after a name: our file, even if the user has one of that name
-_SEEN: dict[Path, bytes | None] = {}  # each file that Hydra has looked for, as it was then
+LOOKED_FOR: dict[Path, bytes | None] = {}  # by Hydra, each with its content then
 
 
 def user_folder(config_dir: str | os.PathLike | None) -> Path | None:
@@ -130,21 +130,17 @@ class Files(ConfigSource):
         folders = [CONF] if config_path.endswith(_OURS) else self._folders()
         name = str(name).removesuffix(_OURS)
         paths = (folder / f"{name}{suffix}" for folder in folders for suffix in _SUFFIXES)
-        return next(
-            (path for path in paths if _SEEN.setdefault(path, _bytes(path)) is not None), None
-        )
+        for path in paths:
+            if LOOKED_FOR.setdefault(path, content_of(path)) is not None:
+                return path
+        return None
 
 
-def forget_edited_files() -> bool:
-    """Has any file been changed, added or removed since Hydra looked for it?"""
-    edited = any(_bytes(path) != content for path, content in list(_SEEN.items()))
-    if edited:
-        _SEEN.clear()
-    return edited
-
-
-def _bytes(path: Path) -> bytes | None:
-    return path.read_bytes() if path.is_file() else None
+def content_of(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes() if path.is_file() else None
+    except OSError:
+        return b""  # `_read` says what is wrong with it
 
 
 def _read(path: Path) -> tuple[str, dict]:

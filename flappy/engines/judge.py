@@ -131,7 +131,7 @@ class _Budget(NamedTuple):
 def _some_times(
     reach: int, ends: list[int], integers: Collection[int], affordable: float
 ) -> list[int]:
-    """Steps ever further apart, the last ones, and past `reach`, those that the rules name."""
+    """Choose steps to check: ever further apart, episodes' last, and near the rules' integers."""
     (least, most), last = _SPARSE_STEPS, max(1, *ends)
     count = min(most, least + int(affordable / 32)) if reach < last else least
     steps = {*np.geomspace(1, last, count).round().astype(int).tolist(), *ends[:least]}
@@ -193,11 +193,11 @@ class _Trial:
     def __init__(self, game: Game, policy: Policy, compiled: bool) -> None:
         self._game, self._policy, self._compiled = game, expressed(policy), compiled
         self._contract = len(policy) == 1 and plays_users_code(game, policy)
-        self._rounded: set[int] = set()  # the episodes that a last bit has turned
+        self._rounded: set[int] = set()  # the episodes whose results rounding has changed
         self._module: Any = None
 
     def work_in_a_step(self, playback: Playback) -> tuple[float, float]:
-        """Whatever the number of episodes; and for each. It leaves the playback as it is."""
+        """Measure a step's cost: a fixed part, and a part for each episode. Nothing is played."""
         state, memory = playback.start.to(_CPU), playback.memory().cpu()
         action = blank_record(self._game, *state.cause.shape)
         given, _ = self._batch(_Step(state, memory, action, state, memory))

@@ -60,4 +60,4 @@ class PythonGame(Game[Moments]):
         return Outcome(state.score, state.steps, state.cause, counters)
 
     def solved_when(self, max_steps: int) -> None:
-        """Nothing tells what a good score is."""
+        """It has no default goal, since nothing tells what a good score is."""

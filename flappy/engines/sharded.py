@@ -1,5 +1,6 @@
 """Any engine, shared among ranks. Each rank holds the whole population, and plays its share."""
 
+import math
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -74,7 +75,8 @@ class ShardedEngine(Engine):
         except OutOfTime:
             late = True
         if isinstance(policy, Population):
-            sample = policy.genomes[:: -(-len(policy) // _COMPARED_GENOMES)].cpu().numpy().tobytes()
+            stride = math.ceil(len(policy) / _COMPARED_GENOMES)
+            sample = policy.genomes[::stride].cpu().numpy().tobytes()
         mine = torch.tensor([zlib.crc32(sample), self._engine.revision, late])
         checksums, revisions, lates = self._group.gather(mine).T
         self.name, self.revision = self._engine.name, int(revisions.sum())

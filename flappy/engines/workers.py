@@ -22,7 +22,7 @@ from flappy.networks.network import Forward
 from flappy.workers import playing, pool
 from flappy.workers.playing import Job, Moment
 
-_SHARES = 2  # a worker takes at most one in so many of its part of the episodes that are left
+_SHARES = 2  # a batch is the episodes that are left, divided by this and by the workers
 _MOST_GENES = 2**22  # in one message
 _TRIED_SIZES = (1.0, 0.1, 30.0, 1.0)  # of the observations on which a NumPy form is tried
 _ROUNDING = 1e-4  # as a share of the largest logit, or of 1

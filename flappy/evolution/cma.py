@@ -75,7 +75,6 @@ class Rates:
 class CmaStrategy(Strategy):
     """It computes in float64 on one CPU thread, so that the thread count changes no sum."""
 
-    saved = ("mean", "average", "sigma", "covariance", "sigma_path", "covariance_path")
     favourite = 0  # the averaged mean
 
     def __init__(self, settings: Cma, search: Search) -> None:
@@ -103,15 +102,15 @@ class CmaStrategy(Strategy):
         rates, n, order = self._rates, len(self.mean), ranking(fitness[1:].cpu())
         z, y, better = self._z[order], self._y[order], rates.weights.clamp(min=0)
         self.mean = self.mean + self.sigma * (better @ y)  # (2)
-        self.generation += 1
-        self.average = self.average.lerp(self.mean, 10 / (9 + self.generation))
+        number = self.generation + 1
+        self.average = self.average.lerp(self.mean, 10 / (9 + number))
 
         def faded(path: Tensor, rate: float, step: Tensor) -> Tensor:
             return (1 - rate) * path + math.sqrt(rate * (2 - rate) * rates.mu) * step
 
         self.sigma_path = faded(self.sigma_path, rates.c_sigma, better @ z)  # (3)
         length = float(self.sigma_path.norm()) / rates.random_length
-        grown = math.sqrt(1 - (1 - rates.c_sigma) ** (2 * self.generation))
+        grown = math.sqrt(1 - (1 - rates.c_sigma) ** (2 * number))
         steady = length / grown < 1.4 + 2 / (n + 1)  # if not, σ is about to grow, and C waits
         path = self.covariance_path = faded(self.covariance_path, rates.c_c, steady * better @ y)
 

@@ -70,8 +70,6 @@ class Genetic(Algorithm):
 class GeneticAlgorithm(Strategy):
     """The next population is: elites, unchanged; children and survivors, mutated; newcomers."""
 
-    saved = ("population", "birth_sizes")
-
     def __init__(self, settings: Genetic, search: Search) -> None:
         super().__init__(settings, search)
         size = search.population_size
@@ -87,8 +85,7 @@ class GeneticAlgorithm(Strategy):
         return self.population
 
     def tell(self, fitness: Tensor, outcome: Outcome) -> None:
-        self.generation += 1
-        generator, order = self.search.generator(self.generation), selection.ranking(fitness)
+        generator, order = self.search.generator(self.generation + 1), selection.ranking(fitness)
         # The sizes that made the elites show which sizes are paying off.
         self.mutation_size = float(self.birth_sizes[order[: self._elites]].cpu().numpy().mean())
         threshold = self.settings.redraw_below or 0

@@ -30,11 +30,10 @@ class OwnAlgorithm(Algorithm):
 class OwnStrategy(Strategy):
     """Seeds and checks each call. Unless theirs has a `state_dict`, its attributes are saved."""
 
-    saved = ("played",)  # for replay --flock
-
     def __init__(self, settings: OwnAlgorithm, search: Search) -> None:
         super().__init__(settings, search)
         self._own = settings.code
+        # The latest genomes, which are saved for replay --flock.
         self.played = torch.zeros(search.population_size, search.size, device=search.device)
         self._theirs: Any = self._call("start", self._own.required(), search, **settings.kwargs)
         if not (hasattr(self._theirs, "ask") and hasattr(self._theirs, "tell")):
@@ -60,7 +59,6 @@ class OwnStrategy(Strategy):
             self.mutation_size = float(getattr(self._theirs, "mutation_size", 0.0))
             columns = getattr(self._theirs, "history_columns", {})
             self.history_columns = {name: float(value) for name, value in columns.items()}
-        self.generation += 1
 
     def state_dict(self) -> dict[str, Any]:
         if hasattr(self._theirs, "state_dict"):

@@ -52,7 +52,6 @@ class Pgpe(Algorithm):
 
 
 class PgpeStrategy(Strategy):
-    saved = ("mean", "sigma", "moments")
     favourite = 0  # the mean
 
     def __init__(self, settings: Pgpe, search: Search) -> None:
@@ -77,9 +76,9 @@ class PgpeStrategy(Strategy):
         slope = sum_rows((plus - minus) * directions) / len(kept)  # (2)
         sigma_slope = sum_rows((plus + minus) / 2 * (directions.square() - 1)) / len(kept)
 
-        self.generation += 1
-        step, self.moments = OPTIMISERS[settings.optimiser](slope, self.moments, self.generation)
-        fading = 0.5 ** (self.generation / settings.half_life) if settings.half_life else 1
+        number = self.generation + 1
+        step, self.moments = OPTIMISERS[settings.optimiser](slope, self.moments, number)
+        fading = 0.5 ** (number / settings.half_life) if settings.half_life else 1
         self.mean = self.mean + settings.mean_rate * fading * step  # (3)
         growth = (settings.sigma_rate * sigma_slope).exp()
         self.sigma = (self.sigma * growth).clamp_(*SIGMA_RANGE)  # (4)

@@ -14,6 +14,7 @@ from pydantic import Field
 from torch import Tensor
 
 from flappy.evolution.strategy import Algorithm, Search, Strategy
+from flappy.games import Outcome
 from flappy.parsing.checked import Checked, parse
 from flappy.system import seeds
 
@@ -63,8 +64,10 @@ class Restarts:
             self._begin(Attempt(self.attempt.number + 1))
         return self.strategy
 
-    def note(self, fitness: Tensor) -> None:
-        """Count a generation, with this fitness [P]."""
+    def tell(self, fitness: Tensor, outcome: Outcome) -> None:
+        """Tell the strategy, and count the generation."""
+        self.strategy.tell(fitness, outcome)
+        self.strategy.generation += 1
         if patience := self._algorithm.patience:
             self.attempt = self.attempt.after(_level(fitness), patience)
         else:

@@ -39,7 +39,6 @@ class Snes(Algorithm):
 
 
 class SnesStrategy(Strategy):
-    saved = ("mean", "sigma")
     favourite = 0  # the mean, which has none of its samples' noise
 
     def __init__(self, settings: Snes, search: Search) -> None:
@@ -69,4 +68,3 @@ class SnesStrategy(Strategy):
         self.sigma = self.sigma * (sigma_rate / 2 * sigma_gradient).exp()  # (4)
         self.sigma.clamp_(*SIGMA_RANGE)
         self.mutation_size = float(self.sigma.cpu().numpy().mean())
-        self.generation += 1

@@ -77,9 +77,12 @@ class Algorithm(Checked):
 
 
 class Strategy(ABC):
-    """Searches for the highest fitness. It never changes a tensor that it has handed out."""
+    """Searches for the highest fitness. It never changes a tensor that it has handed out.
 
-    saved: ClassVar[tuple[str, ...]] = ()  # the attributes that a resume needs, each a tensor
+    Make the tensors that a resume needs in the constructor. Those whose names don't begin with _
+    are saved. Draw random numbers from `search.generator(self.generation)`.
+    """
+
     favourite: int | None = None  # a row of `ask` that is worth validating, whatever its luck
 
     # What `tell` may set, to report on the generation.
@@ -90,7 +93,7 @@ class Strategy(ABC):
 
     def __init__(self, settings: Any, search: Search) -> None:
         self.settings, self.search = settings, search
-        self.generation = 0  # how many it has been told of; `tell` adds 1
+        self.generation = 0  # how many it has been told of; the loop counts them
 
     @abstractmethod
     def ask(self) -> Tensor:
@@ -102,11 +105,11 @@ class Strategy(ABC):
 
     def state_dict(self) -> dict[str, Any]:
         """Tensors of floats, and plain values, from which a resumed run goes on exactly."""
-        return {name: getattr(self, name) for name in self.saved}
+        return {k: v for k, v in vars(self).items() if isinstance(v, Tensor) and k[0] != "_"}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        for name in self.saved:
-            setattr(self, name, stored_like(state, name, getattr(self, name)))
+        for name, like in Strategy.state_dict(self).items():
+            setattr(self, name, stored_like(state, name, like))
 
 
 def stored_like(state: Mapping[str, Any], key: str, like: Tensor) -> Tensor:

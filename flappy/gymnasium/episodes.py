@@ -86,7 +86,7 @@ def natural_length(recipe: Recipe, limit: int) -> tuple[int, bool]:
     return max(lengths), cause != RUNNING
 
 
-def remembers(recipe: Recipe) -> bool:
+def keeps_state(recipe: Recipe) -> bool:
     """Whether an episode depends on those before it. BadInput if its seed can't fix it at all."""
     _check_interface(recipe)
     new = [_repeated(recipe, functools.partial(_trial, recipe, seed)) for seed in _TRIAL_SEEDS]
@@ -165,7 +165,7 @@ def _episode(
     recipe: Recipe, env: Any, decide: Decide, seed: int, max_steps: int, note: Note | None
 ) -> Moment:
     read, write = spaces.reader(env.observation_space), spaces.writer(env.action_space)
-    _allow(recipe, env, max_steps)
+    _raise_time_limit(recipe, env, max_steps)
     seen, score, bonus, steps, cause = read(env.reset(seed=seed)[0]), 0.0, 0.0, 0, RUNNING
     while cause == RUNNING and steps < max_steps:
         if not math.isfinite(seen.dot(seen)) and not np.isfinite(seen).all():  # the first is quick
@@ -190,7 +190,7 @@ def _episode(
 _OWN_LIMITS: WeakKeyDictionary[Any, int] = WeakKeyDictionary()
 
 
-def _allow(recipe: Recipe, env: Any, max_steps: int) -> None:
+def _raise_time_limit(recipe: Recipe, env: Any, max_steps: int) -> None:
     """If `max_steps` is past the environment's limit, move each TimeLimit among its wrappers."""
     limits = []
     while isinstance(env, gymnasium.Wrapper):

@@ -22,8 +22,9 @@ from flappy.parsing.checked import parse
 from flappy.workers import playing, pool
 from flappy.workers.playing import RUNNING, Job, Moment
 
-_SAMPLE_EVERY, _MOST_AGAIN = 25, 32  # episodes
-_LONGEST_JUDGED, _JUDGED_STEPS = 10_000, 2000  # steps of one episode; and after which no more begin
+_SAMPLE_EVERY, _MOST_REPLAYS = 25, 32  # episodes
+_LONGEST_JUDGED = 10_000  # steps of one episode
+_JUDGED_STEPS = 2000  # in all; after so many, no further episode is checked
 
 
 class GymEngine(WorkerEngine):
@@ -33,7 +34,7 @@ class GymEngine(WorkerEngine):
         super().__init__(game, workers, quiet)
         self._best = -math.inf  # the highest score that has been seen to repeat
         facts, remembers = pool.run(
-            self.episode, [(episodes.describe,), (episodes.remembers,)], workers
+            self.episode, [(episodes.describe,), (episodes.keeps_state,)], workers
         )
         if parse(type(game.spaces), facts["spaces"], "game.spaces") != game.spaces:
             raise BadInput(f"{game.name} has other spaces now than when its network was made")
@@ -72,7 +73,7 @@ class GymEngine(WorkerEngine):
         return ends
 
     def _to_play_again(self, ends: list[Moment], individuals: int) -> set[int]:
-        """The numbers of some episodes: a new best, and a sample of a validation or a test.
+        """Choose episodes to replay as a check: a new best, and some of a validation or a test.
 
         Only good play may bring out what `reset` forgets, or a draw from a global generator.
         """
@@ -80,7 +81,7 @@ class GymEngine(WorkerEngine):
         numbers = {best} if ends[best].score > self._best else set()
         self._best = max(self._best, ends[best].score)
         if individuals == 1:
-            numbers.update(range(len(ends) - 1, 0, -max(_SAMPLE_EVERY, len(ends) // _MOST_AGAIN)))
+            numbers.update(range(len(ends) - 1, 0, -max(_SAMPLE_EVERY, len(ends) // _MOST_REPLAYS)))
         return numbers
 
     def _confirmed(self, job: Job, played: list[tuple]) -> bool:
@@ -97,13 +98,13 @@ class GymEngine(WorkerEngine):
         if isinstance(spec.entry_point, str) and module not in sys.modules:
             return
         (job, (player, *_)), steps = job_for(policy, min(max_steps, _LONGEST_JUDGED)), 0
-        for seed in courses[:_MOST_AGAIN].reset_seeds():
+        for seed in courses[:_MOST_REPLAYS].reset_seeds():
             theirs = pool.call(self.episode, playing.trace, job, player, seed, range(0))
             if not self._same_here(spec, seed, theirs, job.max_steps):
                 if not self._confirmed(job, [(player, seed, theirs.moments[0])]):
                     return
                 raise BadInput(
-                    f"{self.game.name} plays otherwise here than in a worker, which imports each "
+                    f"{self.game.name} plays differently here than in a worker, which imports each "
                     "module afresh and so misses a change to one; keep what you change in your "
                     "script or notebook, with the environment's class"
                 )

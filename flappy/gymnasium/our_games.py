@@ -93,4 +93,4 @@ class GameEnv(gymnasium.Env):
 def register_all() -> None:
     for name in sorted(options("game").keys() - {"gym"}):
         id = f"flappy/{name.title().replace('_', '')}-v0"
-        gymnasium.register(id, f"{__name__}:GameEnv", kwargs={"name": name})
+        gymnasium.register(id, "flappy.gym:GameEnv", kwargs={"name": name})

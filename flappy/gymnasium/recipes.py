@@ -9,7 +9,6 @@ import dataclasses
 import functools
 import itertools
 import re
-import shlex
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -20,6 +19,7 @@ from flappy.errors import BadInput
 from flappy.gymnasium.episodes import Recipe
 from flappy.plugins.lines import USER_MODULE
 from flappy.plugins.loading import ALLOWED, texts
+from flappy.system.text import for_the_shell
 from flappy.workers.pool import pack
 
 OWN = "own/"  # begins the id of an environment that was passed as an object
@@ -46,7 +46,7 @@ def bare_spec(id: str, kwargs: Mapping[str, Any]) -> tuple[Any, int | None]:
         if (text := min(set(texts(value)) - ALLOWED, default=None)) is not None:
             raise BadInput(
                 f"the stored game.kwargs.{key} holds the text {text!r}, which could name a file; "
-                f"if you trust it, add {shlex.quote(f'--allow={text}')}, or repeat that setting"
+                f"if you trust it, add {for_the_shell([f'--allow={text}'])}, or repeat that setting"
             )
     if name.startswith(OWN) and name not in gymnasium.registry:
         raise BadInput(f"{name} was passed as an object, so only Python can play it, with game=...")

@@ -49,7 +49,7 @@ class DenseNetwork(Layered):
         return self.dense_shapes(self.inputs)
 
     def dense_shapes(self, inputs: int) -> list[tuple[int, int]]:
-        widths = (inputs, *self.model.hidden, self.outputs // self.rows)
+        widths = (inputs, *self.model.hidden, self.row_outputs)
         return [(outputs, inputs) for inputs, outputs in itertools.pairwise(widths)]
 
     def batched(self, genomes: Tensor) -> nn.Module:

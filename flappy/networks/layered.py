@@ -63,10 +63,6 @@ class Layered(Network):
     def size(self) -> int:
         return self.layers[-1].biases.stop
 
-    @property
-    def bias_genes(self) -> list[int]:
-        return [gene for layer in self.layers for gene in range(self.size)[layer.biases]]
-
     def with_inputs_hidden(self, genomes: Tensor) -> Tensor:
         if self.hidden_inputs:
             weight, _ = self.layers[0].views(genomes := genomes.clone())

@@ -1,5 +1,6 @@
 """What a kind of network is: a way from a genome, one row of D numbers, to a module."""
 
+import functools
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -88,11 +89,16 @@ class Network:
         """The population as one module: observations [P, E, ...] -> logits [P, E, outputs].
 
         With memory [P, E, memory], it is called as `logits, memory = module(seen, memory)`.
+        Snake shows a row for each action, and the network scores each row by itself. So reshape
+        the observations to [P, E * rows, inputs], and give `row_outputs` numbers for each.
         """
         raise NotImplementedError
 
     def plain(self, genome: Tensor) -> nn.Module:
-        """One individual [D] as an ordinary module: observations [N, *one_input] -> logits."""
+        """One individual [D] as an ordinary module: observations [N, *one_input] -> logits.
+
+        Its parameters are copies of the genes, and its state_dict is what a checkpoint holds.
+        """
         raise NotImplementedError
 
     # Its shapes.
@@ -108,8 +114,13 @@ class Network:
         return math.prod(self.input_shape) // self.rows
 
     @property
+    def row_outputs(self) -> int:
+        """How many it gives each time."""
+        return self.outputs // self.rows
+
+    @property
     def one_input(self) -> tuple[int, ...]:
-        """The shape in which the plain module takes those."""
+        """The shape in which the plain module takes its inputs."""
         return self.input_shape[1:] if self.shared else self.input_shape
 
     @property
@@ -142,10 +153,18 @@ class Network:
 
     def genome(self, state_dict: Mapping[str, Tensor]) -> Tensor:
         """The genome [D] that holds a plain module's state_dict, or BadInput."""
-        check_like(state_dict, expected := self.plain(torch.zeros(self.size)).state_dict())
-        return torch.cat([state_dict[key].detach().flatten().float() for key in expected])
+        places = self._numbered().state_dict()
+        check_like(state_dict, places)
+        genome = torch.zeros(self.size)
+        for key, genes in places.items():
+            genome[genes.long()] = state_dict[key].detach().float().cpu()
+        return genome
 
-    def genome_of(self, module: nn.Module) -> Tensor:
+    def _numbered(self) -> nn.Module:
+        """A plain module in which each weight is its own place in the genome."""
+        return self.plain(torch.arange(self.size, dtype=torch.float32))
+
+    def genome_of_module(self, module: nn.Module) -> Tensor:
         """A user's module as a genome [D], or BadInput if that would play differently."""
         self.check_module(module)
         with blaming("the module doesn't fit the config's model"):
@@ -154,10 +173,12 @@ class Network:
     def check_module(self, module: nn.Module) -> None:
         check_same_layers(module, self.plain(self.with_weights(torch.zeros(1, self.size))[0]))
 
-    @property
+    @functools.cached_property
     def bias_genes(self) -> list[int]:
-        """The places of the biases in a genome."""
-        return []
+        """The places of the parameters that have "bias" in their names."""
+        named = self._numbered().named_parameters()
+        biases = [p for name, p in named if p.requires_grad and "bias" in name.rpartition(".")[2]]
+        return sorted(int(gene) for genes in biases for gene in genes.flatten().tolist())
 
     def first_weights(self, draws: Tensor) -> Tensor:
         """Turn draws [N, D] from N(0, 1) or U(-1, 1) into genomes, as `model.init` says."""
@@ -189,7 +210,7 @@ class Network:
     def with_inputs_hidden(self, genomes: Tensor) -> Tensor:
         """Genomes [P, D] that play as if the hidden inputs were 0, on any engine or elsewhere."""
         if self.hidden_inputs:
-            raise BadInput(f"senses.hide is not for model={self.model.name}")
+            raise BadInput(f"senses.hide needs `with_inputs_hidden` in model={self.model.name}")
         return genomes
 
     @property

@@ -55,7 +55,7 @@ class OwnNetwork(Network):
         own, kwargs = self.model.code, self.model.kwargs
         with seeding_globals(0), own.running():
             if not isinstance(module := own.required(), nn.Module):
-                module = module(self.one_input, self.outputs // self.rows, **kwargs)
+                module = module(self.one_input, self.row_outputs, **kwargs)
             elif kwargs:
                 raise BadInput("model.kwargs is for a class or a function, and this is a module")
             if not isinstance(module, nn.Module):
@@ -83,7 +83,7 @@ class OwnNetwork(Network):
         """The memory that the module returns for a few episodes; None if it takes none."""
         own, module = self.model.code, copy.deepcopy(self.template)
         seen = torch.linspace(-1, 1, _TRIAL * self.inputs).view(_TRIAL, *self.one_input)
-        wanted = [_TRIAL, self.outputs // self.rows]
+        wanted = [_TRIAL, self.row_outputs]
         with own.running():
             result, again = _first_step(module, seen), _first_step(module, seen)
         if not (isinstance(result, tuple) and len(result) == 2):
@@ -131,12 +131,6 @@ class OwnNetwork(Network):
         parts = genomes.split([*map(math.prod, self._shapes.values())], -1)
         named = zip(self._shapes.items(), parts, strict=True)
         return {name: part.view((*part.shape[:-1], *shape)) for (name, shape), part in named}
-
-    @property
-    def bias_genes(self) -> list[int]:
-        places = self.named(torch.arange(self.size))
-        biases = (genes for name, genes in places.items() if "bias" in name.rpartition(".")[2])
-        return [gene for genes in biases for gene in genes.flatten().tolist()]
 
     @torch.no_grad()
     def check_it_can_choose(self) -> None:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from flappy.networks.network import Network
-from flappy.networks.pair import Pair
+from flappy.networks.two_players import TwoPlayers
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Population:
 
     def against(self, opponents: Tensor) -> "Population":
         """For a game of two: individual p has the first side, and `opponents[p]` the other."""
-        return Population(Pair.of(self.network), torch.cat([self.genomes, opponents], 1))
+        return Population(TwoPlayers.of(self.network), torch.cat([self.genomes, opponents], 1))
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ with no bound would let the memory grow to infinity, so it is always tanh.
 """
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -21,7 +21,6 @@ from torch import Tensor, nn
 
 from flappy.networks.activations import NUMPY_ACTIVATIONS, sigmoid
 from flappy.networks.layered import Layered, weighted_sum
-from flappy.networks.modules import check_like
 from flappy.networks.network import MODELS, Forward, Model, Network, Width
 from flappy.networks.wiring import Wiring
 
@@ -45,7 +44,7 @@ class RecurrentNetwork(Layered):
         for inputs, width in itertools.pairwise((self.inputs, *self.model.hidden)):
             yield _SUMS[self.model.cell] * width, inputs
             yield _SUMS[self.model.cell] * width, width
-        yield self.outputs // self.rows, self.model.hidden[-1]
+        yield self.row_outputs, self.model.hidden[-1]
 
     @property
     def memory(self) -> int:
@@ -66,10 +65,6 @@ class RecurrentNetwork(Layered):
         module = RecurrentModule(self)
         module.load_state_dict({k: v.clone() for k, v in self._named(genome)}, assign=True)
         return module
-
-    def genome(self, state_dict: Mapping[str, Tensor]) -> Tensor:
-        check_like(state_dict, expected := dict(self._named(torch.zeros(self.size))))
-        return torch.cat([state_dict[key].detach().flatten().float() for key in expected])
 
     def _named(self, genome: Tensor) -> Iterator[tuple[str, Tensor]]:
         """The genome's parts, in order, under the names that torch's cells give them."""

@@ -17,7 +17,10 @@ QUESTIONS = {Tensor.__bool__, Tensor.item, Tensor.equal, torch.equal}
 
 
 class LoopGuard(TorchFunctionMode):
-    """Counts what a user's code asks about tensors. Ours asks between steps, and so starts anew."""
+    """Counts the `bool()` and `item()` calls in a row that come from a user's code.
+
+    The engine makes one between steps, which starts the count again.
+    """
 
     _asked, _since = 0, 0.0
 

@@ -22,7 +22,7 @@ _NOT_THE_GAME = (
 
 
 def is_the_users(module: str | None) -> bool:
-    """Whether a module of this name may be a user's own, and is none of those that we stand on."""
+    """Whether a module may be a user's own: it is not flappy, nor a library that we use."""
 
     return not module or module.startswith(USER_MODULE) or module.split(".")[0] not in _LIBRARIES
 

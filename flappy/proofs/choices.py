@@ -76,7 +76,7 @@ class Choices:
         return np.array([[a.select(a.less(1, count), other, own)]])
 
     def _drawn(self, course: Value, counter: Value, choices: Value, low: Value) -> Value:
-        """What `Courses.draw` gives if its script holds the pick."""
+        """The result of `Courses.draw`, when the search chooses the random number."""
         if counter.free or choices.free or low.free:
             raise Unsupported(
                 "it draws in a loop, or for a large tensor, so its choices are too many"

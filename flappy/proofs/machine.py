@@ -73,7 +73,7 @@ class Machine:
         )
 
     def holds_for(self, game: Game, network: Network) -> bool:
-        """Whether these are its own, and their code still does what it did."""
+        """Whether it was built for this game and network, and their code has not changed."""
         alike = (type(game), repr(game)) == (type(self.game), repr(self.game))
         if not (game is self.game or (alike and has_our_rules(game))):
             return False
@@ -158,7 +158,7 @@ def _check_countable(
 def _waiting_for_picks(
     updates: dict[Place, Value], free: list[Choice], needs: dict, fields: dict[str, str]
 ) -> dict[Place, Value]:
-    """The same step, but a state that lacks a pick that it needs stays as it is, and asks."""
+    """Change the step, so that a state pauses until its next random choice has been made."""
     program = updates[TIME].program
     zero, waits = program.integer(0), program.constant(False, BOOL)
     if_waiting = {place: program.input(place, fields[place[0]]) for place in updates}

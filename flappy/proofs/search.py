@@ -57,7 +57,7 @@ class Search:
         first, cause = self._machine.states_of(starts.state), starts.state.cause[0].numpy()
         origins = [np.full(len(cause), _NO_PARENT), np.arange(len(cause))]
         layer = np.concatenate([first, origins], dtype=first.dtype)
-        self._file(layer, np.zeros_like(cause), cause, Moment(0))
+        self._route(layer, np.zeros_like(cause), cause, Moment(0))
         self._explore()
         if behind_a_tie := not self._dead:
             self._layers = self._put_off
@@ -83,7 +83,7 @@ class Search:
                 stop = self._next_merge(now.time)
                 for part, times, cause in self._runner.run(batch, now.time, stop):
                     self._count(int(times.sum()) - now.time * len(times))
-                    self._file(part, times, cause, now)
+                    self._route(part, times, cause, now)
 
     def _take_batch(self, now: Moment) -> np.ndarray:
         parts = self._layers.pop(now)
@@ -132,8 +132,8 @@ class Search:
         into = (time - start) % cycle
         return time + min(_MERGE_EVERY - into % _MERGE_EVERY, cycle - into)
 
-    def _file(self, states: np.ndarray, times: np.ndarray, cause: np.ndarray, ran: Moment) -> None:
-        """Put each of these, which ran from that moment, where it now belongs."""
+    def _route(self, states: np.ndarray, times: np.ndarray, cause: np.ndarray, ran: Moment) -> None:
+        """Sort states that have run from that moment into the alive, the waiting and the dead."""
         if (alive := cause == ALIVE).any():  # they have all come to the next merge
             part = states if alive.all() else states.compress(alive, 1)
             self._layers[Moment(int(times[alive.argmax()]))].append(part)

@@ -120,6 +120,7 @@ def _map_figure(rows: Maps, input_names: tuple[str, ...]) -> Figure:
 
     shown = rows[:_MOST_ROWS]
     heights = [0.9 if len(maps[0]) == 1 else 1.7 for _, maps in shown]
+    heights[0] += 1 if len(input_names) > 8 else 0  # for upright names
     figure = Figure(figsize=(_WIDTH, sum(heights) + 0.8), layout="constrained")
     strips = figure.subfigures(len(shown), squeeze=False, height_ratios=heights)[:, 0]
     for (title, maps), strip in zip(shown, strips, strict=True):
@@ -133,9 +134,8 @@ def _map_figure(rows: Maps, input_names: tuple[str, ...]) -> Figure:
             image = axes.imshow(values, _SIGNED, vmin=-limit, vmax=limit, aspect=aspect)
             axes.set(xticks=[], yticks=[])
             if strip is strips[0] and values.shape[1] == len(input_names):
-                axes.set_xticks(
-                    range(len(input_names)), map(literal, input_names), fontsize="small"
-                )
+                names, turn = map(literal, input_names), 90 if len(input_names) > 8 else 0
+                axes.set_xticks(range(len(input_names)), names, fontsize="small", rotation=turn)
         strip.colorbar(image, ax=row, aspect=8, format="%.2g")
     if len(rows) > len(shown):
         figure.supxlabel(f"{len(rows) - len(shown)} more rows are left out.", fontsize="small")

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pygame
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from flappy.analysis.playback import Replay
 from flappy.games import ALIVE, Game, State
@@ -32,6 +32,7 @@ class Panel:
             self._players = Players(self._flock, 1)  # for their memories
             genomes = self._flock.genomes
             self._wiring = functools.lru_cache(1)(lambda row: self._network.wiring(genomes[row]))
+            self._plain = functools.lru_cache(1)(lambda row: self._network.plain(genomes[row]))
         if self._flock and self._network.memory and replay.last:
             earlier = replace(replay, last=None).moments()
             for moment in itertools.islice(earlier, max(0, replay.end.time - replay.last)):
@@ -72,6 +73,7 @@ class Panel:
             own_logits = logits.view(self._network.rows, -1)[row]
             spots = _draw_wired(window, field, game, wired, [*layers, own_logits])
         else:
+            _draw_last_links(window, field, layers, self._plain(player))
             _draw_columns(window, field, game, layers)
         if spots is None:
             spots = _column(field, field.right, len(logits))
@@ -116,6 +118,23 @@ def _draw_columns(window: Window, field: pygame.Rect, game: Game, layers: list[T
             _draw_units(window, values.flatten(), spots)
             if values is layers[0]:
                 _draw_names(window, game, values.flatten(), spots)
+
+
+def _draw_last_links(
+    window: Window, field: pygame.Rect, layers: list[Tensor], plain: nn.Module
+) -> None:
+    """Draw the links out of the last hidden layers, as far back as those are plain units."""
+    weights = [part.weight for part in plain.modules() if isinstance(part, nn.Linear)]
+    lefts = np.linspace(field.left, field.right, len(layers) + 1)
+    for column, weight in zip(range(len(layers) - 1, 0, -1), reversed(weights), strict=False):
+        if layers[column].shape != weight.shape[1:]:
+            return
+        carried = (weight * layers[column])[:_MOST_UNITS, :_MOST_UNITS]
+        ends = np.array(_column(field, lefts[column + 1], carried.shape[0]))
+        starts = np.array(_column(field, lefts[column], carried.shape[1]))
+        target, source = np.indices(carried.shape).reshape(2, -1)
+        straight = np.zeros(len(source), bool)
+        _draw_links(window, carried.flatten(), starts[source], ends[target], recurrent=straight)
 
 
 def _column(field: pygame.Rect, x: float, count: int) -> list:

@@ -78,7 +78,10 @@ class Screen:
 
     def _wait_for_a_key(self, seconds: float) -> str:
         if self._keyboard and _has_keyboard():
-            return self._keyboard.inkey(max(0, seconds)).lower()
+            key = self._keyboard.inkey(max(0, seconds))
+            while self._keyboard.inkey(0):  # one that is held down repeats
+                pass
+            return key.lower()
         time.sleep(max(0, seconds))
         return ""
 
@@ -94,7 +97,7 @@ class Screen:
 
 
 def _has_keyboard() -> bool:
-    """A job in the background would be stopped if it touched the keyboard. Windows has none."""
+    """Whether we may read keys. A POSIX job in the background would be stopped if it did."""
     if not sys.stdin.isatty():
         return False
     try:

@@ -1,7 +1,10 @@
 """Printing text that may hold users' names and paths."""
 
 import math
+import os
 import re
+import shlex
+import subprocess
 import sys
 from typing import TextIO
 
@@ -36,3 +39,8 @@ def decimals_for(value: float) -> int:
 def percent(share: float) -> str:
     """Rounded down, so that 100% means all."""
     return number(int(share * 10_000 + 1e-9) / 100) + "%"
+
+
+def for_the_shell(words: list[str]) -> str:
+    """The words, quoted as this system's shell needs them."""
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

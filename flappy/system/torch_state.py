@@ -32,7 +32,7 @@ class TorchState(NamedTuple):
     @staticmethod
     def now() -> "TorchState":
         precision = tuple(getattr(part, _PRECISION) for part in _GPU_PARTS)
-        (nnpack,) = torch.backends.nnpack.set_flags(False)  # it is only told when it is set
+        (nnpack,) = torch.backends.nnpack.set_flags(False)  # it has no getter
         torch.backends.nnpack.set_flags(nnpack)
         dtype, threads = torch.get_default_dtype(), torch.get_num_threads()
         return TorchState(dtype, threads, _ONEDNN.enabled, nnpack, precision)

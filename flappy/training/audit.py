@@ -55,11 +55,11 @@ class Audit:
             replay = due and listener and isinstance(config.fitness, Own)  # it may weigh otherwise
         else:
             replay = True
-        champion = self._objective.validate_anew(champion, quick=True) if replay else champion
+        champion = self._objective.revalidate(champion, quick=True) if replay else champion
         return self._up_to_date(champion)
 
     def after_a_generation(self, champion: Champion, before: int, live_steps: int) -> Champion:
-        """`before` is the run's live steps at its start."""
+        """Check the engine if the live steps have passed a power of four since `before`."""
         digits_in_base_4 = [(steps.bit_length() + 1) // 2 for steps in (before, live_steps)]
         if digits_in_base_4[0] < digits_in_base_4[1] and live_steps >= _FEWEST_STEPS:
             self._judge(champion, min(1, live_steps / _STEPS_FOR_A_JUDGING))
@@ -78,7 +78,7 @@ class Audit:
     def _up_to_date(self, champion: Champion, anew: bool = False) -> Champion:
         while anew or self._known != self._version():  # playing may change the engine again
             self._known, anew = self._version(), False
-            champion = self._objective.validate_anew(champion)
+            champion = self._objective.revalidate(champion)
         return champion
 
     def _version(self) -> tuple[int, str]:

@@ -85,14 +85,12 @@ class Trainer:
     def _generation(self) -> Report:
         generation, before = self.totals.generations + 1, self.champion
         self._begin(f"playing generation {generation:,}")
-        strategy = self.restarts.next_strategy()
+        strategy = self.restarts.next_strategy()  # a new one, if the search has stalled
 
         genomes = strategy.ask()  # [P, D]
         scored = self._score(genomes, generation, strategy.favourite)
         champion = self._choose_champion(scored, generation)
-        strategy.tell(scored.fitness, scored.outcome)
-
-        self.restarts.note(scored.fitness)
+        self.restarts.tell(scored.fitness, scored.outcome)  # which calls `strategy.tell`
         self.champion = champion
         self.totals = Totals(
             generations=generation,
@@ -148,7 +146,7 @@ class Trainer:
         return deadline.within(max(self._time_limit(), self._grace, least))
 
     def _give_up_the_generation(self) -> None:
-        """If it was the first, the champion is whoever does best in games that are cut short."""
+        """End a generation that ran out of time. With no champion yet, pick one in short games."""
         config, spent = self.config, time.perf_counter() - self._began
         self.totals = replace(self.totals, seconds=max(spent, config.max_seconds or 0))
         if self.champion:
@@ -161,7 +159,7 @@ class Trainer:
                 best = int(score_then_steps(outcome).argmax())
         with self.overtime():
             unknown = Champion(genomes[best].cpu().clone(), Record(0, 0, 0, 0))
-            self.champion = self.objective.validate_anew(unknown)
+            self.champion = self.objective.revalidate(unknown)
 
     def _players(self, genomes: Tensor) -> Tensor:
         return self.config.network.with_inputs_hidden(self._normaliser.in_game_units(genomes))
@@ -266,7 +264,7 @@ def _statistics(
     fitness = scored.fitness.cpu().numpy()
     scores = scored.outcome.score.cpu().numpy().mean(1, np.float64)
     values = fitness[np.isfinite(fitness)]
-    sample = weights[:: -(-len(weights) // _DIVERSITY_SAMPLE)].cpu().numpy()
+    sample = weights[:: math.ceil(len(weights) / _DIVERSITY_SAMPLE)].cpu().numpy()
     return Statistics(
         best=float(scores.max()),
         mean=float(scores.mean()),

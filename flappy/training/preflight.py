@@ -6,9 +6,10 @@ from flappy.config.schema import Config
 from flappy.engines import Engine, PythonGame, make_engine
 from flappy.engines.engine import working_bytes
 from flappy.engines.tensor import CHUNK_FLOATS
-from flappy.errors import BadInput, Unsupported
+from flappy.errors import BadInput, Unsupported, notify
 from flappy.games.authorship import has_our_rules
 from flappy.games.check import check_game
+from flappy.networks import Network, Players, Population
 from flappy.plugins.endless import LoopGuard
 from flappy.plugins.lines import failed_line, naming_bad_indices
 from flappy.proofs import prove
@@ -32,6 +33,7 @@ def prepare_engine(config: Config, has_listener: bool = False) -> Engine:
             said = str(rule) or f"the `assert` at {failed_line(rule)}"
             raise BadInput(f"{config.game.name} fails check_game: {said}") from None
     _check_memory(config, torch.device("cpu"))
+    _compare_the_modules(config.network)
     nobody = config.players(torch.zeros(1, config.network.size))
     episodes = config.population_size * config.episodes
     # A user's parts and listener get tensors too, and may have been written for the CPU.
@@ -46,6 +48,25 @@ def prepare_engine(config: Config, has_listener: bool = False) -> Engine:
         except Unsupported as reason:
             raise BadInput(f"until_proved=true needs a proof, but {reason}") from None
     return engine
+
+
+@torch.no_grad()
+def _compare_the_modules(network: Network) -> None:
+    """The batched module trains, and users get the plain one. An edit may reach only one."""
+    if network.is_users_code:  # which is both
+        return
+    generator = torch.Generator().manual_seed(0)
+    weights = torch.randn(1, network.size, generator=generator) / network.size**0.25
+    player = Population(network, network.with_inputs_hidden(network.with_weights(weights)))
+    seen = torch.randn(1, 1, *network.input_shape, generator=generator)
+    batched = Players(player, 1)(seen).flatten()
+    plain = network.plain(player.genomes[0])(seen.view(-1, *network.one_input))
+    plain = plain[0] if network.memory else plain
+    if not torch.allclose(plain.flatten(), batched, 1e-3, 1e-3 * float(batched.abs().max())):
+        notify(
+            f"model={network.model.name} computes differently in `plain` than in `batched`, so the "
+            "champion's module and ONNX file won't play as it did in training"
+        )
 
 
 def _peak_bytes(config: Config, device: torch.device) -> float:

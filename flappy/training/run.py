@@ -98,7 +98,7 @@ class Run:
             )
         if (trainer.revalidate_restored(snapshot.config) or changed) and trainer.champion:
             notify(
-                f"the champion plays otherwise than when {path} was saved, so it was validated "
+                f"the champion plays differently than when {path} was saved, so it was validated "
                 f"anew: its score is now {shown(trainer.champion.record.score)}"
             )
         for key, label in differences(dump(snapshot.config), dump(config)).items():

@@ -110,10 +110,10 @@ class Validation:
             winner = self._crowned(challenger, len(rounds) - 1)
         went_on, key = len(rounds) > 1, checksum(winner.genome)
         self._tallies = {key: self._tallies.get(key, [])}
-        # The tensor engine rounds continuous actions by the batch's shape, and `anew` plays alone.
+        # The tensor engine rounds continuous actions by the batch's shape, and a replay has one.
         rounds_by_batch = self._engine.name == "tensor" and self._config.game.action_bounds
         if winner.genome is challenger and len(candidates) > 1 and rounds_by_batch:
-            winner = self.anew(winner)
+            winner = self.revalidate(winner)
         return winner, row, went_on
 
     def _contest(self, challenger: Tensor, champion: Champion | None) -> Champion:
@@ -153,8 +153,8 @@ class Validation:
         record = self._complete(champion.genome, max(level, self._level(champion))).record
         return Champion(champion.genome, replace(record, proved=champion.record.proved))
 
-    def anew(self, champion: Champion, quick: bool = False) -> Champion:
-        """Play its courses again. If they end otherwise, it gets a new record; if not, it stays.
+    def revalidate(self, champion: Champion, quick: bool = False) -> Champion:
+        """Play the champion's courses again, and give it a new record if the results differ.
 
         With `quick`, the first few rounds stand for the rest, as long as they end the same.
         """

@@ -1,33 +1,45 @@
-"""A worker's signs of life. The main process ends a worker that is silent for too long."""
+"""A worker's signs of life. One that gives none for too long ends itself.
 
+The timer is faulthandler's. It works on every system, even while the worker is stuck in C code and
+the main process has gone.
+"""
+
+import faulthandler
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import BinaryIO
 
 STARTING_SECONDS = 600  # for imports, which can be slow on a shared disk
-BEAT_SECONDS = 0.1  # a beat at every step would take too long
+HUNG = b"Timeout ("  # how faulthandler's last words begin
+_BEAT_SECONDS = 0.1  # setting the timer at every step would take too long
 
 
 class Heartbeat:
-    """A beat says how many seconds may pass before the next. In the main process it is idle."""
-
-    send: Callable[[float], None] | None = None
+    pipe: BinaryIO | None = None  # for those last words; None in the main process
     _allowed = _next = 0.0
 
     @contextmanager
     def allowing(self, seconds: float) -> Iterator[None]:
-        before, self._allowed, self._next = self._allowed, seconds, 0.0
-        self.beat()
+        """Within this block, so many seconds may pass between two beats."""
+        before = self._allowed
+        self.allow(seconds)
         try:
             yield
         finally:
-            self._allowed, self._next = before, 0.0
-            self.beat()
+            self.allow(before)
+
+    def allow(self, seconds: float) -> None:
+        """Start the timer again. 0 stops it."""
+        self._allowed, self._next = seconds, time.monotonic() + _BEAT_SECONDS
+        if self.pipe and seconds:
+            faulthandler.dump_traceback_later(seconds + _BEAT_SECONDS, exit=True, file=self.pipe)
+        elif self.pipe:
+            faulthandler.cancel_dump_traceback_later()
 
     def beat(self) -> None:
-        if self._allowed and self.send and time.monotonic() > self._next:
-            self._next = time.monotonic() + BEAT_SECONDS
-            self.send(self._allowed)
+        if time.monotonic() > self._next:
+            self.allow(self._allowed)
 
 
 heartbeat = Heartbeat()

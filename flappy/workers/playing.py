@@ -11,6 +11,7 @@ import numpy as np
 from flappy.errors import Unsupported
 from flappy.workers.heartbeat import STARTING_SECONDS, heartbeat
 
+RESULT = b"flappy result\n"  # before each, since Python may print as it starts
 RUNNING = 0  # any other cause is 1 + an index into the game's `causes`
 
 

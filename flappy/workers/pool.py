@@ -21,9 +21,10 @@ from flappy.errors import BadInput
 from flappy.plugins.lines import USER_MODULE
 from flappy.system import deadline
 from flappy.system.machine import kill_with_children
-from flappy.workers.heartbeat import BEAT_SECONDS, STARTING_SECONDS
-from flappy.workers.playing import Episode
+from flappy.workers.heartbeat import HUNG
+from flappy.workers.playing import RESULT, Episode
 
+_LOOK_EVERY = 0.1  # seconds, at the deadline and for workers that have died
 _QUIET = {"PYGAME_HIDE_SUPPORT_PROMPT": "1", "SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
@@ -44,36 +45,38 @@ class Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=_QUIET | self.environ | _ONE_THREAD | places,
-            start_new_session=True,
+            start_new_session=True,  # out of Ctrl-C's reach; the next line is that for Windows
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
-        threading.Thread(target=self._listen, daemon=True).start()
+        self._hung, self._listener = False, threading.Thread(target=self._listen, daemon=True)
+        self._listener.start()
 
     def send(self, call: tuple, answers: queue.SimpleQueue) -> None:
         """Its answer will be put in `answers`, as (this worker, the result)."""
-        message, self._answers, self._patience = pack(call), answers, float(STARTING_SECONDS)
+        message, self._answers = pack(call), answers
         with suppress(OSError):  # it has died, as `check` will find
             pickle.dump(message, self._process.stdin)
             self._process.stdin.flush()
 
     def _listen(self) -> None:
         with self._process.stdout as pipe, suppress(EOFError, OSError, pickle.UnpicklingError):
-            while True:
-                if isinstance(message := pickle.load(pipe), tuple):
-                    self._answers.put((self, *message))
-                else:
-                    self._patience = message + 2 * BEAT_SECONDS
+            for line in pipe:
+                if line.endswith(RESULT):
+                    self._answers.put((self, pickle.load(pipe)))
+                self._hung |= line.startswith(HUNG)
 
-    def check(self, episode: Episode, waited: float) -> None:
-        """Raise BadInput if it has died or hangs. Only waiting counts, and not a laptop's sleep."""
-        if (status := self._process.poll()) is not None:
-            how = f"killed by {signal.Signals(-status).name}" if status < 0 else f"status {status}"
-            raise BadInput(f"a worker process died while playing {episode.name} ({how})")
-        self._patience -= waited
-        if self._patience < 0:
+    def check(self, episode: Episode) -> None:
+        """Raise BadInput if it has died, or has ended itself because it hung."""
+        if (status := self._process.poll()) is None:
+            return
+        self._listener.join(timeout=1)
+        if self._hung:
             raise BadInput(
                 f"{episode.name} hangs: one call to it took more than "
                 f"game.timeout={episode.timeout:g} seconds"
             )
+        how = f"killed by {signal.Signals(-status).name}" if status < 0 else f"status {status}"
+        raise BadInput(f"a worker process died while playing {episode.name} ({how})")
 
     def kill(self) -> None:
         kill_with_children(self._process.pid)
@@ -99,10 +102,10 @@ def run(episode: Episode, calls: Iterable[tuple], workers: int = 1) -> list[Any]
         while True:
             deadline.check()
             with suppress(queue.Empty):
-                worker, result = answers.get(timeout=BEAT_SECONDS)
+                worker, result = answers.get(timeout=_LOOK_EVERY)
                 break
             for worker in busy:
-                worker.check(episode, BEAT_SECONDS)
+                worker.check(episode)
         if isinstance(result, BadInput):
             raise result
         results[busy.pop(worker)] = result

@@ -1,7 +1,6 @@
 """A worker's main loop: it answers calls until the main process has gone.
 
-Messages are pickles, on what were its stdin and stdout. It sends numbers, which are heartbeats,
-and for each call a tuple that holds the result.
+Calls and their results are pickles, on what were its stdin and stdout.
 """
 
 import os
@@ -18,8 +17,8 @@ from typing import Any, BinaryIO
 from flappy.errors import BadInput
 from flappy.plugins.lines import failed_line
 from flappy.system.machine import kill_with_children
-from flappy.workers.heartbeat import heartbeat
-from flappy.workers.playing import Episode
+from flappy.workers.heartbeat import STARTING_SECONDS, heartbeat
+from flappy.workers.playing import RESULT, Episode
 
 
 def serve() -> None:
@@ -27,25 +26,23 @@ def serve() -> None:
     warnings.simplefilter("ignore")  # each worker would repeat them
     incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)  # what a game prints must not get among the messages, or into --json
-
-    def send(message: object) -> None:
-        with suppress(OSError):  # the main process has gone, as `_listen` will find
-            outgoing.write(pickle.dumps(message))
-            outgoing.flush()
-
-    calls, heartbeat.send = queue.SimpleQueue[bytes](), send
+    os.dup2(2, 1)  # what a game prints must not get among the results, or into --json
+    calls, heartbeat.pipe = queue.SimpleQueue[bytes](), outgoing
     threading.Thread(target=_listen, args=(incoming, calls), daemon=True).start()
+    heartbeat.allow(STARTING_SECONDS)
     while True:
         result = _answer(*pickle.loads(calls.get()))
+        heartbeat.allow(0)
         sys.stdout.flush()
-        send((result,))
+        with suppress(OSError):  # the main process has gone, as `_listen` will find
+            outgoing.write(RESULT + pickle.dumps(result))
+            outgoing.flush()
 
 
 def _answer(episode: Episode, function: Callable, *arguments: Any) -> Any:
+    heartbeat.allow(episode.timeout)
     try:
-        with heartbeat.allowing(episode.timeout):
-            return function(episode, *arguments)
+        return function(episode, *arguments)
     except BadInput as error:
         return error
     except Exception as error:

@@ -246,14 +246,22 @@ def test_a_network_too_large_for_the_default_algorithm_gets_another():
     assert settings("Reach-v0", model={"hidden": [999]}).algo.kind == "pgpe"
 
 
-def test_workers_end_with_a_main_process_that_is_killed(flappy):
-    job = ["game=gym", "game.id=own_environments:Reach-v0", f"game.kwargs.fault={own.HANGS}"]
+@pytest.mark.parametrize(("fault", "timeout"), [(own.HANGS, 30), (own.HANGS_IN_C, 1)])
+def test_workers_end_with_a_main_process_that_is_killed(flappy, fault, timeout):
+    job = ["game=gym", "game.id=own_environments:Reach-v0", f"game.kwargs.fault={fault}"]
+    job.append(f"game.timeout={timeout}")
     Path("now").touch()
     process = start("train", *job, "threads=1", env=os.environ | {"PYTHONPATH": f"{ROOT}/tests"})
     until(lambda: list(Path().glob("*.pid")))
     process.send_signal(signal.SIGKILL)
     process.communicate(timeout=20)  # a worker would hold its stderr open
     until(lambda: not any(running(child.stem) for child in Path().glob("*.pid")))
+
+
+def test_what_python_prints_as_a_worker_starts_does_no_harm(flappy, monkeypatch):
+    Path("sitecustomize.py").write_text("print('welcome', end='', flush=True)")
+    monkeypatch.syspath_prepend(Path.cwd())
+    assert settings("CartPole-v1").game.spaces.actions == 2
 
 
 def test_a_worker_starts_without_torch():

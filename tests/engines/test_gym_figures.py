@@ -144,7 +144,7 @@ def test_a_global_generator_that_only_good_play_reaches_is_refused_with_its_line
 
 def test_short_episodes_get_more_courses(flappy, monkeypatch):
     courses = {"validation": (3000, 4, 200), "test": (3000, 10, 1000)}
-    monkeypatch.setattr("flappy.config.automatic._COURSES", courses)
+    monkeypatch.setattr("flappy.config.derived._COURSES", courses)
     result = result_of(config := settings("Blackjack-v1", **SMALL | {"generations": 2}))
     record = load("run/champion.pt")["validation"]
     assert min(record["courses"], result["episodes"]) >= 500

@@ -28,7 +28,7 @@ def reported_and_true(config, run="run"):
     """The run's test and validation scores, and the tensor engine's for its champion."""
     champion = api.train(config, run)
     summary, record = json.loads(Path(run, "summary.json").read_text()), load(f"{run}/champion.pt")
-    player = Population(config.network, config.network.genome_of(champion)[None])
+    player = Population(config.network, config.network.genome_of_module(champion)[None])
     tensor = make_engine(config.game, player, "tensor")
     courses = Courses.test(config.test_episodes), Courses.validation(8, config.seed)
     true = [tensor.play(player, c, config.max_steps).score.double().mean() for c in courses]

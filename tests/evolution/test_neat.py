@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from conftest import ROOT, SMALL, config, load, logged
+from conftest import ROOT, SMALL, config, load, logged, tell
 
 import flappy as api
 from flappy.evolution import Search
@@ -28,7 +28,7 @@ def evolved(*job, generations=25):
     neat, network = strategy(*job)
     for fitness in torch.rand(generations, 40, generator=torch.Generator().manual_seed(0)):
         before = (genomes := neat.ask()).clone()
-        neat.tell(fitness, outcome=None)
+        tell(neat, fitness)
         assert torch.equal(genomes, before)
         yield network, network.graphs(neat.ask())
 
@@ -129,7 +129,7 @@ def test_any_fitness_breeds_a_whole_population_that_keeps_its_best(fitness, size
     for _ in range(6):
         best, values = neat.ask()[1], torch.full((size,), fitness, dtype=torch.float64)
         values[1] = torch.inf
-        neat.tell(values, outcome=None)
+        tell(neat, values)
         assert len(neat.ask()) == size and (neat.ask() == best).all(1).any()
 
 
@@ -140,7 +140,7 @@ def test_running_out_of_innovation_numbers_changes_no_result(monkeypatch):
     for fitness, weights in zip(
         torch.rand(25, 40, generator=torch.Generator().manual_seed(0)), expected, strict=True
     ):
-        neat.tell(fitness, outcome=None)
+        tell(neat, fitness)
         assert (network.graphs(neat.ask()).weight == weights).all()
 
 

@@ -3,7 +3,7 @@ import math
 import cma
 import pytest
 import torch
-from conftest import config
+from conftest import config, tell
 
 from flappy.evolution import Search
 from flappy.evolution.optimisers import OPTIMISERS
@@ -25,7 +25,7 @@ def test_strategies_climb_a_bowl(algo):
     for _ in range(150):
         distance = (search.ask() - 1).square().sum(1).double()
         distances.append(distance.min())
-        search.tell(-distance, outcome=None)
+        tell(search, -distance)
     assert distances[-1] < distances[0] / 10
 
 
@@ -33,9 +33,7 @@ def test_es_finds_a_step_size_for_each_parameter():
     search = strategy("algo=es", size=100)
     steep = torch.arange(57) < 20
     for _ in range(60):
-        search.tell(
-            -(search.ask() * torch.where(steep, 100, 1)).square().sum(1).double(), outcome=None
-        )
+        tell(search, -(search.ask() * torch.where(steep, 100, 1)).square().sum(1).double())
     sigma = search.state_dict()["sigma"]
     assert sigma[steep].max() < sigma[~steep].median() / 3
 
@@ -49,7 +47,7 @@ def test_snes_follows_the_published_update(size):
     for _ in range(10):
         genomes = search.ask().double().numpy()
         fitness = -((genomes - 1) ** 2).sum(1)
-        search.tell(torch.from_numpy(fitness), outcome=None)
+        tell(search, torch.from_numpy(fitness))
         for_mu, for_sigma = 0, 0
         for gain, genome in zip(gains, genomes[(-fitness).argsort()], strict=True):
             utility, sample = gain / sum(gains) - 1 / size, (genome - mu) / sigma
@@ -64,7 +62,7 @@ def test_snes_follows_the_published_update(size):
 def test_the_mean_stays_put_when_all_are_equal(algo):
     search = strategy(f"algo={algo}", size=21)
     before = search.ask()[0]
-    search.tell(torch.ones(21, dtype=torch.float64), outcome=None)
+    tell(search, torch.ones(21, dtype=torch.float64))
     torch.testing.assert_close(search.ask()[0], before, atol=1e-6, rtol=0)
 
 
@@ -72,7 +70,7 @@ def test_truncation_follows_its_recipe():
     search = strategy("experiment=terminal_dense", size=2000)
     parents = search.ask()
     assert parents[:, :40].std() == pytest.approx(0.1, rel=0.02) and not parents[:, 40:48].any()
-    search.tell(-torch.arange(2000.0), outcome=None)
+    tell(search, -torch.arange(2000.0))
     assert torch.equal(search.ask()[:500], parents[:500])
     exact = "donot_use_mm_for_euclid_dist"
     nearest = torch.cdist(search.ask()[500:], parents[:500], compute_mode=exact).amin(1)
@@ -84,11 +82,11 @@ def test_winners_follows_its_recipe():
     search = strategy("experiment=ten_birds", "algo.mutation.gene_rate=0", size=10)
     first = search.ask()
     assert 0.09 < first.abs().max() <= 0.1
-    search.tell(-1 - torch.arange(10.0), outcome=None)
+    tell(search, -1 - torch.arange(10.0))
     assert not torch.isin(search.ask(), first).any()  # nobody reached 0: drawn anew
 
     parents = search.ask()
-    search.tell(-torch.arange(10.0), outcome=None)
+    tell(search, -torch.arange(10.0))
     birds = search.ask()
     assert torch.equal(birds[:4], parents[:4])
     weights = [*range(12), *range(18, 24)]
@@ -98,7 +96,7 @@ def test_winners_follows_its_recipe():
     assert (birds[4] == parents[:2]).any(0).all()
     assert all((child == parents[:4]).all(1).any() for child in birds[8:])
 
-    search.tell(-1 - torch.arange(10.0), outcome=None)
+    tell(search, -1 - torch.arange(10.0))
     assert torch.equal(search.ask()[:4], birds[:4])  # once reached, never drawn anew
 
 
@@ -106,7 +104,7 @@ def test_rank_follows_its_recipe():
     search = strategy("experiment=neurosnake", "algo.mutation.gene_rate=0", size=1000)
     parents = search.ask()
     assert 0.99 < parents.abs().max() <= 1
-    search.tell(-torch.arange(1000.0), outcome=None)
+    tell(search, -torch.arange(1000.0))
     assert torch.equal(search.ask()[:10], parents[:10])
     shares = torch.stack([(child == parents).float().mean(1) for child in search.ask()[10:]])
     assert (shares > 0.3).sum(1).float().mean() == pytest.approx(2, abs=0.05)
@@ -120,7 +118,7 @@ def test_rank_follows_its_recipe():
 def test_halving_follows_its_recipe():
     search = strategy("algo=halving", "algo.mutation.child_rate=0", size=40)
     half = search.ask()[:20]
-    search.tell(-torch.arange(40.0), outcome=None)
+    tell(search, -torch.arange(40.0))
     best, children, survivors = search.ask().split([1, 20, 19])
     assert torch.equal(torch.cat([best, survivors]), half)
     averages = ((half[:, None] + half) / 2).flatten(0, 1)
@@ -145,7 +143,7 @@ def test_a_warm_start_has_one_exact_copy(algo, size):
     genomes = search.ask()
     assert len(genomes) == size and torch.equal(genomes[0], start)
     assert (genomes[1:] != start).any(1).all()
-    search.tell(torch.arange(size).double(), outcome=None)
+    tell(search, torch.arange(size).double())
     assert search.ask().shape == genomes.shape and search.ask().isfinite().all()
 
 
@@ -163,7 +161,7 @@ def test_cma_takes_as_long_as_hansens_own_on_a_turned_ellipsoid():
 
     ours, generations = strategy("algo=cma", "model.hidden=[]", size=21, start=torch.ones(6)), 0
     while (costs := cost(ours.ask())).min() > 1e-8 and generations < 500:
-        ours.tell(-costs, outcome=None)
+        tell(ours, -costs)
         generations += 1
     options = {"popsize": 20, "ftarget": 1e-8, "seed": 1, "verbose": -9}
     theirs = cma.CMAEvolutionStrategy([1] * 6, 0.5, options).optimize(lambda x: float(cost(x)))
@@ -176,7 +174,7 @@ def test_ars_follows_the_published_update(size):
     search = strategy("algo=ars", size=size)
     genomes = search.ask().double()
     returns = -(genomes - 1).square().sum(1)
-    search.tell(returns, outcome=None)
+    tell(search, returns)
     best = sorted(range(1, 5), key=lambda k: -max(returns[k], returns[k + 4]))[:2]
     deviation = returns[[*best, *(k + 4 for k in best)]].std(correction=0)
     step = sum((returns[k] - returns[k + 4]) * (genomes[k] - genomes[0]) / 0.1 for k in best)
@@ -204,7 +202,7 @@ def test_nan_and_infinite_fitness_spoil_no_genome(algo):
     search = strategy(f"algo={algo}", size=9)
     for fitness in ([math.nan] * 9, [1, math.nan, math.inf, -math.inf, 2, 3, 4, 5, 6]):
         search.ask()
-        search.tell(torch.tensor(fitness, dtype=torch.float64), outcome=None)
+        tell(search, torch.tensor(fitness, dtype=torch.float64))
     assert search.ask().isfinite().all()
 
 
@@ -221,8 +219,8 @@ def test_a_search_restarts_only_when_it_has_stalled(level, restarts):
     settings = config("algo=cma", "algo.patience=5")
     search = Restarts(settings.algo, Search(settings.network, 6, 0, torch.device("cpu")), None)
     for generation in range(35):
-        search.next_strategy()
-        search.note(torch.full((6,), float(level(generation))))
+        search.next_strategy().ask()
+        search.tell(torch.full((6,), float(level(generation))), None)
     assert search.attempt.number == restarts
 
 

@@ -27,7 +27,7 @@ def test_the_plain_module_and_the_gym_workers_agree_with_the_reference(recurrent
     for graph, genome, weights in zip(drawn, population.genomes, played.genomes, strict=True):
         module, memory = settings.network.plain(genome), None
         walk, in_numpy = walker(graph, activation), for_a_worker(played.network)(weights.numpy())
-        assert torch.equal(settings.network.genome_of(module), genome)
+        assert torch.equal(settings.network.genome_of_module(module), genome)
         for seen in steps:
             if recurrent == "true":
                 logits, memory = module(seen[None], memory)

@@ -22,7 +22,7 @@ def test_the_batched_module_is_torchs_own_cells(job):
             expected, memory[row] = modules[row](seen[row], memory[row])
             assert torch.allclose(logits, expected, atol=1e-5)
     assert players.memory.abs().min() > 0
-    assert torch.equal(network.genome_of(modules[1]), population.genomes[1])
+    assert torch.equal(network.genome_of_module(modules[1]), population.genomes[1])
 
 
 @pytest.mark.parametrize(

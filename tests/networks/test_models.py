@@ -1,7 +1,9 @@
 import pytest
 import torch
-from conftest import config, random_population
+from conftest import SMALL, config, random_population
 from torch import nn
+
+from flappy.networks.dense import BatchedDense
 
 SHAPES = [
     (),
@@ -58,3 +60,18 @@ def test_a_champion_loads_into_a_plain_sequential(train):
         assert not module.load_state_dict(content["state_dict"], strict=True).missing_keys
         assert content["format"] == 1
         assert path.stat().st_size < 20_000  # not the whole population's storage
+
+
+def test_a_plain_module_may_list_its_parameters_in_any_order(monkeypatch):
+    network = config("model=dense").network
+    genome, plain = torch.randn(network.size), type(network).plain
+    monkeypatch.setattr(type(network), "plain", lambda *given: plain(*given)[::-1])
+    assert torch.equal(network.genome(network.plain(genome).state_dict()), genome)
+
+
+def test_an_edit_that_reaches_only_the_batched_module_is_pointed_out(flappy, monkeypatch):
+    job = ["train", *SMALL, "generations=1", "engine=tensor"]
+    assert not flappy(*job).err
+    forward = BatchedDense.forward
+    monkeypatch.setattr(BatchedDense, "forward", lambda self, x: forward(self, x) + 1)
+    assert "computes differently in `plain`" in flappy(*job).err

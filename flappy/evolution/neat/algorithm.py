@@ -77,8 +77,8 @@ class NeatStrategy(Strategy):
         self._species = Species.before_the_first(settings.species, self._layout)
         self._innovations = int(self._graphs.innovation.max())  # the last number given out
 
-    def _random(self) -> np.random.Generator:
-        return np.random.default_rng(seeds.derive(self.search.seed, "breeding", self.generation))
+    def _random(self, generation: int) -> np.random.Generator:
+        return np.random.default_rng(seeds.derive(self.search.seed, "breeding", generation))
 
     def _first_population(self) -> Graphs:
         """Minimal graphs; or in a warm start, one exact copy and clones with other weights."""
@@ -86,15 +86,16 @@ class NeatStrategy(Strategy):
         if search.start is None:
             return self._network.graphs(random_genomes(self._network, size, search.generator(0)))
         graphs = self._network.graphs(search.start.repeat(size, 1))
-        self.settings.mutation.change_weights(self._layout.view(graphs.genomes[1:]), self._random())
+        self.settings.mutation.change_weights(
+            self._layout.view(graphs.genomes[1:]), self._random(0)
+        )
         return graphs
 
     def ask(self) -> Tensor:
         return torch.from_numpy(self._graphs.genomes).to(self.search.device)
 
     def tell(self, fitness: Tensor, outcome: Outcome) -> None:
-        self.generation += 1
-        old, random, values = self._graphs, self._random(), _comparable(fitness)
+        old, random, values = self._graphs, self._random(self.generation + 1), _comparable(fitness)
         species, members = self._speciate(values)
         # Shared fitness decides how many children each species has.
         shared = np.bincount(members.labels, values - values.min()) / members.sizes

@@ -75,7 +75,7 @@ class Cascade(Layered):
 
     @property
     def nodes(self) -> int:
-        return self.hidden + self.outputs // self.rows
+        return self.hidden + self.row_outputs
 
     def weight_shapes(self) -> Iterable[tuple[int, ...]]:
         return [(self.nodes, self.inputs)]

@@ -53,7 +53,7 @@ class GraphNetwork(Network):
     @functools.cached_property
     def layout(self) -> Layout:
         model = self.model
-        return Layout(self.inputs, self.outputs // self.rows, model.max_nodes, model.max_links)
+        return Layout(self.inputs, self.row_outputs, model.max_nodes, model.max_links)
 
     @functools.cached_property
     def size(self) -> int:

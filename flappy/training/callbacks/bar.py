@@ -4,7 +4,7 @@ import html
 import importlib
 import sys
 import time
-from typing import Any
+from typing import Any, TextIO
 
 from rich.console import Group, RenderableType
 from rich.progress_bar import ProgressBar
@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from flappy.render.progress import Status
-from flappy.runs.report import Report, Totals
+from flappy.runs.report import Report
 from flappy.system.text import harmless, say
 from flappy.training.callbacks import Callback
 from flappy.training.callbacks import progress_words as words
@@ -27,25 +27,14 @@ def progress_bars(trainer: Trainer) -> list[Callback]:
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     if hasattr(shell, "kernel"):
         return [NotebookBar(trainer)]
-    return [TerminalBar(trainer)] if sys.stderr.isatty() else []
-
-
-def bar(report: Report | None, before: Totals) -> RenderableType:
-    if not report:
-        return Group()
-    row, done = Table.grid(padding=(0, 2)), ProgressBar(1, words.share_done(report), width=20)
-    row.add_row(Text(words.count(report)), done, Text(words.pace(report, before)))
-    note = [Text(report.note, "dim")] if report.note else []
-    return Group(row, Text(words.scores(report)), *note)
+    return [TerminalBar(trainer, sys.stderr)] if sys.stderr.isatty() else []
 
 
 class TerminalBar(Callback):
-    def __init__(self, trainer: Trainer) -> None:
-        self._trainer, before = trainer, trainer.totals
+    def __init__(self, trainer: Trainer, file: TextIO) -> None:
+        self._trainer, self._before, self._file = trainer, trainer.totals, file
         self._latest: Report | None = None
-        self._status = Status(
-            sys.stderr, lambda: trainer.activity, lambda: bar(self._latest, before)
-        )
+        self._status = Status(file, lambda: trainer.activity, self._bar)
 
     def on_start(self) -> None:
         self._status.start()
@@ -55,10 +44,18 @@ class TerminalBar(Callback):
 
     def on_stop(self, reason: str) -> None:
         self._status.stop()
-        say(words.ending(self._trainer), sys.stderr)
+        say(words.ending(self._trainer), self._file)
 
     def on_error(self, error: BaseException) -> None:
         self._status.stop()
+
+    def _bar(self) -> RenderableType:
+        if not (report := self._latest):
+            return Group()
+        row, done = Table.grid(padding=(0, 2)), ProgressBar(1, words.share_done(report), width=20)
+        row.add_row(Text(words.count(report)), done, Text(words.pace(report, self._before)))
+        note = [Text(report.note, "dim")] if report.note else []
+        return Group(row, Text(words.scores(report)), *note)
 
 
 class NotebookBar(Callback):

@@ -7,29 +7,31 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from flappy.render import results
-from flappy.render.progress import Status
 from flappy.runs.report import Report
 from flappy.system.text import say
-from flappy.training.callbacks import Callback, Result
+from flappy.training.callbacks import Result
 from flappy.training.callbacks import progress_words as words
-from flappy.training.callbacks.bar import bar
+from flappy.training.callbacks.bar import TerminalBar
 from flappy.training.loop import Trainer
 
+_TO_GO_ON = {
+    "solved": "target_score=null",
+    "proved": "until_proved=false target_score=null",
+    "generations": "a higher generations",
+    "time": "a higher max_seconds",
+    "steps": "a higher max_live_steps",
+}
 _LINE_EVERY = 2.0  # seconds
 _EVERY_CHAMPION_UNTIL = 20  # generations
 
 
-class Console(Callback):
+class Console(TerminalBar):
     """A live bar in a terminal, and plain lines in a pipe."""
 
     def __init__(self, trainer: Trainer, folder: Path | None, ranks: int) -> None:
-        self._trainer, self._folder, self._ranks = trainer, folder, ranks
-        self._before, self._next_line = trainer.totals, 0.0
-        self._latest: Report | None = None
+        super().__init__(trainer, sys.stdout)
+        self._folder, self._ranks, self._next_line = folder, ranks, 0.0
         self._printed: Report | None = None
-        self._status = Status(
-            sys.stdout, lambda: trainer.activity, lambda: bar(self._latest, self._before)
-        )
 
     def on_start(self) -> None:
         config = self._trainer.config
@@ -52,14 +54,8 @@ class Console(Callback):
         self._latest = report
         news = report.new_champion and report.generation <= _EVERY_CHAMPION_UNTIL
         if not self._status.in_terminal and (news or time.monotonic() >= self._next_line):
-            self._status.say(
-                words.join(
-                    words.count(report),
-                    words.scores(report),
-                    words.pace(report, self._before),
-                    report.note,
-                )
-            )
+            parts = words.count(report), words.scores(report), words.pace(report, self._before)
+            self._status.say(words.join(*parts, report.note))
             self._printed, self._next_line = report, time.monotonic() + _LINE_EVERY
 
     def on_stop(self, reason: str) -> None:
@@ -69,12 +65,7 @@ class Console(Callback):
                 say(words.join(words.count(latest), words.scores(latest), latest.note))
             say(words.ending(self._trainer))
             if totals == self._before:
-                lift = {
-                    "solved": "target_score=null",
-                    "proved": "until_proved=false target_score=null",
-                }
-                limit = {"time": "max_seconds", "steps": "max_live_steps"}.get(reason, reason)
-                say(f"To train further, resume with {lift.get(reason, f'a higher {limit}')}.")
+                say(f"To train further, resume with {_TO_GO_ON[reason]}.")
 
     def on_result(self, result: Result) -> None:
         self._status.stop()
@@ -82,9 +73,6 @@ class Console(Callback):
             say(line)
         too_slow = "no course was finished within max_seconds; `flappy evaluate` plays them all"
         say(f"Test: {results.headline(result.test) if result.test else too_slow}")
-
-    def on_error(self, error: BaseException) -> None:
-        self._status.stop()
 
     @contextmanager
     def hidden(self) -> Iterator[None]:

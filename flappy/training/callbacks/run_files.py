@@ -85,7 +85,7 @@ class RunFiles(Callback):
         return self._probe.behaviour(champion)
 
     def on_stop(self, reason: str) -> None:
-        """Since the last report, the champion has been checked, and the rules may have changed."""
+        """Save champion.pt and last.pt, which the final check or a listener may have outdated."""
         trainer, self._reason = self._trainer, reason
         snapshot = self._snapshot._replace(totals=trainer.totals, champion=trainer.champion)
         if measured_anew := trainer.champion is not self._snapshot.champion:

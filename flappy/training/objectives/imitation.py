@@ -97,7 +97,7 @@ class Imitation(Objective):
         record = Record(courses=0, score=fitness, steps=0, survival=float(fitness == 1))
         return Champion(scored.genomes[best].cpu().clone(), record)
 
-    def validate_anew(self, champion: Champion, quick: bool = False) -> Champion:
+    def revalidate(self, champion: Champion, quick: bool = False) -> Champion:
         self._quiz_engine.refresh()
         again = self.choose_champion(self.score(champion.genome[None], 0), None, 0)
         assert again

@@ -37,7 +37,7 @@ class Scored(NamedTuple):
         return rows
 
     def overlooked(self, count: int, to_beat: float, skip: Collection[int]) -> dict[int, int]:
-        """The top scorer, likewise, if it outscores both `to_beat` and the `count` fittest."""
+        """The top scorer's row by its checksum, if it beats `to_beat` and the `count` fittest."""
         scores = self.outcome.score.cpu().numpy().mean(1, np.float64)
         top, fittest = int(scores.argmax()), ranking(self.fitness)[:count].cpu().numpy()
         if scores[top] <= max(to_beat, scores[fittest].max()):
@@ -60,7 +60,7 @@ class Objective:
         """The champion so far, or someone better from this generation."""
         raise NotImplementedError
 
-    def validate_anew(self, champion: Champion, quick: bool = False) -> Champion:
+    def revalidate(self, champion: Champion, quick: bool = False) -> Champion:
         """Measure it again, by the present rules and target. If nothing differs, it is returned."""
         raise NotImplementedError
 

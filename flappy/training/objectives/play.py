@@ -104,7 +104,7 @@ class Play(Objective):
             self._validation.forget_the_goal()
         self.note = self._first_note()
         if champion and self._validation.by_fitness:
-            return self.validate_anew(champion)
+            return self.revalidate(champion)
         return champion
 
     def due(self, champion: Champion, generation: int) -> bool:
@@ -113,7 +113,7 @@ class Play(Objective):
         return self._due(generation)
 
     def _due(self, generation: int) -> bool:
-        """Often at first, so that a short run loses few generations; less so if that is costly."""
+        """Whether to validate now. The interval grows with the run, and with validation's cost."""
         config = self.config
         tried = config.validation.candidates * self._validation.rounds[0]
         affordable = _TRAINING_TO_VALIDATION * tried // (config.population_size * config.episodes)
@@ -124,11 +124,11 @@ class Play(Objective):
     def forget_who_was_tried(self) -> None:
         self._validated = ()
 
-    def validate_anew(self, champion: Champion, quick: bool = False) -> Champion:
+    def revalidate(self, champion: Champion, quick: bool = False) -> Champion:
         stated = is_the_users(self.config.game.solved_when.__module__)
         if stated or self._validation.passed(champion):  # the goal itself may have moved
             self._validation.forget_the_goal()
-        if (again := self._validation.anew(champion, quick)) is not champion:
+        if (again := self._validation.revalidate(champion, quick)) is not champion:
             self._validated = ()
         return again
 

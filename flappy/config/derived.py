@@ -49,7 +49,7 @@ def outgrows_its_algorithm(data: Settings, typed: Collection[str]) -> bool:
 def _whole_game(data: Settings) -> Settings:
     section = data["game"]
     game: Any = GAMES.get(str(section.get("kind")), Game)
-    # model=conv asks for a picture, which a game need not offer a choice about.
+    # model=conv asks for a picture. A game that has only one observation is not asked.
     if section.get("observation") == "frame" and "observation" not in game.__dataclass_fields__:
         section = {key: value for key, value in section.items() if key != "observation"}
     if issubclass(game, PythonGame):

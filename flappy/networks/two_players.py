@@ -10,7 +10,7 @@ from flappy.networks.network import Network
 
 
 @dataclass(frozen=True)
-class Pair(Network):
+class TwoPlayers(Network):
     """A genome is the first player's and then the second's. `model` is the network of each.
 
     It sees [P, E, 2, ...], and gives both players' logits in a row.
@@ -36,18 +36,20 @@ class Pair(Network):
         """The limit on parameters is for each player."""
 
     @staticmethod
-    def of(network: Network) -> "Pair":
-        return Pair(network, (2, *network.input_shape), 2 * network.outputs, noise=network.noise)
+    def of(network: Network) -> "TwoPlayers":
+        return TwoPlayers(
+            network, (2, *network.input_shape), 2 * network.outputs, noise=network.noise
+        )
 
     def express(self, genomes: Tensor) -> tuple[Network, Tensor]:
         network, weights = self.model.express(genomes.reshape(-1, self.model.size))
-        return Pair.of(network), weights.view(len(genomes), -1)
+        return TwoPlayers.of(network), weights.view(len(genomes), -1)
 
     def batched(self, genomes: Tensor) -> nn.Module:
-        return BatchedPair(self.model.batched(half) for half in genomes.chunk(2, 1))
+        return BatchedTwoPlayers(self.model.batched(half) for half in genomes.chunk(2, 1))
 
 
-class BatchedPair(nn.ModuleList):
+class BatchedTwoPlayers(nn.ModuleList):
     def forward(self, seen: Tensor, memory: Tensor | None = None) -> Any:
         if memory is None:
             return torch.cat([player(seen[:, :, side]) for side, player in enumerate(self)], -1)
