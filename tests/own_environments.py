@@ -65,9 +65,8 @@ class Reach(gymnasium.Env):
         return np.full((20, 30, 3), (255, 0, 25 * self.time), np.uint8)
 
 
-HANGS_IN_C = 99
 RAISES, HANGS, KILLED, NAN_REWARD, NAN_OBSERVATION, UNSEEDED, REMEMBERS = range(1, 8)
-CRASHES_IN_RENDER, OLD_STEP = 8, 9
+CRASHES_IN_RENDER, OLD_STEP, HANGS_IN_C = 8, 9, 10
 
 
 class Spaced(gymnasium.Env):

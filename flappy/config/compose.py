@@ -75,7 +75,7 @@ def compose(settings: Settings, config_dir: Path | None = None, job: int = 0) ->
     with one_line_errors():
         config = load({k: v for k, v in settings.items() if k in GROUPS}, config_dir)
         chosen, defaults = dict(config.hydra.runtime.choices), OmegaConf.to_container(config)
-        experiment = options("experiment", config_dir).get(chosen.get("experiment"))
+        experiment = options("experiment", config_dir).get(chosen.get("experiment", ""))
         if experiment and not experiment.is_relative_to(CONF):  # a user's counts as their settings
             without = load({group: chosen[group] for group in GROUPS[:-1]}, config_dir)
             defaults = OmegaConf.to_container(without)
