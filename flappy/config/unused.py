@@ -6,6 +6,7 @@ from flappy.config.schema import OPERATORS, Config
 from flappy.engines import PythonGame
 from flappy.evolution.ga import Genetic
 from flappy.games.interfaces import Drawable, HardCourses
+from flappy.system.torch_state import standard_torch
 
 _REPLACED = {
     "selection": "algo.parent_rank",
@@ -21,6 +22,7 @@ _FOR_PLAY = (
 Unused = Iterator[tuple[Sequence[str], str]]  # keys or whole sections, and the reason
 
 
+@standard_torch()
 def unused_keys(config: Config) -> dict[str, str]:
     found = [*_of_the_parts(config), *_of_play(config), *_of_the_display(config)]
     return {key: why for keys, why in found for key in keys}

@@ -30,7 +30,7 @@ def edited(edit):
 
 def flip(path, position=None, bit=0):
     data = bytearray(path.read_bytes())
-    data[len(data) // 2 if position is None else position] ^= 1 << bit
+    data[data.index(b"state_dict") if position is None else position] ^= 1 << bit
     path.write_bytes(data)
 
 
@@ -83,7 +83,7 @@ def test_a_bad_checkpoint_gets_one_line(flappy, train, kind, monkeypatch):
     [
         (lambda c: c["strategy"]["population"][3].fill_(math.nan), "NaN"),
         (lambda c: c["strategy"].update(population=torch.ones(3, 57)), "population"),
-        (lambda c: c["strategy"].clear(), "population"),
+        (lambda c: c["strategy"].pop("population"), "population"),
         (lambda c: c["totals"].update(generations=-4), "totals.generations"),
         (lambda c: c["validation"].update(score=math.nan), "validation.score"),
         (lambda c: c["objective"].update(validated="x"), "validated"),
