@@ -1,3 +1,4 @@
+import compileall
 import dataclasses
 import functools
 import gc
@@ -14,6 +15,9 @@ from tensorboard.backend.event_processing.event_file_loader import LegacyEventFi
 
 import flappy as api
 from flappy import cli
+from flappy.compiler import compiled_game
+from flappy.compiler.cpu import machine_code
+from flappy.config import compose
 from flappy.engines import make_engine
 from flappy.games import registry
 from flappy.networks import Population
@@ -30,6 +34,11 @@ if "PYTEST_XDIST_WORKER" in os.environ:  # the workers have a core each
 gc.set_threshold(200_000)  # as the command does, since each pass visits all that torch has loaded
 
 ROOT = Path(__file__).parents[1]
+if "PYTEST_XDIST_WORKER" not in os.environ:  # or each process that a test starts may do it again
+    compileall.compile_dir(ROOT / "flappy", quiet=2)
+# The tests come back to the same games after far more others than a user does.
+compiled_game._MOST_KEPT = machine_code._MOST_LOADED = compose._MOST_KEPT = 10_000
+
 DATA = ROOT / "tests/data"
 GAMES = ["flappy", "flappy_pixel", "flappy_trees"]
 # A job that takes a few milliseconds a generation, and doesn't stop early.

@@ -24,7 +24,7 @@ from flappy.networks import Actions, Pilot, Population
 def slipping_planner(game, count, steps):
     """The planner's actions on test course 0, each list with mistakes from some point on."""
     pilot = Pilot("planner")
-    trace = make_engine(game, pilot, "tensor").trace(pilot, Courses.test(1), steps)
+    trace = make_engine(game, pilot, "fused").trace(pilot, Courses.test(1), steps)
     planned = torch.cat([segment.actions.flatten() for segment in trace])
     generator = torch.Generator().manual_seed(0)
     slips = torch.rand(count, len(planned), generator=generator) < 0.1
@@ -69,7 +69,7 @@ def test_the_same_actions_give_the_same_transitions(rules):
 @pytest.mark.parametrize("rules", RULES)
 @pytest.mark.parametrize("model", ["dense", "conv"])
 def test_random_populations_play_alike(rules, model):
-    whole_frame = ["game.observation=frame", "model.stride=1"] * (model == "conv")
+    whole_frame = ["game.observation=frame", "model.stride=1"] if model == "conv" else []
     settings = config(*rules, f"model={model}", *whole_frame)
     birds, courses = random_population(settings.network, 150), Courses.test(4)
     fused, tensors = (play(settings.game, birds, e, courses, 300) for e in ("fused", "tensor"))

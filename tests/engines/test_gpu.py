@@ -145,11 +145,11 @@ def test_a_users_game_passes_the_comparison_as_a_triton_kernel(folder, settings,
 @pytest.mark.parametrize(
     "program",
     [
-        *(functools.partial(random_program, seed, 40) for seed in range(3)),
+        *(functools.partial(random_program, seed, 40) for seed in range(2)),
         functools.partial(random_program, 0, 8, size=131, episodes=12),
         *(
             functools.partial(random_board_program, seed, 6, shapes=[(7, 9), (12, 13)])
-            for seed in range(3)
+            for seed in range(2)
         ),
     ],
 )

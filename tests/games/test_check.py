@@ -25,7 +25,7 @@ def cartpole():
      "experiment=neurosnake"],
 )  # fmt: skip
 def test_our_games_keep_the_contract(job):
-    api.check_game(config(*job.split()).game)
+    api.check_game(config(*job.split()).game, steps=220 if job == "game=trex" else 60)
 
 
 def stepping(change):

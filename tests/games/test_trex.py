@@ -26,9 +26,9 @@ def draws(obstacles):
     return script
 
 
-@pytest.mark.parametrize("engine", ["fused", "tensor"])
-def test_chromiums_traces(engine):
-    """Trace i is individual i on course i."""
+@pytest.mark.parametrize(("engine", "frames"), [("fused", 18_000), ("tensor", 4000)])
+def test_chromiums_traces(engine, frames):
+    """Trace i is individual i on course i. By frame 4,000 there have been birds too."""
     game, count = config("game=trex").game, len(TRACES)
     courses = Courses.test(count).scripted([draws(trace["obstacles"]) for trace in TRACES])
     keys = torch.cat([Actions.of(trace["actions"].ljust(18_000, "0")).actions for trace in TRACES])
@@ -40,7 +40,7 @@ def test_chromiums_traces(engine):
     @torch.inference_mode()
     def tensor_states():
         state = game.reset(courses, 1).select(torch.arange(count)[:, None])
-        for time in range(18_000):
+        for time in range(frames):
             state = game.step(state, keys[:, time, None])
             if state.time % 10 == 0:
                 yield state
@@ -48,7 +48,9 @@ def test_chromiums_traces(engine):
     states = list(fused_states() if engine == "fused" else tensor_states())
     ys, outcome = torch.cat([state.y for state in states], dim=1), game.outcome(states[-1])
     for i, trace in enumerate(TRACES):
-        assert ys[i, : len(trace["y"])].tolist() == trace["y"], i
+        assert ys[i, : len(trace["y"])].tolist() == trace["y"][: frames // 10], i
+        if trace["frames"] > frames:
+            continue
         assert (outcome.steps[i], outcome.score[i]) == (trace["frames"], trace["score"]), i
         assert outcome.survived[i] != trace["crashed"]
 

@@ -178,12 +178,13 @@ def test_the_window_pauses_steps_speeds_up_and_goes_on(flappy, keys):
     ["model=conv", "game=snake", "game=snake model=conv game.board_size=5", "game=trex",
      "experiment=neurosnake",
      "game.observation=frame", "model.hidden=[]", "model.hidden=[40,3]",
-     "model=recurrent", "algo=neat game.observation=frame engine=tensor", "algo=neat",
-     "algo=neat model.recurrent=true game=snake engine=tensor"],
+     "model=recurrent", "algo=neat game.observation=frame", "algo=neat",
+     "algo=neat model.recurrent=true game=snake", "model=conv model.hidden=[6,4]"],
 )  # fmt: skip
 def test_the_panel_draws_any_network(flappy, train, keys, job):
-    run = train("run", *job.split(), "generations=1", "max_steps=5", "population_size=3")
-    for options in ([], ["--flock"], *[["--last", 2]] * ("recurrent" in job)):
+    tiny = ["generations=1", "max_steps=5", "population_size=3", "engine=tensor"]
+    run = train("run", *job.split(), *tiny)
+    for options in ([], ["--flock", "--last", 2] if "recurrent" in job else ["--flock"]):
         captions = keys({8: "q"})
         assert flappy("replay", run, "--window", *options).status == 0 and len(captions) == 8
 

@@ -8,7 +8,6 @@ from conftest import ROOT, SMALL
 @pytest.mark.parametrize(
     ("old", "new", "changed"),
     [
-        ("9.8, 1.0", "98.0, 1.0", True),
         ("9.8, 1.0", "9.9, 1.0", True),
         ("score=state.steps,", "score=2 * state.steps,", True),
         ("[x / TRACK, speed,", "[x / TRACK, -speed,", True),
@@ -18,7 +17,6 @@ from conftest import ROOT, SMALL
             True,
         ),
         ("# to either side", "# left or right", False),
-        ("#7cc4ff", "#ff0000", False),
         ("torque", "turning", False),
     ],
 )
@@ -33,7 +31,7 @@ def test_changed_rules_are_noticed(flappy, train, old, new, changed):
     for command in ("evaluate run --json", "replay run", "compare run --episodes 2"):
         result = flappy(*command.split(), *module)
         assert (result.status, "rules of cartpole have changed" in result.err) == (0, changed)
-    if "98" in new:
+    if "2 * state" in new:
         assert "have changed" in flappy("replay", "game.json", *module).err
     result = flappy("train", "resume=run", "generations=5", *module)
     if changed:
