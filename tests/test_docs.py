@@ -46,7 +46,9 @@ def our_arguments(words):
     return None
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if "```" in page.read_text()], ids=lambda page: page.name
+)
 def test_a_pages_commands_and_code_run(page, flappy, train, monkeypatch):
     shutil.copytree(ROOT / "examples", "examples")
     shutil.copytree(DATA / "neurosnake", ".", dirs_exist_ok=True)

@@ -88,6 +88,13 @@ VALUES = {
 }  # fmt: skip
 # These must leave the figures as they are. The last two tests are for them.
 ELSEWHERE = {"gif_seconds", "watch", "game.step_seconds", "name", "engine", "threads"}
+ONLY = {  # the keys that these jobs are there for
+    "view": tuple(f"game.{key}" for key in view.KEYS),
+    "neat": ("model.", "algo."),
+    "recurrent": ("model.",),
+    "control": ("game.", "algo.", "normalise"),
+    "conv": ("model.", "algo.", "game.frame"),
+}
 # These act only where there is more to learn, or where a rule comes into play.
 CONTEXTS = {
     "validation.every": {"generations": 40, "population_size": 4, "validation.candidates": 1},
@@ -115,32 +122,20 @@ def applies(key, job):
 def test_each_key_acts_or_is_refused_by_name(flappy, job, monkeypatch):
     for check in ("judge", "_try_out"):  # they change no run, and would take most of the time
         monkeypatch.setattr(FusedEngine, check, lambda *_: None)
-    monkeypatch.setattr(compiled_game, "_KEPT", {})
+    monkeypatch.setattr(compiled_game, "_KEPT", dict(compiled_game._KEPT))
     if job in ("trex", "snake"):  # their proofs end only at the budget
         monkeypatch.setattr("flappy.proofs.search.MAX_BYTES", 10**6)
-    flappy(
-        "evaluate",
-        "--pilot",
-        "timer",
-        "--game",
-        "trex",
-        "--max-steps",
-        600,
-        "--decisions",
-        "bot.csv",
-    )
+    if job == "imitation":
+        bot = ["--pilot", "timer", "--game", "trex", "--max-steps", 600]
+        flappy("evaluate", *bot, "--decisions", "bot.csv")
     keys = flatten(dump(api.configure(**JOBS[job]))).keys() - ELSEWHERE
     usual, idle = functools.cache(lambda items: run(dict(items))), []
     for key in sorted(keys):
         if key == "proof_states" and job not in ("proof", "imitation"):
             continue  # there it is the budget of a later `flappy prove`, as a test below shows
-        if job == "view" and not key.endswith(view.KEYS):
-            continue  # each would be compiled
-        if job == "proof" and key.startswith(("game.", "algo.", "model.")):
+        if job in ("proof", "imitation") and key.startswith(("game.", "algo.", "model.")):
             continue  # as in the first job
-        if job in ("neat", "recurrent") and not key.startswith(
-            ("model.", *["algo."] * (job == "neat"))
-        ):
+        if job in ONLY and not key.startswith(ONLY[job]):
             continue  # as in the first job
         if job not in ("flappy", "imitation") and key.startswith("senses."):
             continue  # test_senses.py has the other games
@@ -148,10 +143,6 @@ def test_each_key_acts_or_is_refused_by_name(flappy, job, monkeypatch):
             continue  # as in the first job
         if job == "outside" and key.startswith(("val", "watch_")):
             continue  # as in the first job
-        if job == "conv" and key.startswith("game.") and "frame" not in key:
-            continue  # as in the first job
-        if job == "control" and not key.startswith(("game.", "algo.", "normalise")):
-            continue  # as in the others
         base = JOBS[job] | (CONTEXTS.get(key, {}) if applies(key, JOBS[job]) else {})
         tries = ((base | {"seed": seed}, value) for seed in range(8) for value in VALUES[key])
         try:

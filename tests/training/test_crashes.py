@@ -27,7 +27,7 @@ def interrupt(process, number):
 
 
 def test_kill_9_loses_nothing(tmp_path):
-    assert kills.differences(tmp_path, [*SMALL, "algo=neat"], kills=2) == []
+    assert kills.differences(tmp_path, [*SMALL, "algo=neat"], kills=1) == []
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

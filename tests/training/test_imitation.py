@@ -102,7 +102,7 @@ def test_record_imitate_and_go_on_in_self_play(flappy):
     )
     more = load("more/champion.pt")
     assert more["config"]["data"] is None and more["validation"]["survival"] > 0.8
-    flappy("evaluate", *who, "--seed", 1, "--decisions", "bot.csv").refused("exists")
+    flappy("evaluate", *who, "--max-steps", 300, "--decisions", "bot.csv").refused("exists")
 
 
 def test_a_bird_learns_from_the_planner(flappy):
