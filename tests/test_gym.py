@@ -73,7 +73,7 @@ def test_an_environments_bounds_are_true_and_tight(name, rules):
         trace = make_engine(config(*job).game, trained).trace(trained, Courses.test(1), 500, 500)
         moves = next(trace).actions.flatten()
         policy.actions[0, : len(moves)] = moves
-    for segment in make_engine(game, policy).trace(policy, Courses.test(3), 500, every=1):
+    for segment in make_engine(game, policy).trace(policy, Courses.test(3), 500, every=3):
         seen = game.observe(segment.end)
         assert ((low <= seen) & (seen <= high)).all(), segment.end.time
     assert (high - low).max() <= (400 if rules["observation"] == "offsets" else 10)

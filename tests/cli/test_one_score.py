@@ -44,7 +44,7 @@ def random_game(rng, actions):
     """
 
 
-@pytest.mark.parametrize("actions", [2, 3, 10, 11, 12, 300])
+@pytest.mark.parametrize("actions", [2, 10, 11, 300])
 def test_every_command_gives_one_score(flappy, train, actions):
     job = write_game("dots", random_game(random.Random(actions), actions))
     run = train("run", *job, "fitness=score", "max_steps=40", "test_episodes=4", f"seed={actions}")

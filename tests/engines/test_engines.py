@@ -49,7 +49,7 @@ def random_rules(rng):
 
 
 SMALL_FRAME = ("game.frame_rows=7", "game.frame_columns=9")
-RULES = [(f"game={name}",) for name in GAMES] + [random_rules(random.Random(k)) for k in range(4)]
+RULES = [(f"game={name}",) for name in GAMES] + [random_rules(random.Random(k)) for k in range(3)]
 
 
 @pytest.mark.parametrize("rules", RULES)

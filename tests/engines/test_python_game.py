@@ -35,6 +35,7 @@ GUESS = """
             return Guessing(self.name, 30)
 """
 JOB = ["algo=cma", "model.hidden=[]", "population_size=9", "validation_episodes=9"]
+JOB += ["test_episodes=9"]
 
 
 def test_it_learns_resumes_and_is_drawn_by_workers_that_never_load_torch(flappy):

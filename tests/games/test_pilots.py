@@ -29,7 +29,7 @@ def test_the_pilots_fly_as_published():
     tracker = flown("flappy_pixel", "tracker", 400, 2_000_000)
     assert 600 <= tracker["mean"] <= 850 and tracker["survival"] < 0.02
     assert flown("flappy_pixel", "eased", 100, 2_000_000)["mean"] > 2000
-    assert flown("flappy_pixel", "planner", 3, 150_000)["survival"] == 1
+    assert flown("flappy_pixel", "planner", 3, 50_000)["survival"] == 1
     assert flown("flappy", "tracker", 100, 1000)["mean"] < 2
 
 

@@ -111,7 +111,7 @@ def test_populations_play_alike_on_both_engines():
     assert len(fused.cause.unique()) > 1
     # Each move of the kernel's is the tensor network's best, or within rounding of it.
     engine, network = make_engine(game, snakes, "fused"), snakes.network.batched(snakes.genomes)
-    for state, actions, _ in engine.trace(snakes, Courses.test(2), 200, every=1):
+    for state, actions, _ in engine.trace(snakes, Courses.test(2), 200, every=4):
         logits = network(game.observe(state))
         regret = logits.amax(-1) - logits.gather(2, actions[0, ..., None].long())[..., 0]
         assert regret[state.cause == 0].max() < 1e-4

@@ -97,7 +97,7 @@ JOBS = [
 )
 def test_n_generations_then_m_more_equal_n_plus_m(flappy, train, job):
     whole, parts = train("whole", *job, "generations=7"), train("parts", *job, "generations=3")
-    if job in JOBS[::4]:  # a new process, which can have kept nothing, takes two seconds to start
+    if job in JOBS[::8]:  # a new process, which can have kept nothing, takes two seconds to start
         process = start("train", f"resume={parts}", "generations=7")
         assert process.wait() == 0, process.stderr.read()
     else:

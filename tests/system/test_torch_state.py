@@ -12,6 +12,8 @@ import flappy as api
 from flappy.system.machine import default_threads
 from flappy.system.torch_state import TorchState, standard_torch
 
+PLAIN = {}  # by job: its results under torch's usual settings
+
 
 @contextmanager
 def in_float64():
@@ -43,7 +45,9 @@ def test_no_setting_of_torchs_changes_a_result(flappy, setting, job):
         before = TorchState.now()
         theirs = results("theirs")
         assert TorchState.now() == before
-    assert theirs == results("plain")
+    if str(job) not in PLAIN:
+        PLAIN[str(job)] = results("plain")
+    assert theirs == PLAIN[str(job)]
 
 
 def test_a_listener_and_the_caller_keep_their_own_settings(monkeypatch):
