@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+import cloudpickle
 import numpy as np
 import torch
 from torch import Tensor
@@ -128,7 +129,8 @@ def job_for(policy: Policy, max_steps: int) -> tuple[Job, np.ndarray]:
         return Job(None, max_steps), policy.actions.numpy()
     assert isinstance(policy, Population)
     policy = expressed(policy)
-    return Job(pool.pack(for_a_worker(policy.network)), max_steps), policy.genomes.detach().numpy()
+    network = cloudpickle.dumps(for_a_worker(policy.network))
+    return Job(network, max_steps), policy.genomes.detach().numpy()
 
 
 def for_a_worker(network: Network) -> Callable[[np.ndarray], Forward]:

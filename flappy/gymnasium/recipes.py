@@ -13,6 +13,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
+import cloudpickle
 import gymnasium
 
 from flappy.errors import BadInput
@@ -20,7 +21,6 @@ from flappy.gymnasium.episodes import Recipe
 from flappy.plugins.lines import USER_MODULE
 from flappy.plugins.loading import ALLOWED, texts
 from flappy.system.text import for_the_shell
-from flappy.workers.pool import pack
 
 OWN = "own/"  # begins the id of an environment that was passed as an object
 _OURS = {"render_mode": "GIFs choose it", "max_episode_steps": "max_steps takes its place"}
@@ -33,7 +33,7 @@ def recipe(id: str, kwargs: Mapping[str, Any], timeout: float) -> Recipe:
         raise BadInput(f"game.kwargs.{key} has no effect, since {_OURS[key]}")
     spec, step_limit = bare_spec(id, kwargs)
     try:
-        packed = pack(dataclasses.replace(spec, entry_point=_found(spec.entry_point)))
+        packed = cloudpickle.dumps(dataclasses.replace(spec, entry_point=_found(spec.entry_point)))
     except Exception as error:  # pickling runs the user's own code
         raise BadInput(f"{spec.id} can't be sent to a worker process: {error}") from None
     return Recipe(spec.id, timeout, packed, step_limit)

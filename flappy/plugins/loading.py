@@ -10,6 +10,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
+
 from flappy.errors import BadInput
 from flappy.plugins import labels
 from flappy.plugins.lines import USER_MODULE
@@ -36,6 +38,7 @@ def run_file(path: Path) -> types.ModuleType:
     _import_from(path.parent)
     module = types.ModuleType(f"{USER_MODULE}{next(_FILES_RUN)}")
     module.__file__, sys.modules[module.__name__] = str(path), module
+    cloudpickle.register_pickle_by_value(module)  # a worker process could not import it
     with standard_torch():  # which undoes its changes to torch's settings
         exec(compile(path.read_bytes(), path, "exec"), vars(module))
     return module

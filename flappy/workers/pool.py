@@ -18,7 +18,6 @@ from typing import Any
 import cloudpickle
 
 from flappy.errors import BadInput
-from flappy.plugins.lines import USER_MODULE
 from flappy.system import deadline
 from flappy.system.machine import kill_with_children
 from flappy.workers.heartbeat import HUNG
@@ -27,13 +26,6 @@ from flappy.workers.playing import RESULT, Episode
 _LOOK_EVERY = 0.1  # seconds, at the deadline and for workers that have died
 _QUIET = {"PYGAME_HIDE_SUPPORT_PROMPT": "1", "SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-
-
-def pack(value: Any) -> bytes:
-    """Pickle for a worker, with the code of the classes that it couldn't import."""
-    for name in [name for name in sys.modules if name.startswith(USER_MODULE)]:
-        cloudpickle.register_pickle_by_value(sys.modules[name])
-    return cloudpickle.dumps(value)
 
 
 class Worker:
@@ -53,7 +45,7 @@ class Worker:
 
     def send(self, call: tuple, answers: queue.SimpleQueue) -> None:
         """Its answer will be put in `answers`, as (this worker, the result)."""
-        message, self._answers = pack(call), answers
+        message, self._answers = cloudpickle.dumps(call), answers
         with suppress(OSError):  # it has died, as `check` will find
             pickle.dump(message, self._process.stdin)
             self._process.stdin.flush()
