@@ -34,7 +34,7 @@ def bare_loop(env: gymnasium.Env, players: Population, max_steps: int) -> np.nda
     for forward in map(network, players.genomes.numpy()):
         (seen, _), steps, total, over = env.reset(seed=0), 0, 0.0, False
         while not over and steps < max_steps:
-            seen, reward, over, _, _ = env.step(choose(forward(np.asarray(seen, np.float32))))
+            seen, reward, over, _, _ = env.step(choose(forward(np.asarray(seen, np.float32)), None))
             steps, total = steps + 1, total + float(reward)
         lengths.append([steps])
     return np.array(lengths)

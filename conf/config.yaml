@@ -61,6 +61,7 @@ threads: null  # null: every core, or OMP_NUM_THREADS
 data: null       # a CSV of decisions to imitate, in place of playing
 resume: null     # a run to go on with
 init_from: null  # a run whose champion starts this one
+# neat_config=FILE, among the settings, reads them from a config file of neat-python's
 
 hydra:
   run:

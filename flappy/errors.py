@@ -20,6 +20,10 @@ class BrokenContract(BadInput):
     """A user's code can't repeat, or mixes episodes, so that no engine could give true figures."""
 
 
+class OwnCodeFailed(BadInput):
+    """A user's code has raised, hung, or returned something that can't be used."""
+
+
 class Notice(UserWarning):
     """Something that the user should know, though the work goes on. A command prints one line."""
 

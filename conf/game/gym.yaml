@@ -8,14 +8,15 @@ game:
   id: null     # such as Hopper-v5
   kwargs: {}   # for gymnasium.make
   timeout: 30  # seconds, after which a call to the environment counts as hanging
+  masks: true  # keep to info["action_mask"] or action_masks(), if it has one
 
   name: auto               # these three are the environment's own
   default_max_steps: auto
   step_seconds: auto
 
-fitness: earned
+fitness: auto  # earned; or curious, if it sees only whole numbers
 population_size: 33
-episodes: 4  # one course alone would reward taking risks
+episodes: auto  # at most 4, since one course would reward taking risks; for whole numbers, 256
 enough_steps: 1000
 generations: 10000
 max_live_steps: 2000000

@@ -1,6 +1,7 @@
 """Loading a champion, scoring it, and taking it elsewhere."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +11,7 @@ from torch import Tensor, nn
 from flappy.analysis import evaluation, past_champions
 from flappy.config.schema import Config, Episodes, Generations
 from flappy.engines import make_engine
+from flappy.engines.workers import job_for
 from flappy.errors import BadInput, notify
 from flappy.games.courses import MAX_TEST_SEED
 from flappy.interop import onnx
@@ -20,6 +22,8 @@ from flappy.plugins.labels import standing_in
 from flappy.plugins.lines import is_the_users
 from flappy.runs import folder
 from flappy.system.torch_state import standard_torch
+from flappy.workers.function import callable_network
+from flappy.workers.playing import Player
 from flappy.workers.pool import closing_workers
 
 Place = str | os.PathLike
@@ -39,6 +43,15 @@ def load_champion(
     with standing_in("model", model):
         config, genome, _ = champion_of(run, None, generation)
     return config.module(genome), config
+
+
+@standard_torch()
+def network(champion: Place | nn.Module | None = None, config: Config | None = None) -> Callable:
+    """Return a run's champion, or a module with its `config`, as a `Function`'s `play` gets it."""
+    config, genome, _ = champion_of(champion, config)
+    job, (weights,) = job_for(config.players(genome), config.max_steps)
+    player = Player(job, weights)
+    return callable_network(player, 0, config.network.input_shape, config.network.outputs)[0]
 
 
 @closing_workers()

@@ -18,6 +18,7 @@ from flappy.analysis.studies import find_runs, studies
 from flappy.api.champions import Place, TestSeed, champion_of
 from flappy.config.schema import Config
 from flappy.engines import make_engine
+from flappy.engines.function_engine import FunctionEngine
 from flappy.errors import BadInput, notify
 from flappy.games import Courses, StepLimit
 from flappy.parsing.checked import parse
@@ -95,7 +96,9 @@ class Animation:
     def __repr__(self) -> str:
         return self.ending
 
-    def _repr_html_(self) -> str:
+    def _repr_html_(self) -> str | None:
+        if not self.gif:
+            return None
         return f'<img src="data:image/gif;base64,{base64.b64encode(self.gif).decode()}">'
 
 
@@ -126,6 +129,10 @@ def replay(
     engine = make_engine(
         config.game, player, "tensor" if config.engine == "tensor" else "auto", "cpu"
     )
+    if isinstance(engine, FunctionEngine):
+        if output or milestones:
+            raise BadInput("a Function draws its own pictures, so there is nothing to film")
+        return Animation(b"", engine.show(player, course, config.max_steps))
     engine.judge(player, course, config.max_steps)
     games = [Replay(engine, player, course, config.max_steps, f"seed {seed}")]
     if not milestones:

@@ -11,6 +11,7 @@ from flappy.config.compose import as_settings
 from flappy.config.own_parts import labelled
 from flappy.config.schema import Config
 from flappy.config.yaml_files import RUN_DIR
+from flappy.engines.function_game import Function
 from flappy.gymnasium.environment import with_gymnasium
 from flappy.plugins.labels import standing_in
 from flappy.runs.folder import find_last
@@ -30,11 +31,14 @@ def configure(config_dir: Folder = None, **settings: Any) -> Config:
     """Return the checked config that `flappy train` would make of the same settings.
 
     `config_dir` is a folder of your own files. Each setting is a key of `flappy train`; a group
-    such as `game` takes a file's name, or a dict of values. `game` also takes a Gymnasium
-    environment, its class, or a function that makes one. `fitness`, `selection`, `crossover`,
-    `mutation`, `algo` and `model` also take your own code. Bad input raises `BadInput`.
+    such as `game` takes a file's name, or a dict of values. `game` also takes a `Function`; or a
+    Gymnasium environment, its class, or a function that makes one. `fitness`, `selection`,
+    `crossover`, `mutation`, `algo` and `model` also take your own code. Bad input raises
+    `BadInput`.
     """
-    if callable(game := settings.get("game")) or hasattr(game, "unwrapped"):
+    if isinstance(game := settings.get("game"), Function):
+        settings |= {"game": "function", "game.code": game.label}
+    elif callable(game) or hasattr(game, "unwrapped"):
         run, stored = settings.get("resume"), None
         if run:  # it takes the place of the run's own
             stored = getattr(stored_config(find_last(os.fspath(run))).game, "id", None)

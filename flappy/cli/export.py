@@ -23,7 +23,7 @@ def _to_onnx(given: Namespace) -> None:
     shapes = onnx.write(config, champion.genomes[0], folder.expand(given.output))
     say(f"Wrote {given.output} (from {path})")
     for name, shape in shapes.items():
-        say(f"  {name}: float32 [{', '.join(map(str, shape))}]")
+        say(f"  {name}: {'bool' if name == 'legal' else 'float32'} [{', '.join(map(str, shape))}]")
     say(f"To play: {onnx.rule(config.game)}.")
 
 

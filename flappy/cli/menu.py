@@ -10,7 +10,7 @@ from pathlib import Path
 
 from flappy.cli.shell import command
 from flappy.config.compose import compose
-from flappy.config.yaml_files import options
+from flappy.config.yaml_files import PYTHON_GAMES, options
 from flappy.errors import DONE
 from flappy.runs.listing import OUTPUTS, newest_first
 from flappy.system import interrupts
@@ -49,7 +49,9 @@ def menu() -> int:
 
 def _games() -> list[str]:
     """Those that need no other setting, with the arcade games first."""
-    return sorted(options("game").keys() - {"gym"}, key=lambda n: (not n.startswith(_ARCADE), n))
+    return sorted(
+        options("game").keys() - PYTHON_GAMES, key=lambda n: (not n.startswith(_ARCADE), n)
+    )
 
 
 def _train(model: str) -> list[str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from flappy.cli.shell import announcing_compilation, check_a_window_can_open, command
 from flappy.config import jobs
 from flappy.config.schema import observation_keys
-from flappy.config.yaml_files import options
+from flappy.config.yaml_files import PYTHON_GAMES, options
 from flappy.errors import BadInput
 from flappy.games import Courses, Game, wording
 from flappy.games.interfaces import pilots
@@ -62,8 +62,8 @@ def main(given: Namespace) -> None:
 
 def _game_and_pilot(name: str, who: str | None) -> tuple[Game, Population | Pilot | None, Game]:
     """The game as the pilot sees it, the pilot, and the game with its default observation."""
-    if name == "gym":
-        raise BadInput("a Gymnasium environment can be replayed, but not played from the keyboard")
+    if name in PYTHON_GAMES:
+        raise BadInput(f"game={name} can be replayed, but not played from the keyboard")
     if who is None or not folder.find(who).exists():
         game = jobs.fresh({"game": name}).config.game
         if who is not None and who not in pilots(game):

@@ -4,11 +4,14 @@ import itertools
 import sys
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
+from typing import cast
 
 from flappy.analysis import past_champions
 from flappy.analysis.playback import MOST_IN_A_FLOCK, Replay, cpu_engine
 from flappy.cli.players import Player, chosen_player
 from flappy.cli.shell import announcing_compilation, check_a_window_can_open
+from flappy.engines.function_engine import FunctionEngine
+from flappy.engines.function_game import FunctionGame
 from flappy.errors import BadInput, blaming, notify
 from flappy.games import Courses
 from flappy.interop import opening
@@ -27,7 +30,12 @@ def main(given: Namespace) -> None:
     is_recording = given.run and recordings.is_recording(folder.expand(given.run))
     if given.milestones and not is_recording:
         return _milestones(given)
-    replays = iter([_recorded(given)]) if is_recording else _played(_player(given), given)
+    if is_recording:
+        replays = iter([_recorded(given)])
+    elif isinstance((player := _player(given)).config.game, FunctionGame):
+        return _call_the_function(player, given)
+    else:
+        replays = _played(player, given)
     if given.gif is not None or given.record is not None:
         _write(next(replays), given)
     elif given.window:
@@ -62,6 +70,16 @@ def _check(given: Namespace) -> None:
         files.check_destination(folder.expand(given.gif), ".gif", mark=gif.MARK)
     if given.window:
         check_a_window_can_open()
+
+
+def _call_the_function(player: Player, given: Namespace) -> None:
+    if given.gif or given.record or given.flock or given.last or given.window or given.speed != 1:
+        raise BadInput(
+            "a Function shows its own game, so only --seed, --games and --generation act"
+        )
+    engine = cast(FunctionEngine, player.engine())
+    for seed in range(given.seed or 0, (given.seed or 0) + (given.games or 1)):
+        say(engine.show(player.policy, Courses.test(1, seed), player.config.max_steps))
 
 
 def _recorded(given: Namespace) -> Replay:

@@ -12,9 +12,8 @@ from flappy.config.launchers import Sweep
 from flappy.config.schema import Config
 from flappy.config.yaml_files import user_folder
 from flappy.engines.ranks import RankGroup, RankLost
-from flappy.errors import BadInput
+from flappy.errors import BadInput, OwnCodeFailed
 from flappy.parsing.plain import dump
-from flappy.plugins.labels import OwnCodeFailed
 from flappy.system import interrupts
 from flappy.system.text import harmless, say
 from flappy.training import distributed

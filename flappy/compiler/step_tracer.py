@@ -52,7 +52,7 @@ from flappy.compiler.tracing.trace import Trace, dtype_name
 from flappy.compiler.tracing.traced import Traced, Values
 from flappy.errors import Unsupported
 from flappy.games import ALIVE, WON, Courses, Game, State
-from flappy.games.actions import action_dtype, action_shape, seen_shape, sides
+from flappy.games.actions import action_dtype, action_shape, legal_act, seen_shape, sides
 from flappy.games.courses import UNSCRIPTED
 from flappy.games.interfaces import LookUp, Piloted, Tabulated, offered, required
 from flappy.games.senses import sensed
@@ -234,7 +234,8 @@ class _StepTracer:
     def _acted(self, logits: Traced) -> Traced:
         game = self._game
         logits = logits.reshape([1, 1, *sides(game), game.logits])
-        return self._called(lambda: game.act, action_shape(game), action_dtype(game), logits)
+        act = functools.partial(legal_act, game) if game.masked_choices else None
+        return self._called(lambda: act or game.act, action_shape(game), action_dtype(game), logits)
 
     def _looked_up(self, look_up: LookUp) -> Traced:
         def run(trace: Trace) -> Results:

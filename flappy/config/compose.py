@@ -37,7 +37,7 @@ from flappy.config.yaml_files import (
 from flappy.errors import BadInput
 from flappy.parsing.plain import dump, flatten
 
-PATH_KEYS = ("resume", "init_from", "data")  # taken as typed, with no interpolation
+PATH_KEYS = ("resume", "init_from", "data", "neat_config")  # taken as typed, with no interpolation
 TEXT_KEYS = ("name", *FOLDER_KEYS)
 
 _IN_ORDER = ("algo", "game", "model", "pairing", "experiment")  # a later file covers an earlier one
@@ -116,8 +116,8 @@ def _set(config: DictConfig, key: str, value: Any) -> None:
 
 
 def _check_what_files_say(data: Settings, chosen: Mapping, config_dir: Path | None) -> None:
-    for key in ("resume", "init_from"):
-        if data[key] is not None:
+    for key in ("resume", "init_from", "neat_config"):
+        if data.get(key) is not None:
             raise BadInput(f"{key} belongs among the settings, not in a config file")
     for group in GROUPS[:-1]:
         if not isinstance(section := data.get(group), dict) or "kind" not in section:

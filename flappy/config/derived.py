@@ -18,7 +18,7 @@ from flappy.parsing.plain import as_written, changed, flatten
 from flappy.plugins.lines import is_the_users
 
 AUTOMATIC = (
-    *("max_steps", "fitness", "normalise"),
+    *("max_steps", "fitness", "normalise", "episodes"),
     *("validation_episodes", "validation_steps", "test_episodes", "test_steps"),
 )
 _PAIRS = ("algo.crossover.elite_pair", "algo.crossover.best_pair")
@@ -67,6 +67,7 @@ def _for_auto(data: Settings) -> Iterator[tuple[str, Any, str]]:
     meanings: dict[str, tuple[Any, str]] = {
         "max_steps": (game.default_max_steps, "the game's own limit"),
         "fitness": ("progress", "our games' scores grow with the steps"),
+        "episodes": (8, "the usual number"),
         "normalise": (False, "the score is no return, and the actions are choices"),
     }
     if is_the_users(game.outcome.__module__):
@@ -83,6 +84,8 @@ def _for_auto(data: Settings) -> Iterator[tuple[str, Any, str]]:
         meanings[f"{use}_steps"] = None, f"{use}_episodes is a fixed number"
         if f"{use}_episodes" in keys:
             meanings[f"{use}_steps"] = steps, f"{use}_episodes is auto"
+    if isinstance(game, PythonGame):
+        meanings |= game.usual_settings()
     yield from ((key, *meanings[key]) for key in keys)
 
 

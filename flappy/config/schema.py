@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 import flappy.gymnasium.environment  # noqa: F401 - registers game=gym
 from flappy.engines import PythonGame
+from flappy.engines.function_game import FunctionGame
 from flappy.errors import BadInput
 from flappy.evolution import ALGORITHMS, Algorithm
 from flappy.evolution.fitness import FITNESS
@@ -44,7 +45,7 @@ AnyModel = Annotated[Model, by_kind("model", MODELS)]
 
 @dataclass(frozen=True, kw_only=True)
 class Senses(Checked):
-    hide: tuple[str, ...] = ()
+    hide: tuple[str | int, ...] = ()
     noise: Annotated[float, Field(ge=0, le=1000)] = 0.0
 
     def applied_to(self, network: Network, game: Game) -> Network:
@@ -52,10 +53,18 @@ class Senses(Checked):
             return network
         if not (names := game.observation_names):
             raise BadInput(f"senses is for named inputs, and {game.name}'s observation has none")
-        if unknown := [name for name in self.hide if name not in names]:
-            raise BadInput(f"senses.hide has {unknown[0]}, but {game.name} sees {', '.join(names)}")
-        hidden = tuple(i for i, name in enumerate(names) if name in self.hide)
-        return replace(network, hidden_inputs=hidden, noise=self.noise)
+        hidden = set()
+        for given in self.hide:  # a number, a name, or the start of names such as position.0
+            found = {
+                i
+                for i, name in enumerate(names)
+                if (i == given if isinstance(given, int) else f"{name}.".startswith(f"{given}."))
+            }
+            if not found:
+                listed = ", ".join(names if len(names) < 40 else (*names[:20], "...", names[-1]))
+                raise BadInput(f"senses.hide has {given}, but {game.name} sees {listed}")
+            hidden |= found
+        return replace(network, hidden_inputs=tuple(sorted(hidden)), noise=self.noise)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -193,6 +202,10 @@ class Config(Checked):
         """The user's own code that only trains, which is all of it but a model."""
         parts = (self.fitness, *self.operators.values(), getattr(self.algo, "code", None))
         return [part for part in parts if isinstance(part, Own)]
+
+    @property
+    def plays_together(self) -> bool:
+        return isinstance(self.game, FunctionGame) and self.game.together
 
     @property
     def episodes_a_generation(self) -> int:

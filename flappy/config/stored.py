@@ -11,6 +11,7 @@ from flappy.config.jobs import Job
 from flappy.config.schema import RESUMABLE, Config, observation_keys
 from flappy.config.yaml_files import (
     GROUPS,
+    PYTHON_GAMES,
     RUN_DIR,
     SWEEP_DIR,
     SWEEP_SUBDIR,
@@ -23,11 +24,14 @@ from flappy.parsing.plain import as_written, changed, dump, flatten
 from flappy.plugins.labels import is_label, plain_name
 
 _INHERITED = ("game.", "model.")
-_KEEP_THE_SHAPE = ("model.init.", "model.max_", "model.recurrent")
+_KEEP_THE_SHAPE = ("model.init.", "model.max_", "model.recurrent", "model.start.")
 _PLACES = ("engine", "device", "threads")
 _NAMING = {"game": "game.name", "model": "model.kind", "algo": "algo.name"}  # the key for a group
 # A game's file may leave these open, and then a run's own values stand.
-_OPEN = ("game.id", "game.name", "game.default_max_steps", "game.step_seconds", "game.observation")
+_OPEN = (
+    *("game.id", "game.name", "game.default_max_steps", "game.step_seconds", "game.observation"),
+    *("game.code", "game.inputs", "game.outputs", "game.together"),
+)
 
 
 def warm_start(stored: Config, settings: Settings, config_dir: Path | None, number: int) -> Job:
@@ -44,7 +48,12 @@ def _inheriting(
     # The files of the run's own game and model give the defaults for all other keys.
     others = {key: value for key, value in settings.items() if not key.startswith(_INHERITED)}
     names_a_game = "game" in settings or chooses_a_game(settings.get("experiment"), config_dir)
-    files = [n for n in (stored.game.name, stored.game.kind) if n in options("game", config_dir)]
+    names = (
+        [stored.game.kind]
+        if stored.game.kind == "function"
+        else [stored.game.name, stored.game.kind]
+    )
+    files = [n for n in names if n in options("game", config_dir)]
     if files and not names_a_game:
         others["game"] = files[0]
     if stored.model.kind in options("model"):
@@ -59,7 +68,10 @@ def _inheriting(
     if names_a_game:
         if not issubclass(GAMES.get(data["game"]["kind"], object), type(stored.game)):
             raise BadInput(f"game can't be changed with init_from: {source} plays {game['name']}")
-        if data["game"].get("id", "") is not None:  # game=gym alone names no other environment
+        if None not in (
+            data["game"].get("id", ""),
+            data["game"].get("code", ""),
+        ):  # as in game=gym alone
             game = data["game"] | {k: game[k] for k in observation_keys(stored.game) if k in game}
     data |= {"game": game, "model": dump(stored.model)}
     if not any(key.startswith("senses.") for key in changes.keys() | settings):
@@ -101,7 +113,8 @@ def _values_of_groups(groups: Settings, config_dir: Path | None, old: Settings) 
         chosen = flatten(compose(groups, config_dir).data)
         values = differences(compose(files, config_dir).data, chosen)
     else:  # some defaults depend on both the game and the model
-        own = {"game": "gym" if "game.id" in old else old["game.name"], "model": old["model.kind"]}
+        game = old["game.kind"] if old["game.kind"] in PYTHON_GAMES else old["game.name"]
+        own = {"game": game, "model": old["model.kind"]}
         own = {group: name for group, name in own.items() if name in options(group)}
         chosen, values = flatten(compose(own | groups, config_dir).data), {}
     # A game's file also gives defaults for other sections, over which the run's own values stand.
@@ -158,9 +171,10 @@ def _changes(stored: Config, config: Config) -> list[str]:
 
 
 def _with_settings(data: Settings, settings: Settings) -> Settings:
-    """Stored data with the user's changes. Another environment gets its own name."""
+    """Stored data with the user's changes. Another environment or function gets its own name."""
     new = changed(data, settings)
-    if new["game"].get("id") != data["game"].get("id") and "game.name" not in settings:
+    moved = any(new["game"].get(key) != data["game"].get(key) for key in ("id", "code"))
+    if moved and "game.name" not in settings:
         new["game"]["name"] = "auto"
     return new
 

@@ -44,7 +44,7 @@ def _of_the_parts(config: Config) -> Unused:
     if config.max_steps != game.default_max_steps:
         yield ["game.default_max_steps"], "max_steps takes its place"
     if config.init_from and not (config.restart_every or algo.patience):
-        weights = [] if getattr(algo, "newcomer_share", 0) else ["model.init"]
+        weights = [] if getattr(algo, "newcomer_share", 0) else ["model.init", "model.start"]
         yield [*weights, "algo.redraw_below"], "init_from= gives the first population"
 
 
@@ -61,6 +61,14 @@ def _of_play(config: Config) -> Unused:
         yield ["drills.tries"], "drills.kept is 0"
     if isinstance(game, PythonGame):
         yield ["proof_states"], f"{game.name} has no proof"
+    if config.plays_together:
+        yield (
+            ["validation", "validation_episodes", "validation_steps"],
+            "together=True plays no games besides the generations'",
+        )
+    if isinstance(game, PythonGame) and not game.can_be_cut_short:
+        keys = ["training_steps"] if config.plays_together else ["training_steps", "max_steps"]
+        yield keys, "a function ends its own games"
     if config.until_proved and isinstance(target, float):
         yield ["target_score"], "until_proved=true takes its place"
     if config.data:

@@ -15,6 +15,7 @@ from flappy.errors import BadInput, blaming
 from flappy.parsing.plain import flatten
 
 GROUPS = ("game", "model", "algo", "experiment")
+PYTHON_GAMES = {"gym", "function"}  # files that stand for a user's own game
 RUN_DIR, SWEEP_DIR, SWEEP_SUBDIR = "hydra.run.dir", "hydra.sweep.dir", "hydra.sweep.subdir"
 FOLDER_KEYS = (RUN_DIR, SWEEP_DIR, SWEEP_SUBDIR)
 DIRECTION = "hydra.sweeper.direction"

@@ -80,7 +80,7 @@ class Engine:
 
 def plays_users_code(game: Game, policy: Policy) -> bool:
     """Whether any of the game or the model is a user's own, or ours that they have changed."""
-    methods = (game.reset, game.observe, game.act, game.step, game.outcome)
+    methods = (game.reset, game.observe, game.legal, game.act, game.step, game.outcome)
     theirs = any(is_the_users(getattr(part, "__module__", "")) for part in (type(game), *methods))
     own_model = isinstance(policy, Population) and policy.network.is_users_code
     return theirs or own_model or not has_our_rules(game)

@@ -6,7 +6,7 @@ Each episode is played alone, from its own seed, so no other can change its resu
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,14 +16,16 @@ import torch
 from torch import Tensor
 
 from flappy.engines.engine import TRACE_STEPS, Engine, Segment
+from flappy.errors import OwnCodeFailed, notify
 from flappy.games import Courses, Game, Outcome, State
 from flappy.games.actions import blank_record
 from flappy.networks import Actions, Network, Players, Policy, Population, expressed
 from flappy.networks.network import Forward
 from flappy.workers import playing, pool
-from flappy.workers.playing import Job, Moment
+from flappy.workers.playing import RUNNING, Job, Moment
 
 _SHARES = 2  # a batch is the episodes that are left, divided by this and by the workers
+_SAMPLE_EVERY, _MOST_REPLAYS = 25, 32  # episodes
 _MOST_GENES = 2**22  # in one message
 _TRIED_SIZES = (1.0, 0.1, 30.0, 1.0)  # of the observations on which a NumPy form is tried
 _ROUNDING = 1e-4  # as a share of the largest logit, or of 1
@@ -37,6 +39,7 @@ class Moments(State):
     score: Tensor  # float64
     counters: Tensor  # [P, E, counters]
     episode: Tensor  # for the camera
+    counter_names: tuple[str, ...] = ()
     camera: Callable[[int, int], np.ndarray] | None = None  # from an episode and its steps
 
 
@@ -46,18 +49,33 @@ class WorkerEngine(Engine):
 
     def __init__(self, game: Game, workers: int, quiet: bool) -> None:
         self.game, self.workers, self.quiet = game, workers, quiet
-        self.episode = self.game.episode()
+        self.episode, self.repeats = self.prepared(), True
+        self._best = -math.inf  # the highest score that has been seen to repeat
+        self._counters: tuple[str, ...] | None = None  # their names, once an episode has told
+
+    def prepared(self) -> playing.Episode:
+        return self.game.episode()
 
     def refresh(self) -> None:
-        episode, outdated = self.game.episode(), pool.replace_outdated_workers()
+        episode, outdated = self.prepared(), pool.replace_outdated_workers()
         if outdated or episode != self.episode:
-            self.episode, self.revision = episode, self.revision + 1
+            self.change_to(replace(episode, fresh=self.episode.fresh))
+
+    def change_to(self, episode: playing.Episode) -> None:
+        self.episode, self.revision, self._best = episode, self.revision + 1, -math.inf
+
+    def run(self, calls: Iterable[tuple]) -> list[Any]:
+        return pool.run(self.episode, calls, self.workers)
+
+    def note(self, news: str) -> None:
+        if not self.quiet:
+            notify(news)
 
     def play(self, policy: Policy, courses: Courses, max_steps: int) -> Outcome:
         job, players = job_for(policy, max_steps)
         ends = self.ends(job, players, courses.reset_seeds())
         blank = self.game.reset(courses[:1], 1)
-        return self.game.outcome(replace(blank, **_facts(ends, len(policy))))
+        return self.game.outcome(replace(blank, **self._facts(ends, len(policy))))
 
     def ends(self, job: Job, players: np.ndarray, seeds: list[int]) -> list[Moment]:
         """How each player ends on each seed, one player after another."""
@@ -74,7 +92,37 @@ class WorkerEngine(Engine):
                 yield playing.play, job, players[top : bottom + 1], listed
                 first += size
 
-        return list(itertools.chain(*pool.run(self.episode, calls(), self.workers)))
+        ends = list(itertools.chain(*self.run(calls())))
+        places = {n: divmod(n, len(seeds)) for n in self._to_play_again(ends, len(players))}
+        again = [(players[row], seeds[column], ends[n]) for n, (row, column) in places.items()]
+        return ends if self.confirmed(job, again) else self.ends(job, players, seeds)
+
+    def _to_play_again(self, ends: list[Moment], individuals: int) -> set[int]:
+        """Choose episodes to replay as a check: a new best, and some of a validation or a test.
+
+        Only good play may bring out what a new episode forgets to reset.
+        """
+        best = max(range(len(ends)), key=lambda number: ends[number].score)
+        numbers = {best} if ends[best].score > self._best else set()
+        self._best = max(self._best, ends[best].score)
+        if individuals == 1:
+            numbers.update(range(len(ends) - 1, 0, -max(_SAMPLE_EVERY, len(ends) // _MOST_REPLAYS)))
+        return numbers if self.repeats else set()
+
+    def confirmed(self, job: Job, played: list[tuple]) -> bool:
+        """Whether each (player, seed, end) repeats with new objects. If not, all get new ones."""
+        verdicts = self.run((playing.confirm, job, *one) for one in played)
+        if words := [verdict for verdict in verdicts if isinstance(verdict, str)]:
+            self.repeats = False
+            self.note(words[0])
+        elif not all(verdicts):
+            self.start_afresh()
+            return False
+        return True
+
+    def start_afresh(self) -> None:
+        self.change_to(replace(self.episode, fresh=True))
+        self.note(f"{self.game.name} remembers its earlier episodes, so each {self.game.afresh}")
 
     def trace(
         self,
@@ -88,8 +136,11 @@ class WorkerEngine(Engine):
         (job, players), kept = job_for(policy, max_steps), range(max(0, first), max_steps, every)
         pairs = list(itertools.product(players, courses.reset_seeds()))
         calls = ((playing.trace, job, player, seed, kept) for player, seed in pairs)
-        traces: list[playing.Trace] = pool.run(self.episode, calls, self.workers)
-        shape, steps = (len(policy), len(courses)), max(1, *(t.moments[-1].steps for t in traces))
+        traces: list[playing.Trace] = self.run(calls)
+        shape, steps = (
+            (len(policy), len(courses)),
+            min(max(1, *(t.moments[-1].steps for t in traces)), max_steps),
+        )
         actions = blank_record(self.game, steps, len(traces))
         for number, one in enumerate(traces):
             if len(one.actions):
@@ -103,7 +154,10 @@ class WorkerEngine(Engine):
                 place = min(index, len(one.moments) - 1)
                 row[:] = one.observations[place]
                 moments.append(one.moments[place])
-            numbers, facts = torch.arange(len(traces)).view(shape), _facts(moments, len(policy))
+            numbers, facts = (
+                torch.arange(len(traces)).view(shape),
+                self._facts(moments, len(policy)),
+            )
             return replace(blank, time=time, episode=numbers, observation=seen, **facts)
 
         states = itertools.starmap(state, enumerate([*range(kept.start, steps, every), steps]))
@@ -114,13 +168,21 @@ class WorkerEngine(Engine):
         """For a game that draws itself: `Moments.camera`, for these episodes' actions [T, N]."""
         return None
 
-
-def _facts(moments: list[Moment], individuals: int) -> dict[str, Any]:
-    """Each of the moments' fields as a tensor [P, E, ...]."""
-    rows = [(one.score, one.steps, one.cause, *one.counters) for one in moments]
-    table = torch.tensor(rows, dtype=torch.float64).unflatten(0, (individuals, -1))
-    score, steps, cause = table[..., :3].unbind(2)
-    return {"score": score, "steps": steps.int(), "cause": cause.int(), "counters": table[..., 3:]}
+    def _facts(self, moments: list[Moment], individuals: int) -> dict[str, Any]:
+        """Each of the moments' fields as a tensor [P, E, ...]."""
+        ended = [one.counters.keys() for one in moments if one.cause != RUNNING or one.counters]
+        if self._counters is None and ended:
+            self._counters = tuple(sorted(ended[0]))
+        names = self._counters or ()
+        if other := next((sorted(keys ^ set(names)) for keys in ended if keys != set(names)), None):
+            raise OwnCodeFailed(
+                f"{self.game.name} gave the counter {other[0]} only in some episodes"
+            )
+        rows = [(*one[:3], *(one.counters.get(name, 0) for name in names)) for one in moments]
+        table = torch.tensor(rows, dtype=torch.float64).unflatten(0, (individuals, -1))
+        score, steps, cause = table[..., :3].unbind(2)
+        facts = {"score": score, "steps": steps.int(), "cause": cause.int()}
+        return facts | {"counters": table[..., 3:], "counter_names": names}
 
 
 def job_for(policy: Policy, max_steps: int) -> tuple[Job, np.ndarray]:
@@ -129,8 +191,15 @@ def job_for(policy: Policy, max_steps: int) -> tuple[Job, np.ndarray]:
         return Job(None, max_steps), policy.actions.numpy()
     assert isinstance(policy, Population)
     policy = expressed(policy)
-    network = cloudpickle.dumps(for_a_worker(policy.network))
-    return Job(network, max_steps), policy.genomes.detach().numpy()
+    form, network = for_a_worker(policy.network), policy.network
+    in_python = None if isinstance(form, functools.partial) else network.in_python()
+    job = Job(
+        cloudpickle.dumps(form),
+        max_steps,
+        in_python and cloudpickle.dumps(in_python),
+        network.noise,
+    )
+    return job, policy.genomes.detach().numpy()
 
 
 def for_a_worker(network: Network) -> Callable[[np.ndarray], Forward]:
@@ -145,8 +214,15 @@ def for_a_worker(network: Network) -> Callable[[np.ndarray], Forward]:
 
 
 def _in_torch(network: Network, genome: np.ndarray) -> Forward:
-    players = Players(Population(network, torch.tensor(genome)[None]), 1)
-    return lambda seen: players(torch.tensor(seen).view(1, 1, *network.input_shape))[0, 0].numpy()
+    player = Population(network, torch.tensor(genome)[None])
+    for_a_batch = functools.cache(functools.partial(Players, player))  # each row has its memory
+
+    @torch.no_grad()
+    def forward(seen: np.ndarray) -> np.ndarray:
+        given = torch.tensor(seen).reshape(1, -1, *network.input_shape)
+        return for_a_batch(given.shape[1])(given).numpy().reshape(*seen.shape[:-1], -1)
+
+    return forward
 
 
 def _agrees(in_numpy: Callable[[np.ndarray], Forward], network: Network) -> bool:

@@ -25,7 +25,15 @@ from torch import Tensor
 from flappy.errors import BadInput
 from flappy.evolution.sampling import normal
 from flappy.evolution.selection import ranking
-from flappy.evolution.strategy import ALGORITHMS, SIGMA_RANGE, Algorithm, Search, StepSize, Strategy
+from flappy.evolution.strategy import (
+    ALGORITHMS,
+    SIGMA_RANGE,
+    Algorithm,
+    GaussianStrategy,
+    Search,
+    StepSize,
+    Strategy,
+)
 from flappy.games import Outcome
 from flappy.networks import Network
 from flappy.system.torch_state import standard_torch
@@ -72,10 +80,8 @@ class Rates:
         self.random_length = math.sqrt(n) * (1 - 1 / (4 * n) + 1 / (21 * n**2))  # of N(0, I)
 
 
-class CmaStrategy(Strategy):
+class CmaStrategy(GaussianStrategy):
     """It computes in float64 on one CPU thread, so that the thread count changes no sum."""
-
-    favourite = 0  # the averaged mean
 
     def __init__(self, settings: Cma, search: Search) -> None:
         super().__init__(settings, search)

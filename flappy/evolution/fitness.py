@@ -59,6 +59,14 @@ def earned(outcome: Outcome) -> Tensor:
     return outcome.score - 0.9 * outcome.counters["bonus"]
 
 
+def curious(outcome: Outcome) -> Tensor:
+    """`earned`. Of equal returns, that of the player who saw more different things ranks higher.
+
+    Where only a far goal pays, nothing else would tell the first players apart.
+    """
+    return earned(outcome) + 1e-9 * outcome.counters["places"]
+
+
 def steady(outcome: Outcome) -> Tensor:
     """`log(steps)`, and for a survivor up to 1 more, the less it was wobbling at the end.
 
@@ -77,5 +85,6 @@ FITNESS: dict[str, Callable[[Outcome], Tensor]] = {
     "neurosnake": neurosnake,
     "safe_food": safe_food,
     "earned": earned,
+    "curious": curious,
     "steady": steady,
 }

@@ -14,7 +14,7 @@ from flappy.evolution.selection import ranking
 from flappy.games import Outcome
 from flappy.plugins import saved_state
 from flappy.plugins.labels import Own, OwnCodeFailed
-from flappy.system import seeds
+from flappy.system.draws import seeding_globals
 
 # A player's fitness depends on its own episodes alone, or on the others or on earlier calls too.
 # A *cost* falls as the score rises.
@@ -28,7 +28,7 @@ def fitness(own: Own, outcome: Outcome, seed: int, training: bool = False) -> Te
     """
     hint = f" (the game's counters are: {', '.join(outcome.counters) or 'none'})"
     code = own.required() if training else saved_state.isolated_copy(own.required())
-    with seeds.seeding_globals(seed), own.running(hint):
+    with seeding_globals(seed), own.running(hint):
         result = code(outcome.map(torch.clone))
     shape = outcome.score.shape
     values = _tensor(own, result, {"[P, E]": shape, "[P]": shape[:1]}).to(outcome.score.device)
@@ -88,7 +88,7 @@ def children(own: Own, generator: Generator, *parents: Tensor) -> Tensor:
 
 
 def _called(own: Own, generator: Generator, *given: Any) -> Any:
-    with seeds.seeding_globals(int(pick(2**62, 1, generator))), own.running():
+    with seeding_globals(int(pick(2**62, 1, generator))), own.running():
         return own.required()(*given)
 
 

@@ -15,6 +15,7 @@ from flappy.parsing.checked import own_code
 from flappy.plugins import saved_state
 from flappy.plugins.labels import Own
 from flappy.system import seeds
+from flappy.system.draws import seeding_globals
 
 
 @ALGORITHMS.register("own")
@@ -41,7 +42,7 @@ class OwnStrategy(Strategy):
 
     def _call(self, purpose: str, method: Any, *args: Any, **kwargs: Any) -> Any:
         seed = seeds.derive(self.search.seed, purpose, self.generation)
-        with seeds.seeding_globals(seed), self._own.running():
+        with seeding_globals(seed), self._own.running():
             return method(*args, **kwargs)
 
     def ask(self) -> Tensor:

@@ -26,7 +26,15 @@ from torch import Tensor
 from flappy.evolution.optimisers import OPTIMISERS
 from flappy.evolution.sampling import normal
 from flappy.evolution.selection import by_rank, ranking
-from flappy.evolution.strategy import ALGORITHMS, SIGMA_RANGE, Algorithm, Search, StepSize, Strategy
+from flappy.evolution.strategy import (
+    ALGORITHMS,
+    SIGMA_RANGE,
+    Algorithm,
+    GaussianStrategy,
+    Search,
+    StepSize,
+    Strategy,
+)
 from flappy.games import Outcome
 from flappy.parsing.checked import one_of
 from flappy.system.torch_state import sum_rows
@@ -51,9 +59,7 @@ class Pgpe(Algorithm):
         return PgpeStrategy(self, search)
 
 
-class PgpeStrategy(Strategy):
-    favourite = 0  # the mean
-
+class PgpeStrategy(GaussianStrategy):
     def __init__(self, settings: Pgpe, search: Search) -> None:
         super().__init__(settings, search)
         self._pairs = (search.population_size - 1) // 2

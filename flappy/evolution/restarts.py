@@ -65,8 +65,10 @@ class Restarts:
         return self.strategy
 
     def tell(self, fitness: Tensor, outcome: Outcome) -> None:
-        """Tell the strategy, and count the generation."""
+        """Tell the strategy, widen its search if all have tied, and count the generation."""
         self.strategy.tell(fitness, outcome)
+        if bool((fitness == fitness[0]).all()):
+            self.strategy.widen()
         self.strategy.generation += 1
         if patience := self._algorithm.patience:
             self.attempt = self.attempt.after(_level(fitness), patience)

@@ -22,7 +22,15 @@ from torch import Tensor
 
 from flappy.evolution.sampling import normal
 from flappy.evolution.selection import by_rank
-from flappy.evolution.strategy import ALGORITHMS, SIGMA_RANGE, Algorithm, Search, StepSize, Strategy
+from flappy.evolution.strategy import (
+    ALGORITHMS,
+    SIGMA_RANGE,
+    Algorithm,
+    GaussianStrategy,
+    Search,
+    StepSize,
+    Strategy,
+)
 from flappy.games import Outcome
 from flappy.system.torch_state import sum_rows
 
@@ -38,9 +46,7 @@ class Snes(Algorithm):
         return SnesStrategy(self, search)
 
 
-class SnesStrategy(Strategy):
-    favourite = 0  # the mean, which has none of its samples' noise
-
+class SnesStrategy(GaussianStrategy):
     def __init__(self, settings: Snes, search: Search) -> None:
         super().__init__(settings, search)
         self.mean = search.first_mean()

@@ -21,6 +21,7 @@ from flappy.system import seeds
 ALGORITHMS = Kinds()
 SIGMA_RANGE = (1e-9, 1000)  # on a plateau, a step size that adapts would wander without bound
 StepSize = Annotated[float, Field(ge=SIGMA_RANGE[0], le=SIGMA_RANGE[1])]
+_WIDENING, _WIDEST = 1.5, 30  # in a generation, and in all
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,9 @@ class Strategy(ABC):
     def tell(self, fitness: Tensor, outcome: Outcome) -> None:
         """Take their fitness [P] and their episodes [P, E], and move on to the next generation."""
 
+    def widen(self) -> None:  # noqa: B027
+        """All have tied, which tells nothing. A strategy with one step size should raise it."""
+
     def state_dict(self) -> dict[str, Any]:
         """Tensors of floats, and plain values, from which a resumed run goes on exactly."""
         return {k: v for k, v in vars(self).items() if isinstance(v, Tensor) and k[0] != "_"}
@@ -110,6 +114,17 @@ class Strategy(ABC):
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         for name, like in Strategy.state_dict(self).items():
             setattr(self, name, stored_like(state, name, like))
+
+
+class GaussianStrategy(Strategy):
+    """It samples around a mean, with step sizes that begin at `settings.sigma`."""
+
+    favourite = 0  # the mean, which has none of its samples' noise
+    sigma: Tensor
+
+    def widen(self) -> None:
+        widest = min(_WIDEST * self.settings.sigma, SIGMA_RANGE[1])
+        self.sigma = self.sigma.maximum((_WIDENING * self.sigma).clamp(max=widest))
 
 
 def stored_like(state: Mapping[str, Any], key: str, like: Tensor) -> Tensor:

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from flappy.games import Game, State
+from flappy.workers.legal import only_legal
 
 
 def sides(game: Game) -> tuple[int, ...]:
@@ -37,7 +38,14 @@ def decide(game: Game, state: State, logits: Tensor) -> Tensor:
     """The game's `act` on logits [P, E, all_logits], in the dtype that `step` takes."""
     if sides(game):
         logits = logits.unflatten(-1, (2, -1))
-    return game.act(state, logits).to(action_dtype(game))
+    return legal_act(game, state, logits).to(action_dtype(game))
+
+
+def legal_act(game: Game, state: State, logits: Tensor) -> Tensor:
+    """The game's `act`, on logits that keep to its `legal` if it has one."""
+    if type(game).legal is not Game.legal and game.masked_choices:
+        logits = only_legal(torch, logits, game.legal(state), game.masked_choices)
+    return game.act(state, logits)
 
 
 def blank_record(game: Game, *shape: int) -> Tensor:

@@ -1,5 +1,6 @@
 """`check_game`: the rules that every game must keep, as a test that says what is wrong."""
 
+import inspect
 from dataclasses import replace
 
 import torch
@@ -7,7 +8,7 @@ from torch import Tensor
 
 from flappy.errors import BrokenContract
 from flappy.games import ALIVE, WON, Courses, Game, State
-from flappy.games.actions import action_dtype, action_shape, all_logits, decide, seen_shape
+from flappy.games.actions import action_dtype, action_shape, all_logits, decide, seen_shape, sides
 from flappy.games.contract import (
     MUST_NOT_MIX,
     MUST_NOT_WRITE,
@@ -48,6 +49,8 @@ def check_game(game: Game, steps: int = 300, thorough: bool = True) -> None:
 
     for time in range(min(steps, game.default_max_steps)):
         logits = torch.randn(_PLAYERS, _COURSES, all_logits(game), generator=generator) + bias
+        if game.masked_choices:
+            _check_legal(game, state)
         action = decide(game, state, logits)
         _check_action(game, action)
         before, after = state.map(torch.clone), _step(game, state, action)
@@ -104,6 +107,17 @@ def _check_bounds(game: Game) -> None:
             pairs and len(bounds) == len(game.actions) > 0,
             "`action_bounds` must have a (low, high) for each of `actions`, such as ((-1, 1),)",
         )
+
+
+def _check_legal(game: Game, state: State) -> None:
+    shape, line = (*state.cause.shape, *sides(game), len(game.actions)), defined_at(game.legal)
+    wanted = f"{line}: `legal(self, state)` must return bools [P, E, actions], or have another name"
+    _require(len(inspect.signature(game.legal).parameters) == 1, wanted)
+    _require(not game.action_bounds, f"{line}: `legal` is for choices, not continuous actions")
+    legal = game.legal(state)
+    _require(
+        isinstance(legal, Tensor) and (legal.shape, legal.dtype) == (shape, torch.bool), wanted
+    )
 
 
 def _check_action(game: Game, action: Tensor) -> None:

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from flappy.system import seeds
+from flappy.system.draws import random_draw
 
 # Each use has a range of seeds to itself, so the three never share a course.
 MAX_TEST_SEED = 2**60
@@ -18,22 +19,8 @@ _VALIDATION_SEEDS = 2 * 2**60
 _TRAINING_SEEDS = 4 * 2**60
 
 UNSCRIPTED = -1
-_LOW_BITS = 2**32 - 1
 
 Whole = int | Tensor
-
-
-def _mix(x: Tensor) -> Tensor:
-    """Scramble 32 bits. Both multipliers are under 2**31, so int64 never overflows."""
-    x = (x ^ (x >> 16)) * 0x21F0AAAD & _LOW_BITS
-    x = (x ^ (x >> 15)) * 0x735A2D97 & _LOW_BITS
-    return x ^ (x >> 15)
-
-
-def random_draw(seed: Tensor, counter: Tensor, choices: Whole) -> Tensor:
-    """Uniform in range(choices), from int64 tensors."""
-    bits = _mix(_mix(_mix(counter) ^ (seed & _LOW_BITS)) ^ (seed >> 32))
-    return bits * choices >> 32
 
 
 @dataclass(frozen=True)

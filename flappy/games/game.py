@@ -13,6 +13,7 @@ from flappy.games.courses import Courses
 from flappy.games.goals import Goal, outdo_mindless_players
 from flappy.games.state import Outcome, S, constant
 from flappy.parsing.checked import Checked
+from flappy.workers.legal import logits_for
 
 MAX_STEPS = 1_000_000_000
 StepLimit = Annotated[int, Field(ge=1, le=MAX_STEPS)]
@@ -57,7 +58,7 @@ class Game(Checked, ABC, Generic[S]):
     @property
     def logits(self) -> int:
         """How many numbers a network gives for one decision."""
-        return 1 if len(self.actions) == 2 and not self.action_bounds else len(self.actions)
+        return len(self.actions) if self.action_bounds else logits_for(len(self.actions))
 
     @property
     def scores_each_action(self) -> bool:
@@ -71,6 +72,16 @@ class Game(Checked, ABC, Generic[S]):
     @abstractmethod
     def observe(self, state: S) -> Tensor:
         """What the networks see: float32 [P, E, *observation_shape]."""
+
+    def legal(self, state: S) -> Tensor:
+        """Optional: bool [P, E, actions]. `act` then gets logits that choose no illegal action."""
+        raise NotImplementedError
+
+    @property
+    def masked_choices(self) -> tuple[int, ...]:
+        """If it says which actions are legal: how many each part of an action chooses from."""
+        has_its_own = callable(self.legal) and type(self).legal is not Game.legal
+        return (len(self.actions),) if has_its_own else ()
 
     def act(self, state: S, logits: Tensor) -> Tensor:
         """Turn logits [P, E, logits] into indices [P, E] into `actions`; the first wins a tie.

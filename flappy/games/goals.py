@@ -32,6 +32,8 @@ def outdo_mindless_players(game: Any, max_steps: int) -> Goal | None:
     outscore them all. If one of them never dies, it is always to win, unless one does that too.
     Nothing tells what a good return is, or good continuous control, so those have no goal.
     """
+    from flappy.games.actions import legal_act  # which needs Game, as Game needs this
+
     players, one = len(game.actions) + 1, game.reset(Courses.test(1), 1)
     affordable = _MOST_NUMBERS // (players * sum(map(torch.numel, one.tensors().values())))
     courses = Courses.validation(min(max(affordable, _FEWEST_COURSES), _COURSES), seed=0)
@@ -43,7 +45,7 @@ def outdo_mindless_players(game: Any, max_steps: int) -> Goal | None:
     with LoopGuard():
         while state.time < min(max_steps, _MOST_STEPS) and (state.cause == ALIVE).any():
             logits[-1].normal_(generator=generator)
-            state = game.step(state, game.act(state, logits).long())
+            state = game.step(state, legal_act(game, state, logits).long())
     outcome = game.outcome(state)
     if not outcome.survived.all(1).any():
         best = max(outcome.score.sum(1).tolist()) / len(courses)

@@ -8,7 +8,7 @@ import functools
 import importlib.util
 from collections import OrderedDict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Annotated, Any
 
@@ -16,6 +16,7 @@ from pydantic import Field, JsonValue
 from torch import nn
 
 from flappy.engines import PythonGame
+from flappy.engines.python_game import Timeout
 from flappy.engines.workers import Moments, WorkerEngine
 from flappy.errors import BadInput, notify
 from flappy.games import Box, Scene
@@ -31,7 +32,6 @@ _STEP_LIMIT, _FRAME_RATE = 1000, 30  # for an environment that states none
 _FIRST_AWAITED, _LONGEST_AWAITED = 5000, 100_000  # steps, for an episode to end by itself
 
 Id = Annotated[str, Field(min_length=1, max_length=200)]
-Timeout = Annotated[float, Field(ge=0.1, le=1_000_000)]
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,14 @@ class Spaces(Checked):
     parts: Annotated[tuple[Part, ...], Field(min_length=1)]  # of an observation
     picture: Picture | None
     actions: Annotated[int, Field(ge=1, le=4096)]
-    bounds: list[tuple[float, float]] | None  # of continuous actions
+    bounds: list[tuple[float, float]] | None  # of the logits, unless the action is one choice
+    # The rest follow from the same spaces, and a checkpoint may lack them.
+    names: tuple[str, ...] = field(default=(), compare=False)  # of the logits, if they need some
+    choices: tuple[Annotated[int, Field(ge=0, le=4096)], ...] = field(
+        default=(), compare=False
+    )  # as workers/legal.py has them
+    masked: bool = field(default=False, compare=False)  # whether it says which actions are legal
+    countable: bool = field(default=False, compare=False)  # it sees only whole numbers
 
     def __post_init__(self) -> None:
         if not 0 < sum(part.size for part in self.parts) <= MOST_VALUES:
@@ -47,6 +54,8 @@ class Spaces(Checked):
         axes = [len(part.shape) + (self.picture == "grey") for part in self.parts]
         if (self.picture and axes != [3]) or (self.bounds and len(self.bounds) != self.actions):
             raise ValueError("they don't fit together")
+        if len(self.names) not in (0, self.actions):
+            raise ValueError("there must be a name for each action")
 
 
 @register("gym")
@@ -58,15 +67,19 @@ class Environment(PythonGame):
     kwargs: dict[str, JsonValue]
     timeout: Timeout
     spaces: Spaces
+    masks: bool = False
 
     causes = ("terminated", "truncated")
-    counter_names = ("bonus",)
-    has_deaths = False  # a termination may as well be a success
+    counter_names = ("bonus", "places")
+    afresh = (
+        "episode gets a new one. If it has a wrapper that learns, such as NormalizeObservation, "
+        "leave that off"
+    )
     observation_keys = ("spaces",)
 
     @property
     def actions(self) -> tuple[str, ...]:  # type: ignore[override]
-        return tuple(f"a{index}" for index in range(self.spaces.actions))
+        return self.spaces.names or tuple(f"a{index}" for index in range(self.spaces.actions))
 
     @property
     def action_bounds(self) -> tuple[tuple[float, float], ...] | None:
@@ -79,8 +92,40 @@ class Environment(PythonGame):
         shape = self.spaces.parts[0].shape
         return {"grey": (1, *shape), "channels_last": (shape[-1], *shape[:2])}.get(picture, shape)
 
+    @functools.cached_property
+    def observation_names(self) -> tuple[str, ...]:
+        """Such as x0 for a Box's first value, and position.0 inside a Dict."""
+        if self.spaces.picture:
+            return ()
+        stems = ("".join(f"{key}." for key in part.path) or "x" for part in self.spaces.parts)
+        return tuple(
+            f"{stem}{n}"
+            for stem, part in zip(stems, self.spaces.parts, strict=True)
+            for n in range(part.size)
+        )
+
+    @property
+    def masked_choices(self) -> tuple[int, ...]:
+        return self.spaces.choices if self.spaces.masked else ()
+
+    @property
+    def rule(self) -> str | None:
+        if not self.spaces.names:
+            return None
+        return (
+            f"the logits are {', '.join(self.actions)}. Of those for one choice, the highest wins; "
+            "a Box's are clipped, and rounded if it has whole numbers. flappy.gym.action does that"
+        )
+
+    def usual_settings(self) -> dict[str, tuple[Any, str]]:
+        if not self.spaces.countable:
+            why = "the observations have fractions, or are a picture"
+            return {"fitness": ("earned", why), "episodes": (4, why)}
+        why = "the observations are whole numbers"
+        return {"fitness": ("curious", why), "normalise": (False, why), "episodes": (256, why)}
+
     def episode(self) -> Episode:
-        return with_gymnasium("recipes").recipe(self.id, self.kwargs, self.timeout)
+        return with_gymnasium("recipes").recipe(self.id, self.kwargs, self.timeout, self.masks)
 
     def engine_type(self) -> type[WorkerEngine]:
         return with_gymnasium("gym_engine").GymEngine
@@ -90,12 +135,12 @@ class Environment(PythonGame):
         """With what the environment itself says in place of `auto`."""
         if section.get("id") is None:
             raise BadInput("game=gym needs game.id, such as game.id=CartPole-v1")
-        hints = {field.name: field.type for field in dataclasses.fields(Environment)}
-        id, kwargs, timeout = (
+        hints = {each.name: each.type for each in dataclasses.fields(Environment)}
+        id, kwargs, timeout, masks = (
             parse(hints[key], section.get(key), f"game.{key}")
-            for key in ("id", "kwargs", "timeout")
+            for key in ("id", "kwargs", "timeout", "masks")
         )
-        recipe = with_gymnasium("recipes").recipe(id, kwargs, timeout)
+        recipe = with_gymnasium("recipes").recipe(id, kwargs, timeout, masks)
         facts = pool.call(recipe, with_gymnasium("episodes").describe)
         step_limit = facts["step_limit"] or _STEP_LIMIT
         if not facts["step_limit"] and section.get("default_max_steps") == max_steps == "auto":
@@ -123,7 +168,7 @@ class Environment(PythonGame):
     def exported_input(self) -> tuple[tuple[int, ...], nn.Module]:
         """One Box goes in as the environment gives it, and any other space flattened."""
         first, *others = parts = self.spaces.parts
-        if others or first.path or first.first_choice is not None:
+        if others or first.path or first.first_choice is not None or first.offsets:
             return super().exported_input()
         return first.shape, ReadObservations(parts, self.spaces.picture, self.observation_shape)
 

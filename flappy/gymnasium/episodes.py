@@ -2,51 +2,99 @@
 
 import functools
 import math
-import pickle
 import zlib
 from collections.abc import Callable, Hashable
 from contextlib import AbstractContextManager, closing, nullcontext
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import gymnasium
 import numpy as np
 from gymnasium.envs.registration import load_env_creator
 
-from flappy.errors import BadInput, BrokenContract, Unsupported
+from flappy.errors import BadInput, BrokenContract, OwnCodeFailed, Unsupported, blaming
 from flappy.gymnasium import spaces
-from flappy.plugins.divergence import line_that_differs, line_that_draws
+from flappy.system.draws import seed_globals
 from flappy.workers.heartbeat import STARTING_SECONDS, heartbeat
-from flappy.workers.playing import RUNNING, Episode, Job, Moment, Note, play_one
+from flappy.workers.legal import logits_for
+from flappy.workers.packing import unpack
+from flappy.workers.playing import RUNNING, Episode, Moment, Note, Player, unrepeatable_line
 
 TERMINATED, TRUNCATED = 1, 2
 _TRIAL_SEEDS, _TRIAL_STEPS = (0, 1, 2), 200
 _LENGTH_TRIALS = 16  # episodes
 _MOST_FILMED = 16  # episodes at once
+OLD_GYM = (
+    "write `import gymnasium as gym`, let `reset(self, seed=None, options=None)` return "
+    "(observation, {}), and let `step` return (observation, reward, done, False, {})"
+)
 
-Decide = Callable[[np.ndarray, int], Any]  # an action, from the observation and the steps so far
+Decide = Callable[[np.ndarray, int, dict], Any]  # from the observation, the steps so far and `info`
 
 
 @dataclass(frozen=True)
 class Recipe(Episode):
     """How to make an environment. Its `name` is the id."""
 
-    spec: bytes  # Gymnasium's EnvSpec, pickled
+    spec: bytes  # Gymnasium's EnvSpec, packed
     step_limit: int | None  # its own, which the spec may have lost
-    fresh: bool = field(default=False, compare=False)  # each episode gets a new environment
+    masks: bool
 
-    def play(self, network: Callable, seed: int, max_steps: int, note: Note | None) -> Moment:
+    def play(self, player: Player, seed: int, max_steps: int, note: Note | None) -> Moment:
         with _borrowed(self, self.fresh) as env:
-            choose = spaces.chooser(env.action_space)
-            return _episode(self, env, lambda seen, _: choose(network(seen)), seed, max_steps, note)
+            decide = _deciding(self, env, player.forward(seed))
+            return _episode(self, env, decide, seed, max_steps, note)
 
     def replay(self, actions: np.ndarray, seed: int, max_steps: int, note: Note | None) -> Moment:
-        def decide(seen: np.ndarray, steps: int) -> Any:
+        def decide(seen: np.ndarray, steps: int, info: dict) -> Any:
             return actions[steps] if steps < len(actions) else 0 * actions[0]
 
         with _borrowed(self, self.fresh) as env:
             return _episode(self, env, decide, seed, max_steps, note)
+
+    def cannot_repeat(self, line: str | None) -> str:
+        raise BrokenContract(
+            f"{self.name} ignores its seed{f' at {line}' if line else ''}: the same seed and "
+            "actions gave two different episodes. It must call `super().reset(seed=seed)`, make "
+            "no generator without a seed, and keep nothing in its class or in a global"
+        )
+
+
+class _Converters(NamedTuple):
+    read: Callable
+    choose: Callable
+    write: Callable
+    countable: bool
+    ask_for_mask: Callable | None  # its `action_masks`
+
+
+def _converters(env: Any) -> _Converters:
+    """They are kept, since making them would take longer than a short episode."""
+    if "_flappy" not in vars(env):
+        seen, actions = env.observation_space, env.action_space
+        method = (
+            env.get_wrapper_attr("action_masks") if env.has_wrapper_attr("action_masks") else None
+        )
+        env._flappy = _Converters(
+            spaces.reader(seen),
+            spaces.chooser(actions),
+            spaces.writer(actions),
+            spaces.is_countable(seen),
+            method,
+        )
+    return env._flappy
+
+
+def _mask(recipe: Recipe, method: Callable | None, info: dict) -> Any:
+    if not recipe.masks:
+        return None
+    return method() if method else info.get("action_mask")
+
+
+def _deciding(recipe: Recipe, env: Any, network: Callable) -> Decide:
+    _, choose, _, _, method = _converters(env)
+    return lambda seen, _, info: choose(network(seen), _mask(recipe, method, info))
 
 
 def _borrowed(recipe: Recipe, fresh: bool) -> AbstractContextManager[Any]:
@@ -54,15 +102,17 @@ def _borrowed(recipe: Recipe, fresh: bool) -> AbstractContextManager[Any]:
 
 
 def describe(recipe: Recipe) -> dict[str, Any]:
-    """Its spaces, frame rate and step limit."""
-    env = gymnasium.make(_spec(recipe))
-    try:
-        described = spaces.describe(env.observation_space, env.action_space)
-    except BadInput as error:
-        raise BadInput(f"{recipe.name} can't be played: {error}") from None
-    limit = recipe.step_limit or (env.spec and env.spec.max_episode_steps)
-    env.close()
-    return {"spaces": described, "fps": env.metadata.get("render_fps"), "step_limit": limit}
+    """Its spaces, frame rate and step limit, and the parts of its observation that are text."""
+    with closing(_make(recipe)) as env:
+        with blaming(f"{recipe.name} can't be played"):
+            described = spaces.describe(env.observation_space, env.action_space)
+        masked = _mask(recipe, _converters(env).ask_for_mask, _first_info(recipe, env)) is not None
+        return {
+            "spaces": described | {"masked": masked},
+            "fps": env.metadata.get("render_fps"),
+            "step_limit": recipe.step_limit or (env.spec and env.spec.max_episode_steps),
+            "texts": spaces.texts(env.observation_space),
+        }
 
 
 def natural_length(recipe: Recipe, limit: int) -> tuple[int, bool]:
@@ -73,13 +123,10 @@ def natural_length(recipe: Recipe, limit: int) -> tuple[int, bool]:
     """
     env, random, lengths = _make(recipe), np.random.default_rng(0), [0]
     shape = (_outputs(env), len(spaces.reader(env.observation_space)(env.reset(seed=0)[0])) + 1)
-    choose, cause = spaces.chooser(env.action_space), TERMINATED
+    cause = TERMINATED
     while cause != RUNNING and len(lengths) <= _LENGTH_TRIALS and sum(lengths) < limit:
         weights = random.standard_normal(shape, np.float32)
-
-        def decide(seen: np.ndarray, _: int, weights: np.ndarray = weights) -> Any:
-            return choose(weights[:, 1:] @ seen + weights[:, 0])
-
+        decide = _deciding(recipe, env, lambda seen, w=weights: w[:, 1:] @ seen + w[:, 0])
         _, steps, cause, _ = _episode(recipe, env, decide, len(lengths), limit, None)
         lengths.append(steps if cause != RUNNING else 0)
     env.close()
@@ -88,38 +135,14 @@ def natural_length(recipe: Recipe, limit: int) -> tuple[int, bool]:
 
 def keeps_state(recipe: Recipe) -> bool:
     """Whether an episode depends on those before it. BadInput if its seed can't fix it at all."""
-    _check_interface(recipe)
     new = [_repeated(recipe, functools.partial(_trial, recipe, seed)) for seed in _TRIAL_SEEDS]
     return 2 * new != [_trial(recipe, seed, fresh=False) for seed in 2 * _TRIAL_SEEDS]
 
 
-def confirm(recipe: Recipe, job: Job, player: np.ndarray, seed: int, end: Moment) -> bool:
-    """Whether a new environment gives this episode that end. BadInput if it can't repeat at all."""
-    again = functools.partial(play_one, replace(recipe, fresh=True), job, player, seed)
-    if (found := again()) != end and (recipe.fresh or again() != found):
-        raise _unrepeatable(recipe, again)
-    return found == end
-
-
 def _repeated(recipe: Recipe, episode: Callable[[], Any]) -> Any:
     if (first := episode()) != episode():
-        raise _unrepeatable(recipe, episode)
+        recipe.cannot_repeat(unrepeatable_line(episode))
     return first
-
-
-def _unrepeatable(recipe: Recipe, episode: Callable[[], Any]) -> BrokenContract:
-    def checksum(value: Any) -> np.ndarray | None:
-        if not isinstance(value, int | float | np.number | np.ndarray):
-            return None
-        return np.array(zlib.crc32(np.asarray(value).tobytes()))
-
-    line = line_that_differs((episode, checksum), (episode, checksum)) or line_that_draws(episode)
-    where = f" at {line}" if line else ""
-    return BrokenContract(
-        f"{recipe.name} ignores its seed{where}: the same seed and actions "
-        "gave two different episodes. It must call `super().reset(seed=seed)`, draw only from "
-        "`self.np_random`, and keep nothing in its class or in a global"
-    )
 
 
 _films: dict[Hashable, tuple[Any, int]] = {}  # an environment, and the steps that it has taken
@@ -133,6 +156,7 @@ def render(recipe: Recipe, film: Hashable, seed: int, actions: np.ndarray) -> np
     env, taken = _films.pop(film, (None, len(actions) + 1))
     if taken > len(actions):
         env, taken = env or _make(recipe, render_mode="rgb_array"), 0
+        seed_globals(seed)
         env.reset(seed=seed)
     for action in map(spaces.writer(env.action_space), actions[taken:]):
         heartbeat.beat()
@@ -155,7 +179,7 @@ def repeat_in(
     def note(moment: Moment, seen: np.ndarray, action: Any) -> None:
         last[:] = [seen]
 
-    def decide(seen: np.ndarray, steps: int) -> Any:
+    def decide(seen: np.ndarray, steps: int, info: dict) -> Any:
         return actions[steps % len(actions)]
 
     return _episode(recipe, env, decide, seed, max_steps, note), last[0]
@@ -164,15 +188,22 @@ def repeat_in(
 def _episode(
     recipe: Recipe, env: Any, decide: Decide, seed: int, max_steps: int, note: Note | None
 ) -> Moment:
-    read, write = spaces.reader(env.observation_space), spaces.writer(env.action_space)
+    read, _, write, countable, _ = _converters(env)
     _raise_time_limit(recipe, env, max_steps)
-    seen, score, bonus, steps, cause = read(env.reset(seed=seed)[0]), 0.0, 0.0, 0, RUNNING
+    seed_globals(seed)
+    observation, info = env.reset(seed=seed)
+    seen, score, bonus, steps, cause = read(observation), 0.0, 0.0, 0, RUNNING
+    places: set[int] = set()
     while cause == RUNNING and steps < max_steps:
-        if not math.isfinite(seen.dot(seen)) and not np.isfinite(seen).all():  # the first is quick
+        if countable:
+            places.add(hash(seen.tobytes()))
+        elif (
+            not math.isfinite(seen.dot(seen)) and not np.isfinite(seen).all()
+        ):  # the first is quick
             raise _not_finite(recipe, "an observation", steps, seed)
-        action = decide(seen, steps)
+        action = decide(seen, steps, info)
         if note:
-            note(Moment(score, steps, cause, (bonus,)), seen, action)
+            note(Moment(score, steps, cause, {"bonus": bonus, "places": len(places)}), seen, action)
         heartbeat.beat()
         observation, reward, terminated, truncated, info = env.step(write(action))
         seen, score, steps = read(observation), score + float(reward), steps + 1
@@ -181,7 +212,7 @@ def _episode(
         if not math.isfinite(score):
             raise _not_finite(recipe, "a reward", steps, seed)
     heartbeat.beat()
-    end = Moment(score, steps, cause, (float(bonus),))
+    end = Moment(score, steps, cause, {"bonus": float(bonus), "places": len(places)})
     if note:
         note(end, seen, None)
     return end
@@ -203,14 +234,13 @@ def _raise_time_limit(recipe: Recipe, env: Any, max_steps: int) -> None:
 
 
 def _not_finite(recipe: Recipe, what: str, steps: int, seed: int) -> BadInput:
-    return BadInput(
+    return OwnCodeFailed(
         f"{recipe.name} gave {what} of NaN or infinity at step {steps:,} of seed {seed}"
     )
 
 
-def _check_interface(recipe: Recipe) -> None:
-    """Name the rule of Gymnasium's that `reset` or `step` breaks, which play would not."""
-    env = _make(recipe)
+def _first_info(recipe: Recipe, env: Any) -> dict:
+    """What `reset` gives. It names any rule that `reset` or `step` breaks, which play would not."""
 
     def require(holds: bool, rule: str) -> None:
         if not holds:
@@ -225,11 +255,18 @@ def _check_interface(recipe: Recipe) -> None:
             found = np.shape(result[0])
             require(found == shape, f"`{method}` gave an observation of shape {found}, not {shape}")
 
-    check("reset", env.reset(seed=0), ["observation", "info dict"])
-    result = env.step(env.action_space.sample())
+    seed_globals(0)
+    try:
+        first = env.reset(seed=0)
+    except TypeError as error:
+        require("unexpected keyword" not in str(error), f"`reset` must take `seed`: {OLD_GYM}")
+        raise
+    check("reset", first, ["observation", "info dict"])
+    decide = _deciding(recipe, env, lambda seen: np.zeros(_outputs(env), np.float32))
+    result = env.step(_converters(env).write(decide(first[0], 0, first[1])))
     check("step", result, ["observation", "reward", "terminated", "truncated", "info dict"])
     require(np.ndim(result[1]) == 0, "`step` must give one number as its reward, and not an array")
-    env.close()
+    return first[1]
 
 
 def _trial(recipe: Recipe, seed: int, fresh: bool = True) -> list[tuple]:
@@ -243,27 +280,35 @@ def _trial(recipe: Recipe, seed: int, fresh: bool = True) -> list[tuple]:
         return random.standard_normal(logits, np.float32)
 
     with _borrowed(recipe, fresh) as env:
-        logits, choose = _outputs(env), spaces.chooser(env.action_space)
-        _episode(recipe, env, lambda seen, _: choose(at_random(seen)), seed, _TRIAL_STEPS, note)
+        logits = _outputs(env)
+        _episode(recipe, env, _deciding(recipe, env, at_random), seed, _TRIAL_STEPS, note)
     return marks
 
 
 def _outputs(env: Any) -> int:
-    return spaces.describe(env.observation_space, env.action_space)["actions"]
+    described = spaces.describe(env.observation_space, env.action_space)
+    return described["actions"] if described["bounds"] else logits_for(described["actions"])
 
 
 @functools.lru_cache(maxsize=4)
 def _spec(recipe: Recipe) -> Any:
-    with heartbeat.allowing(STARTING_SECONDS):
-        spec = pickle.loads(recipe.spec)
-        if isinstance(spec.entry_point, str):
+    spec = unpack(recipe.spec)
+    if isinstance(spec.entry_point, str):
+        with heartbeat.allowing(STARTING_SECONDS):
             spec.entry_point = load_env_creator(spec.entry_point)
     return spec
 
 
 def _make(recipe: Recipe, **kwargs: Any) -> Any:
+    spec = _spec(recipe)
     heartbeat.beat()
-    env = gymnasium.make(_spec(recipe), **kwargs)
+    seed_globals(0)  # so that every worker's is the same
+    try:
+        env = gymnasium.make(spec, **kwargs)
+    except TypeError as error:
+        if "inherit from" not in str(error) and "no longer supported" not in str(error):
+            raise
+        raise BadInput(f"{recipe.name} is no gymnasium.Env: {OLD_GYM}") from None
     heartbeat.beat()
     return env
 

@@ -8,7 +8,7 @@ import torch
 from gymnasium import spaces
 
 from flappy.config.compose import as_settings
-from flappy.config.yaml_files import options
+from flappy.config.yaml_files import PYTHON_GAMES, options
 from flappy.errors import BadInput
 from flappy.games import ALIVE, wording
 from flappy.games.actions import decide
@@ -60,7 +60,7 @@ class GameEnv(gymnasium.Env):
             course = Courses.test(1, seed % MAX_TEST_SEED)
         self._state = self.game.reset(course, 1)
         self._score = self.game.outcome(self._state).score.item()
-        return self._observation(), {"score": self._score}
+        return self._observation(), self._info()
 
     @standard_torch()
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
@@ -73,7 +73,7 @@ class GameEnv(gymnasium.Env):
         self._state = game.step(self._state, decide(game, self._state, logits[None, None]))
         before, self._score = self._score, game.outcome(self._state).score.item()
         cause, cut_off = int(self._state.cause), self._state.time >= self._max_steps
-        info: dict[str, Any] = {"score": self._score}
+        info = self._info()
         if cause != ALIVE:
             info["fate"] = wording.fate(game, cause)
         return self._observation(), float(self._score - before), cause != ALIVE, cut_off, info
@@ -86,11 +86,17 @@ class GameEnv(gymnasium.Env):
         pixels = self._canvas.draw(scene, fitting_scale(scene, LARGE.width, LARGE.height))
         return self._canvas.palette[pixels]
 
+    def _info(self) -> dict[str, Any]:
+        info: dict[str, Any] = {"score": self._score}
+        if self.game.masked_choices:
+            info["action_mask"] = self.game.legal(self._state)[0, 0].numpy().astype(np.int8)
+        return info
+
     def _observation(self) -> np.ndarray:
         return self.game.observe(self._state)[0, 0].numpy()
 
 
 def register_all() -> None:
-    for name in sorted(options("game").keys() - {"gym"}):
+    for name in sorted(options("game").keys() - PYTHON_GAMES):
         id = f"flappy/{name.title().replace('_', '')}-v0"
         gymnasium.register(id, "flappy.gym:GameEnv", kwargs={"name": name})

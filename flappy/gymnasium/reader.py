@@ -21,11 +21,12 @@ Size = Annotated[int, Field(ge=0, le=MOST_VALUES)]
 
 @dataclass(frozen=True)
 class Part(Checked):
-    """A Box or a Discrete space, which may be inside a Dict or a Tuple."""
+    """A space, which may be inside a Dict or a Tuple."""
 
     path: tuple[int | str, ...]  # the keys that lead to it
     shape: tuple[Size, ...]
     first_choice: int | None  # for Discrete, which is seen as a 1 among `shape[0]` values
+    offsets: tuple[int, ...] = ()  # for MultiDiscrete: a value's 1 is at the value plus its offset
 
     @property
     def size(self) -> int:
@@ -61,6 +62,9 @@ class ReadObservations(Reader):
         values = batch if isinstance(batch, Tensor) else torch.tensor(np.array(batch))
         if part.first_choice is not None:
             values = nn.functional.one_hot(values.long() - part.first_choice, part.size)
+        elif part.offsets:
+            places = values.reshape(len(values), -1).long() + torch.tensor(part.offsets)
+            values = torch.zeros(len(values), part.size).scatter(1, places, 1)
         return (values.movedim(-1, 1) if self.picture == "channels_last" else values).float()
 
 

@@ -13,30 +13,30 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-import cloudpickle
 import gymnasium
 
 from flappy.errors import BadInput
-from flappy.gymnasium.episodes import Recipe
+from flappy.gymnasium.episodes import OLD_GYM, Recipe
 from flappy.plugins.lines import USER_MODULE
 from flappy.plugins.loading import ALLOWED, texts
 from flappy.system.text import for_the_shell
+from flappy.workers.packing import pack
 
 OWN = "own/"  # begins the id of an environment that was passed as an object
 _OURS = {"render_mode": "GIFs choose it", "max_episode_steps": "max_steps takes its place"}
 _SOURCES: dict[str, Any] = {}  # those objects, by id
 
 
-def recipe(id: str, kwargs: Mapping[str, Any], timeout: float) -> Recipe:
+def recipe(id: str, kwargs: Mapping[str, Any], timeout: float, masks: bool) -> Recipe:
     """Pack the environment as it is now, with the values that its code reads."""
     if key := min(_OURS.keys() & kwargs.keys(), default=None):
         raise BadInput(f"game.kwargs.{key} has no effect, since {_OURS[key]}")
     spec, step_limit = bare_spec(id, kwargs)
     try:
-        packed = cloudpickle.dumps(dataclasses.replace(spec, entry_point=_found(spec.entry_point)))
+        packed = pack(dataclasses.replace(spec, entry_point=_found(spec.entry_point)))
     except Exception as error:  # pickling runs the user's own code
         raise BadInput(f"{spec.id} can't be sent to a worker process: {error}") from None
-    return Recipe(spec.id, timeout, packed, step_limit)
+    return Recipe(spec.id, timeout, packed, step_limit, masks)
 
 
 def bare_spec(id: str, kwargs: Mapping[str, Any]) -> tuple[Any, int | None]:
@@ -59,6 +59,8 @@ def bare_spec(id: str, kwargs: Mapping[str, Any]) -> tuple[Any, int | None]:
         near = isinstance(error, gymnasium.error.VersionNotFound | gymnasium.error.DeprecatedEnv)
         is_a_typo = not module and (near or "Did you mean" in str(error))
         advice = "" if is_a_typo else f" To register it, add {fix}"
+        if "gym" in sys.modules and not is_a_typo:
+            advice = f" If it is registered with the old `gym`, {OLD_GYM}"
         raise BadInput(f"game.id={id}: {error}{advice}") from None
     # Gymnasium's wrappers for checks and for the step limit would only take time. Any further
     # wrapper may need that limit, as TimeAwareObservation does.
@@ -83,7 +85,7 @@ def register_own(source: Any, resumed: str | None = None) -> str:
         raise BadInput("game= takes one environment, not a vector of them; the workers copy it")
     if not isinstance(source, type):
         maker, name = functools.partial(_made, source), name or type(source).__name__
-    if isinstance(source, gymnasium.Env):
+    if hasattr(source, "unwrapped") and not isinstance(source, type):
         name = type(source.unwrapped).__name__
     stem = OWN + (re.sub(r"\W", "", name) or "Env")
     ids = (f"{stem}.{number}" if number > 1 else stem for number in itertools.count(1))

@@ -2,6 +2,7 @@
 
 observations [N, ...]  ->  logits [N, outputs]
 and for a network with memory:  memory [N, M]  ->  next_memory [N, M], with zeros at the start
+and for a game with legal moves, a further input:  legal [N, choices], of bools
 """
 
 import importlib.util
@@ -23,6 +24,7 @@ from flappy.errors import BadInput
 from flappy.games import Game
 from flappy.plugins.lines import defined_at
 from flappy.system import files
+from flappy.workers.legal import LARGEST, only_legal
 
 _MARK = "an ONNX file by flappy export"
 _PACKAGES = ("onnx", "onnxscript", "onnxruntime")
@@ -45,8 +47,8 @@ def write(config: Config, genome: Tensor, path: Path) -> dict[str, list]:
     for count in _CHECKED:
         given = module.examples(count)
         found = session.run(None, {name: values.numpy() for name, values in given.items()})
-        for theirs, ours in zip(found, module(*given.values()), strict=True):
-            rounding = 1e-3 * (1 + float(ours.abs().max()))
+        for theirs, ours in zip(found, module(**given), strict=True):
+            rounding = 1e-3 * (1 + float(ours.where(ours.abs() < LARGEST / 4, 0).abs().max()))
             if theirs.shape != ours.shape or not np.allclose(theirs, ours.numpy(), 0, rounding):
                 raise BadInput(f"as ONNX, the model gives other results for a batch of {count}")
     files.write(path, content)
@@ -57,6 +59,11 @@ def write(config: Config, genome: Tensor, path: Path) -> dict[str, list]:
 
 def rule(game: Game) -> str:
     """How this game's champion chooses an action from its logits."""
+    legal = "give `legal` a bool for each choice, and then " if game.masked_choices else ""
+    return legal + (game.rule if isinstance(game, PythonGame) and game.rule else _rule(game))
+
+
+def _rule(game: Game) -> str:
     if getattr(game.act, "__func__", None) is not Game.act:
         where = defined_at(game.act)
         if summary := (game.act.__doc__ or "").partition("\n")[0].rstrip("."):
@@ -83,7 +90,7 @@ class _Exported(nn.Module):
         if isinstance(config.game, PythonGame):
             self._shape, reader = config.game.exported_input()
             self.read.append(reader)
-        self._memory = 0
+        self._memory, self._choices = 0, config.game.masked_choices
         if self._network.memory:  # a graph's depends on its genome
             _, memory = self.champion(torch.zeros(1, *self._network.one_input), None)
             self._memory = self._network.rows * sum(part.numel() for part in tree_leaves(memory))
@@ -93,9 +100,17 @@ class _Exported(nn.Module):
         given = {"observations": torch.rand(count, *self._shape, generator=generator)}
         if self._memory:
             given["memory"] = torch.rand(count, self._memory, generator=generator)
+        if self._choices:
+            given["legal"] = torch.rand(count, sum(self._choices), generator=generator) < 0.7
         return given
 
-    def forward(self, observations: Tensor, memory: Tensor | None = None) -> tuple[Tensor, ...]:
+    def forward(
+        self, observations: Tensor, memory: Tensor | None = None, legal: Tensor | None = None
+    ) -> tuple[Tensor, ...]:
+        logits, *rest = self._outputs(observations, memory)
+        return logits if legal is None else only_legal(torch, logits, legal, self._choices), *rest
+
+    def _outputs(self, observations: Tensor, memory: Tensor | None) -> tuple[Tensor, ...]:
         network, count = self._network, observations.shape[0]
         seen = self.read(observations).reshape(-1, *network.one_input)
         if memory is None:
@@ -119,9 +134,10 @@ def _converted(module: _Exported) -> Any:
         ):
             program = torch.onnx.export(
                 module,
-                tuple(given.values()),
+                (),
+                kwargs=given,
                 input_names=list(given),
-                output_names=["logits", "next_memory"][: len(given)],
+                output_names=["logits", "next_memory"][: 1 + ("memory" in given)],
                 dynamic_shapes={name: {0: batch} for name in given},
                 dynamo=True,
             )

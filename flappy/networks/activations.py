@@ -1,34 +1,22 @@
-"""The functions that `model.activation` can name, in torch and in NumPy."""
+"""The functions that `model.activation` can name. workers/formulas.py writes each one out."""
 
 import functools
 from collections.abc import Callable
 from typing import Annotated
 
-import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from flappy.parsing.checked import one_of
+from flappy.workers import formulas
 
-LEAK = 0.01  # leaky_relu's slope below 0
-ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
+ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {  # as layers
     "tanh": nn.Tanh,
     "relu": functools.partial(nn.ReLU, inplace=True),
-    "leaky_relu": functools.partial(nn.LeakyReLU, LEAK, inplace=True),
+    "leaky_relu": functools.partial(nn.LeakyReLU, inplace=True),
     "sigmoid": nn.Sigmoid,
     "linear": nn.Identity,
 }
-NUMPY_ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "tanh": np.tanh,
-    "relu": lambda x: np.maximum(x, 0),
-    "leaky_relu": lambda x: np.maximum(x, LEAK * x),
-    "sigmoid": lambda x: 0.5 + 0.5 * np.tanh(0.5 * x),
-    "linear": lambda x: x,
-}
+IN_TORCH = formulas.functions(formulas.library(torch, torch.clamp_min, torch.clamp_max))
 
 Activation = Annotated[str, one_of(ACTIVATIONS)]
-
-
-def sigmoid(x: Tensor) -> Tensor:
-    """As `torch.sigmoid`, which rounds the last few numbers of a batch in another way."""
-    return 0.5 + 0.5 * torch.tanh(0.5 * x)

@@ -10,11 +10,15 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from flappy.networks.activations import ACTIVATIONS, NUMPY_ACTIVATIONS, Activation
+from flappy.networks.activations import ACTIVATIONS, Activation
 from flappy.networks.layered import Layer, Layered
 from flappy.networks.network import MODELS, Forward, Maps, Model, Network, Width
 from flappy.networks.rounding import Bounds
 from flappy.networks.wiring import Wiring
+from flappy.workers.formulas import IN_NUMPY
+from flappy.workers.unrolled import Unit
+
+_MOST_UNROLLED = 200  # parameters
 
 
 @MODELS.register("dense")
@@ -79,19 +83,36 @@ class DenseNetwork(Layered):
 
     def in_numpy(self) -> Callable[[np.ndarray], Forward] | None:
         readers = [layer.in_numpy() for layer in self.layers]
-        activate = NUMPY_ACTIVATIONS[self.model.activation]
+        if not (activate := IN_NUMPY.get(self.model.activation)):
+            return None
 
         def begin(genome: np.ndarray) -> Forward:
             *hidden, (last, last_bias) = (read(genome) for read in readers)
 
             def forward(values: np.ndarray) -> np.ndarray:
                 for weight, bias in hidden:
-                    values = activate(weight.dot(values) + bias)
-                return last.dot(values) + last_bias
+                    values = activate(weight.dot(values.T).T + bias)
+                return last.dot(values.T).T + last_bias
 
             return forward
 
         return begin
+
+    def in_python(self) -> Callable[[np.ndarray], list[Unit]] | None:
+        readers = [layer.in_numpy() for layer in self.layers]
+        activations = [*[self.model.activation] * (len(readers) - 1), "linear"]
+
+        def units(genome: np.ndarray) -> list[Unit]:
+            listed, first = [], 0
+            for (weight, bias), activation in zip(
+                (read(genome) for read in readers), activations, strict=True
+            ):
+                sources = tuple(range(first, first := first + weight.shape[1]))
+                rows = zip(bias.tolist(), weight.tolist(), strict=True)
+                listed += [Unit(activation, sources, [own, *row]) for own, row in rows]
+            return listed
+
+        return units if self.size <= _MOST_UNROLLED else None
 
     @property
     def one_input(self) -> tuple[int, ...]:
@@ -106,6 +127,14 @@ class DenseNetwork(Layered):
 
     def unused_keys(self) -> dict[str, str]:
         return {"activation": "model.hidden is empty"} if len(self.layers) == 1 else {}
+
+    @property
+    def to_learn_more(self) -> str:
+        return (
+            "give this linear network a hidden layer: 'model.hidden=[16]'"
+            if len(self.layers) == 1
+            else ""
+        )
 
     def tie_margin(self, genome: Tensor) -> float | None:
         bounds, weights = Bounds.of_inputs(self.inputs), genome.detach().cpu().double().abs()

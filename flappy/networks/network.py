@@ -16,12 +16,13 @@ from flappy.networks.modules import check_like, check_same_layers
 from flappy.networks.wiring import Wiring
 from flappy.parsing.checked import Checked
 from flappy.parsing.kinds import Kinds
+from flappy.workers.unrolled import Unit
 
 MAX_PARAMETERS = 1_000_000
 MODELS = Kinds()
 
 Width = Annotated[int, Field(ge=1, le=4096)]
-Forward = Callable[[np.ndarray], np.ndarray]  # from one flat observation to its logits
+Forward = Callable[[np.ndarray], np.ndarray]  # from [inputs] or [N, inputs] to the logits
 Maps = list[tuple[str, list[np.ndarray]]]  # rows of matrices to draw, each row with its title
 
 
@@ -149,6 +150,11 @@ class Network:
         """Its keys of the `model` section that have no effect, and why."""
         return {}
 
+    @property
+    def to_learn_more(self) -> str:
+        """Advice for a run that has stalled, if this network can express only little."""
+        return ""
+
     # Its genome.
 
     def genome(self, state_dict: Mapping[str, Tensor]) -> Tensor:
@@ -249,6 +255,10 @@ class Network:
 
     def in_numpy(self) -> Callable[[np.ndarray], Forward] | None:
         """A function from a genome to one episode's `Forward`, in NumPy alone, for the workers."""
+        return None
+
+    def in_python(self) -> Callable[[np.ndarray], list[Unit] | None] | None:
+        """The same for a `Function`: from a genome to its units, unless NumPy would be quicker."""
         return None
 
     @property

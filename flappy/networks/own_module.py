@@ -19,7 +19,7 @@ from flappy.networks.network import MODELS, Model, Network
 from flappy.networks.policies import Players, Population
 from flappy.parsing.checked import own_code
 from flappy.plugins.labels import Own
-from flappy.system.seeds import seeding_globals
+from flappy.system.draws import seeding_globals
 
 _TRIAL = 3  # observations
 

@@ -19,10 +19,11 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from flappy.networks.activations import NUMPY_ACTIVATIONS, sigmoid
+from flappy.networks.activations import IN_TORCH
 from flappy.networks.layered import Layered, weighted_sum
 from flappy.networks.network import MODELS, Forward, Model, Network, Width
 from flappy.networks.wiring import Wiring
+from flappy.workers.formulas import IN_NUMPY
 
 _SUMS = {"elman": 1, "gru": 3}  # for each unit
 
@@ -77,7 +78,7 @@ class RecurrentNetwork(Layered):
 
     def in_numpy(self) -> Callable[[np.ndarray], Forward]:
         readers, widths = [layer.in_numpy() for layer in self.layers], self.model.hidden
-        gated, squash = self.model.cell == "gru", NUMPY_ACTIVATIONS["sigmoid"]
+        gated, squash = self.model.cell == "gru", IN_NUMPY["sigmoid"]
 
         def begin(genome: np.ndarray) -> Forward:
             *layers, (last, last_bias) = (read(genome) for read in readers)
@@ -85,15 +86,16 @@ class RecurrentNetwork(Layered):
 
             def forward(x: np.ndarray) -> np.ndarray:
                 for n, h in enumerate(memory):
-                    (w, b), (u, c), gates = layers[2 * n], layers[2 * n + 1], 2 * len(h)
-                    from_x, from_h = w.dot(x) + b, u.dot(h) + c
+                    (w, b), (u, c), width = layers[2 * n], layers[2 * n + 1], widths[n]
+                    from_x, from_h = w.dot(x.T).T + b, u.dot(h.T).T + c
                     if gated:
-                        reset, keep = squash(from_x[:gates] + from_h[:gates]).reshape(2, -1)
-                        new = np.tanh(from_x[gates:] + reset * from_h[gates:])
+                        gates = squash(from_x[..., :-width] + from_h[..., :-width])
+                        reset, keep = gates[..., :width], gates[..., width:]
+                        new = np.tanh(from_x[..., -width:] + reset * from_h[..., -width:])
                         x = memory[n] = new + keep * (h - new)
                     else:
                         x = memory[n] = np.tanh(from_x + from_h)
-                return last.dot(x) + last_bias
+                return last.dot(x.T).T + last_bias
 
             return forward
 
@@ -136,6 +138,7 @@ class BatchedRecurrent(nn.Module):
 
 def _gru(from_x: Tensor, from_h: Tensor, h: Tensor) -> Tensor:
     (reset_x, keep_x, new_x), (reset_h, keep_h, new_h) = from_x.chunk(3, -1), from_h.chunk(3, -1)
+    sigmoid = IN_TORCH["sigmoid"]
     new = torch.tanh(new_x + sigmoid(reset_x + reset_h) * new_h)
     return new + sigmoid(keep_x + keep_h) * (h - new)
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from flappy.plugins.lines import file_of, is_the_users, place
+from flappy.plugins.lines import is_the_users, place
 
 Work = Callable[[], object]
 Reader = Callable[[Any], np.ndarray | None]  # the part of a variable to compare, if it has one
@@ -75,7 +75,7 @@ def _watch(work: Work, after_line: Callable[[str, Hashable, dict[str, Any]], Non
         generated = frame.f_code.co_filename == "<string>" and frame.f_code.co_name == "__init__"
         if generated or not is_the_users(frame.f_globals.get("__name__")):
             return None
-        here = place(file_of(frame), frame.f_lineno or 0)
+        here = place(frame.f_code.co_filename, frame.f_lineno or 0)
         line = running.get(frame) or running.get(frame.f_back, here)
         after_line(line, (here, event), {**frame.f_locals, "the result": returned})
         running[frame] = here

@@ -6,6 +6,7 @@ It tells two lambdas apart in a comparison. No score and no kernel is trusted be
 import dis
 import functools
 import inspect
+import math
 import random
 import zlib
 from collections.abc import Iterator, Mapping
@@ -83,6 +84,8 @@ def _parts(value: Any) -> Iterator[Any]:
     elif isinstance(value, type | ModuleType) or inspect.isroutine(value):  # a library's
         yield getattr(value, "__name__", "")
     elif hasattr(value, "tolist"):  # an array or a tensor
+        if (count := math.prod(getattr(value, "shape", ()))) > _MOST_VALUES:
+            value = value.ravel()[:: count // _MOST_VALUES] if hasattr(value, "ravel") else value
         yield zlib.crc32(repr(value.tolist()).encode())
     else:
         yield from (type(value), *_members(value))

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from flappy.errors import BadInput, notify
+from flappy.errors import BadInput, OwnCodeFailed, notify
 from flappy.plugins.fingerprints import fingerprint, reaches_a_generator
 from flappy.plugins.lines import defined_at, is_the_users, place
 
@@ -22,10 +22,6 @@ _BY_LABEL: dict[tuple[str, str], Any] = {}
 _BY_NAME: dict[tuple[str, str], Any] = {}  # files that the user has named, which may be edited
 _FIRST_LABELS: dict[tuple[str, str], str] = {}  # for code that has changed its own values
 _STAND_INS: dict[str, Any] = {}
-
-
-class OwnCodeFailed(BadInput):
-    """A user's function has raised, or returned something that can't be used."""
 
 
 class Own(str):
@@ -66,7 +62,7 @@ class Own(str):
 def offer(kind: str, code: Any, file_name: str | None = None) -> str:
     """Make this code known, and return its label."""
 
-    name = (file_name or _name_of(code))[:100]
+    name = (file_name or name_of(code))[:100]
     _BY_LABEL[kind, label := _label(kind, name, code)] = code
     if file_name:
         _BY_NAME[kind, name] = code
@@ -102,6 +98,11 @@ def require(parts: Sequence[Own]) -> None:
     typed = "--config-dir DIR " + " ".join(f"{part.kind}={part.name}" for part in missing)
     if missing[0].kind == "model":
         typed = f"--model-module DIR/model/{missing[0].name}.py"
+    if missing[0].kind == "game":
+        raise BadInput(
+            f"the run played your Function {missing[0].name}, and a checkpoint holds no code: make "
+            "it again in Python first, or name a file that does with --game-module FILE.py"
+        )
     kinds = [part.kind for part in missing]
     raise BadInput(
         f"the run has your own {' and '.join(kinds)}, and a checkpoint holds no code: give it "
@@ -166,11 +167,11 @@ def _label(kind: str, name: str, code: Any) -> str:
     return _FIRST_LABELS.get((kind, label), label)
 
 
-def _name_of(code: Any) -> str:
+def name_of(code: Any) -> str:
     if not isinstance(code, functools.partial):
         return getattr(code, "__name__", type(code).__name__).strip("<>")
     shown = (f"{k}={v}" for k, v in code.keywords.items() if isinstance(v, int | float | str))
-    return f"{_name_of(code.func)}({','.join(shown)})".removesuffix("()")
+    return f"{name_of(code.func)}({','.join(shown)})".removesuffix("()")
 
 
 def _line_of(error: BaseException) -> str:

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+import sysconfig
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ from flappy.errors import BadInput
 
 USER_MODULE = "flappy.game_module_"  # begins the module name of each user's file that we run
 _LIBRARIES = {"flappy", "torch", "numpy", "scipy", *sys.stdlib_module_names} - {"__main__"}
+_INSTALLED = (sysconfig.get_path("stdlib"), f"{Path(__file__).parents[1]}{os.sep}", "<frozen")
 _NOT_THE_GAME = (
     *("torch.", "numpy.", *(f"{name}." for name in sys.stdlib_module_names)),
     *(f"flappy.{part}." for part in ("plugins", "parsing", "compiler", "engines", "workers")),
@@ -27,6 +29,11 @@ def is_the_users(module: str | None) -> bool:
     return not module or module.startswith(USER_MODULE) or module.split(".")[0] not in _LIBRARIES
 
 
+def is_a_library(file: str) -> bool:
+    """Whether a file is Python's own, an installed package's, or ours."""
+    return file.startswith(_INSTALLED) or "site-packages" in file
+
+
 def place(file: str, line: int) -> str:
     """Such as "maze.py:40"."""
     return f"{as_typed(file)}:{line}"
@@ -37,16 +44,10 @@ def as_typed(file: str | Path) -> str:
     return os.path.relpath(file) if Path(file).is_relative_to(Path.cwd()) else str(file)
 
 
-def file_of(frame: FrameType) -> str:
-    """Code that was pickled for a worker has lost its file's name, but its module still has it."""
-    file = frame.f_code.co_filename
-    return str(frame.f_globals.get("__file__", file)) if file == "<dynamic-code>" else file
-
-
 def _innermost(frames: Iterable[tuple[FrameType, int]]) -> str:
     for frame, line in frames:
         if not f"{frame.f_globals.get('__name__')}.".startswith(_NOT_THE_GAME):
-            return place(file_of(frame), line)
+            return place(frame.f_code.co_filename, line)
     return "the game"
 
 
@@ -59,7 +60,7 @@ def failed_line(error: BaseException) -> str:
 
 
 def defined_at(method: Any) -> str:
-    code = getattr(method, "__code__", None)
+    code = getattr(getattr(method, "func", method), "__code__", None)  # it may be a partial
     return place(code.co_filename, code.co_firstlineno) if code else repr(method)
 
 

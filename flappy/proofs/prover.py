@@ -45,8 +45,8 @@ def prove(
     engine = FusedEngine(game, threads=1)
     engine.play(player, Courses.test(1), 1)  # which holds a new kernel to the rules as written
 
-    # Where a game has its own `act`, or continuous actions, it is not known what a tie is.
-    knows_ties = type(game).act is Game.act and not game.action_bounds
+    # Where a game has its own `act`, `legal`, or continuous actions, it is not known what a tie is.
+    knows_ties = type(game).act is Game.act and not (game.action_bounds or game.masked_choices)
     bound = network.tie_margin(played.genomes[0]) if knows_ties else None
     machine, margin, states = _machine(game, played, bound is not None), bound or 0.0, 0
 

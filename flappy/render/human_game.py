@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from flappy.games import ALIVE, Courses, Game, State
-from flappy.games.actions import action_dtype, action_shape, from_shares
+from flappy.games.actions import action_dtype, action_shape, from_shares, legal_act
 from flappy.games.interfaces import Piloted, Steerable, offered
 from flappy.games.senses import sensed
 from flappy.interop.decisions import Decisions
@@ -40,8 +40,10 @@ class HumanGame:
     def step(self, tapped: str | None, held: Collection[str], piloted: bool) -> None:
         if isinstance(self._pilot, Population):  # it looks on at every step, as it may remember
             seen = sensed(self._pilot.network, self.state, self.game.observe(self.state))
-            self._choices = self.game.act(self.state, self._networks(seen))
+            self._choices = legal_act(self.game, self.state, self._networks(seen))
         own = self._advice(0) if piloted else self._steer(tapped, held)
+        if self.game.masked_choices and not (legal := self.game.legal(self.state)[0, 0])[own]:
+            own = legal.byte().argmax()
         actions = [own, *map(self._advice, range(1, len(self.state.cause)))]
         dtype = action_dtype(self.game)
         action = torch.stack([torch.as_tensor(each).to(dtype) for each in actions])[:, None]

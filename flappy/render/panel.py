@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from flappy.analysis.playback import Replay
 from flappy.games import ALIVE, Game, State
+from flappy.games.actions import legal_act
 from flappy.games.senses import sensed
 from flappy.networks import Players, Population, expressed
 from flappy.networks.wiring import Wiring, arc
@@ -63,7 +64,7 @@ class Panel:
             return
 
         hidden, logits = self._activity(player, seen)
-        action = 0 if game.action_bounds else int(game.act(state, logits[None, None]))
+        action = 0 if game.action_bounds else int(legal_act(game, state, logits[None, None]))
         title, row = "inputs, hidden units and logits", 0
         if self._network.shared:
             title, row, seen = f"{title}, for {game.actions[action]}", action, seen[action]

@@ -37,6 +37,8 @@ class Behaviour(Checked):
     platform: str
 
     def has_changed(self, config: Config, genome: Tensor | None) -> bool:
+        if not self.early:
+            return False
         probe = Probe(config)
         if _differ(self.early, probe.early):
             return True
@@ -49,12 +51,17 @@ class Behaviour(Checked):
 
 
 class Probe:
-    def __init__(self, config: Config) -> None:
-        self._config, size = config, config.network.size
+    """One that is `blind` leaves no marks, and nor does a game that can't be cut short."""
+
+    def __init__(self, config: Config, blind: bool = False) -> None:
+        self._config, size, self.platform = config, config.network.size, _PLATFORM
+        self._blind = blind or not getattr(config.game, "can_be_cut_short", True)
         # A course's draws are the same on every machine, which torch's are not.
         rows, genes = torch.arange(_NETWORKS)[:, None], torch.arange(size)
         weights = Courses.validation(_NETWORKS, 1).draw(rows, genes, 257, -128) / 128
         self._networks = config.network.with_weights(weights)
+        if self._blind:
+            return
         wanted = "tensor" if config.engine == "tensor" else "auto"
         players = config.players(self._networks)
         self._engine = make_engine(config.game, players, wanted, "cpu", threads=1, quiet=True)
@@ -70,7 +77,8 @@ class Probe:
 
     def refresh(self) -> None:
         """Go by the rules as they are now."""
-        self._engine.refresh()
+        if not self._blind:
+            self._engine.refresh()
         for marks in ("early", "late"):
             vars(self).pop(marks, None)
 
@@ -81,6 +89,8 @@ class Probe:
         return Behaviour(self.early, self.late, own, checksum(champion.genome), self.platform)
 
     def marks(self, genomes: Tensor, steps: int) -> Marks:
+        if self._blind:
+            return ()
         game, players = self._config.game, self._config.players(genomes)
         courses, steps = Courses.validation(_COURSES, 0), min(steps, self._config.max_steps)
         if isinstance(game, PythonGame):

@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from flappy.config import jobs, own_parts
+from flappy.config import jobs, neat_config, own_parts
 from flappy.config.compose import Settings, compose
 from flappy.config.jobs import Job
 from flappy.config.schema import Config
@@ -24,6 +24,26 @@ Folder = str | os.PathLike | None
 @standard_torch()
 def plan(settings: Settings, config_dir: Folder = None, number: int = 0) -> Job:
     """Work out the job that these settings ask for. `number` is its place in a sweep."""
+    settings = dict(settings)
+    if (file := settings.pop("neat_config", None)) is None:
+        return _plan(settings, config_dir, number)
+    for group, name in (("algo", "neat"), ("model", "graph")):
+        if settings.get(group, name) != name:
+            raise BadInput(f"neat_config is for {group}={name}, not {group}={settings[group]}")
+    is_a_function = settings.get("game") == "function"
+    converted = neat_config.convert(folder.expand(file), is_a_function)
+    job = _plan(converted.settings | settings, config_dir, number)
+    converted.report(job.config.network, is_a_function)
+    return job._replace(
+        changes={
+            key: value
+            for key, value in job.changes.items()
+            if key in settings or key not in converted.settings
+        }
+    )
+
+
+def _plan(settings: Settings, config_dir: Folder, number: int) -> Job:
     kinds, mine = load_named_game(settings, config_dir), user_folder(config_dir)
     settings = own_parts.resolved(settings, mine)
     if run := settings.get("resume"):

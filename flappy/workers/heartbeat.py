@@ -5,10 +5,13 @@ the main process has gone.
 """
 
 import faulthandler
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import BinaryIO
+
+from flappy.plugins.lines import is_a_library, place
 
 STARTING_SECONDS = 600  # for imports, which can be slow on a shared disk
 HUNG = b"Timeout ("  # how faulthandler's last words begin
@@ -43,3 +46,13 @@ class Heartbeat:
 
 
 heartbeat = Heartbeat()
+
+
+def stuck_line(last_words: bytes) -> str:
+    """The innermost line of the user's own, or else of any library's, in faulthandler's report."""
+    main_thread = last_words.decode("raw_unicode_escape", "replace").rpartition(
+        "most recent call first"
+    )[2]
+    lines = re.findall(r'File "(.*)", line (\d+)', main_thread)
+    own = [line for line in lines if not is_a_library(line[0])]
+    return place(*(own or lines)[0]) if lines else "an unknown line"

@@ -17,10 +17,10 @@ from typing import Any
 
 import cloudpickle
 
-from flappy.errors import BadInput
+from flappy.errors import BadInput, OwnCodeFailed
 from flappy.system import deadline
 from flappy.system.machine import kill_with_children
-from flappy.workers.heartbeat import HUNG
+from flappy.workers.heartbeat import HUNG, stuck_line
 from flappy.workers.playing import RESULT, Episode
 
 _LOOK_EVERY = 0.1  # seconds, at the deadline and for workers that have died
@@ -40,12 +40,15 @@ class Worker:
             start_new_session=True,  # out of Ctrl-C's reach; the next line is that for Windows
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
-        self._hung, self._listener = False, threading.Thread(target=self._listen, daemon=True)
+        self._episode: Episode | None = None  # which it keeps, since one may hold a data set
+        self._last_words = b""
+        self._listener = threading.Thread(target=self._listen, daemon=True)
         self._listener.start()
 
-    def send(self, call: tuple, answers: queue.SimpleQueue) -> None:
+    def send(self, episode: Episode, call: tuple, answers: queue.SimpleQueue) -> None:
         """Its answer will be put in `answers`, as (this worker, the result)."""
-        message, self._answers = cloudpickle.dumps(call), answers
+        message = cloudpickle.dumps((None if episode is self._episode else episode, *call))
+        self._episode, self._answers = episode, answers
         with suppress(OSError):  # it has died, as `check` will find
             pickle.dump(message, self._process.stdin)
             self._process.stdin.flush()
@@ -55,20 +58,18 @@ class Worker:
             for line in pipe:
                 if line.endswith(RESULT):
                     self._answers.put((self, pickle.load(pipe)))
-                self._hung |= line.startswith(HUNG)
+                elif self._last_words or line.startswith(HUNG):
+                    self._last_words += line
 
     def check(self, episode: Episode) -> None:
         """Raise BadInput if it has died, or has ended itself because it hung."""
         if (status := self._process.poll()) is None:
             return
         self._listener.join(timeout=1)
-        if self._hung:
-            raise BadInput(
-                f"{episode.name} hangs: one call to it took more than "
-                f"game.timeout={episode.timeout:g} seconds"
-            )
+        if self._last_words:
+            raise OwnCodeFailed(episode.hangs(stuck_line(self._last_words)))
         how = f"killed by {signal.Signals(-status).name}" if status < 0 else f"status {status}"
-        raise BadInput(f"a worker process died while playing {episode.name} ({how})")
+        raise OwnCodeFailed(f"a worker process died while playing {episode.name} ({how})")
 
     def kill(self) -> None:
         kill_with_children(self._process.pid)
@@ -111,7 +112,7 @@ def run(episode: Episode, calls: Iterable[tuple], workers: int = 1) -> list[Any]
             if not free:
                 collect()
             busy[worker := free.pop()] = number
-            worker.send((episode, *call), answers)
+            worker.send(episode, call, answers)
         while busy:
             collect()
     except BaseException:

@@ -15,7 +15,6 @@ from contextlib import suppress
 from typing import Any, BinaryIO
 
 from flappy.errors import BadInput
-from flappy.plugins.lines import failed_line
 from flappy.system.machine import kill_with_children
 from flappy.workers.heartbeat import STARTING_SECONDS, heartbeat
 from flappy.workers.playing import RESULT, Episode
@@ -30,8 +29,10 @@ def serve() -> None:
     calls, heartbeat.pipe = queue.SimpleQueue[bytes](), outgoing
     threading.Thread(target=_listen, args=(incoming, calls), daemon=True).start()
     heartbeat.allow(STARTING_SECONDS)
+    episode: Any = None
     while True:
-        result = _answer(*pickle.loads(calls.get()))
+        new, *call = pickle.loads(calls.get())
+        result = _answer(episode := new or episode, *call)
         heartbeat.allow(0)
         sys.stdout.flush()
         with suppress(OSError):  # the main process has gone, as `_listen` will find
@@ -45,9 +46,8 @@ def _answer(episode: Episode, function: Callable, *arguments: Any) -> Any:
         return function(episode, *arguments)
     except BadInput as error:
         return error
-    except Exception as error:
-        what, said = type(error).__name__, " ".join(str(error).split())[:500]
-        return BadInput(f"{episode.name} raised {what} at {failed_line(error)}: {said}")
+    except (Exception, SystemExit) as error:
+        return episode.failure(error)
 
 
 def _listen(incoming: BinaryIO, calls: queue.SimpleQueue) -> None:

@@ -48,6 +48,7 @@ class Neat(Algorithm):
     interspecies_rate: Share
     stay_disabled: Share
     mutation: Mutation
+    elites: Annotated[int, Field(ge=0, le=10_000_000)] = 1
 
     def check(self, population_size: int, network: Network) -> None:
         if not network.grows:
@@ -56,6 +57,8 @@ class Neat(Algorithm):
                 f"algo={self.name} grows its own networks, model=graph, and can't take "
                 f"model={network.model.name}{advice}"
             )
+        if self.mutation.activation_rate and cast(GraphNetwork, network).layout.activations == 1:
+            raise BadInput("algo.mutation.activation_rate needs model.activations to choose from")
         if _MOST_NEW_LINKS * population_size > MOST_INNOVATIONS // 2:
             raise BadInput(f"algo={self.name} takes a population_size of at most 2,097,152")
 
@@ -75,7 +78,8 @@ class NeatStrategy(Strategy):
         self.mutation_size = (settings.mutation.sigma_min * settings.mutation.sigma_max) ** 0.5
         self._graphs = self._first_population()
         self._species = Species.before_the_first(settings.species, self._layout)
-        self._innovations = int(self._graphs.innovation.max())  # the last number given out
+        # The last number given out.
+        self._innovations = max(int(self._graphs.innovation.max()), self._layout.first_links)
 
     def _random(self, generation: int) -> np.random.Generator:
         return np.random.default_rng(seeds.derive(self.search.seed, "breeding", generation))
@@ -115,7 +119,8 @@ class NeatStrategy(Strategy):
         labels, species = self._species.sort(self._graphs, self._innovations)
         order = np.lexsort((self._graphs.links, -fitness, labels))
         members = Members(labels, order, np.bincount(labels))
-        return species.with_best(fitness[members.at_rank(0)]), members
+        means = np.bincount(labels, fitness) / members.sizes
+        return species.with_fitness(fitness[members.at_rank(0)], means), members
 
     def _select(
         self,
@@ -127,10 +132,14 @@ class NeatStrategy(Strategy):
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The rows of the elites, and of each other child's fitter and weaker parent."""
         settings, links = self.settings, self._graphs.links
-        keeps_its_best = (members.sizes >= settings.elite_from) | (species.ranks == 0)
-        keeps_its_best &= children > 0
+        kept = np.where(members.sizes >= settings.elite_from, settings.elites, 0)
+        kept = np.minimum(np.maximum(kept, species.ranks == 0), np.minimum(members.sizes, children))
+        ranks = np.arange(len(fitness)) - np.repeat(
+            np.cumsum(members.sizes) - members.sizes, members.sizes
+        )
+        elites = members.order[ranks < np.repeat(kept, members.sizes)]
 
-        home = np.repeat(np.arange(len(children)), children - keeps_its_best)
+        home = np.repeat(np.arange(len(children)), children - kept)
         abroad = random.random(len(home)) < settings.interspecies_rate
         mates_home = np.where(abroad, random.permutation(home), home)
         breeders = np.ceil(settings.survivor_share * members.sizes - 1e-9).astype(int).clip(min=1)
@@ -140,7 +149,6 @@ class NeatStrategy(Strategy):
 
         wins_the_tie = (fitness[mates] == fitness[parents]) & (links[mates] < links[parents])
         swap = (fitness[mates] > fitness[parents]) | wins_the_tie
-        elites = members.at_rank(0)[keeps_its_best]
         return elites, np.where(swap, mates, parents), np.where(swap, parents, mates)
 
     def _breed(
@@ -156,9 +164,12 @@ class NeatStrategy(Strategy):
         offspring = self._layout.view(new.genomes[len(elites) :])
         cross(offspring, old, fitter, weaker, self.settings.stay_disabled, random)
         mutation.change_weights(offspring, random)
-        growth = Growth(self._layout, self._network.model.recurrent, self._innovations, random)
-        growth.add_links(offspring, mutation.add_link)
-        growth.add_nodes(offspring, mutation.add_node)
+        mutation.change_switches(offspring, self._layout, random)
+        growth = Growth(self._network, mutation, self._innovations, random)
+        growth.add_links(offspring)
+        growth.add_nodes(offspring)
+        growth.delete_nodes(offspring)
+        growth.delete_links(offspring)
         return new, growth
 
     def _report(self, played: Graphs, species: int, growth: Growth) -> None:

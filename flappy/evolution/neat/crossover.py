@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from flappy.networks.graph.genes import MOST_INNOVATIONS, Graphs
+from flappy.networks.graph.genes import BIAS, MOST_INNOVATIONS, Graphs
 
 
 def cross(
@@ -33,6 +33,12 @@ def cross(
 
     taken = matching & (random.random(len(child), np.float32) < 0.5)
     children.weight[child[taken], own[taken]] = parents.weight[mate[taken], theirs[taken]]
+    if children.activation.size:  # a node's comes with its bias
+        at = taken & (children.source[child, own] == BIAS)
+        first = 1 + children.input_gain.shape[1]
+        ours = children.target[child[at], own[at]].astype(int) - first
+        nodes = parents.target[mate[at], theirs[at]].astype(int) - first
+        children.activation[child[at], ours] = parents.activation[mate[at], nodes]
     disabled = (children.enabled[child, own] == 0) | (
         matching & (parents.enabled[mate, theirs] == 0)
     )

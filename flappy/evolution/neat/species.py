@@ -3,18 +3,19 @@
     distance = links that only one of the two has + c · the mean difference of the others' weights
 
 The paper counts *excess* and *disjoint* links apart, but always gives them the same coefficient.
+neat-python's distance, `per_gene`, is divided by the genomes' size, for links and nodes apart.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 import torch
 from pydantic import Field
 
 from flappy.evolution.strategy import stored_like
-from flappy.networks.graph.genes import Graphs, Layout
+from flappy.networks.graph.genes import BIAS, Graphs, Layout
 from flappy.parsing.checked import Checked, parse
 
 MOST_SPECIES = 256  # each costs a pass over the population; the last takes all who are left
@@ -31,6 +32,9 @@ class Speciation(Checked):
     weight_coefficient: Annotated[float, Field(ge=0, le=1000)]
     stagnation: Annotated[int, Field(ge=1, le=10**9)]
     protected: Annotated[int, Field(ge=1, le=MOST_SPECIES)]
+    distance: Literal["paper", "per_gene"] = "paper"
+    record: Literal["max", "mean"] = "max"
+    least: Annotated[int, Field(ge=0, le=10**7)] = 0
 
 
 class Members(NamedTuple):
@@ -65,14 +69,16 @@ class Species:
     def sort(self, graphs: Graphs, innovations: int) -> tuple[np.ndarray, "Species"]:
         """Find each genome's species [P]. One that fits none founds a new one."""
         labels, waiting = np.zeros(len(graphs.links), int), np.arange(len(graphs.links))
-        used = graphs.used
-        genes = [graphs.links.astype(int), graphs.innovation[used].astype(int), graphs.weight[used]]
+        per_gene = self.settings.distance == "per_gene"
+        everyone = genes = _genes(graphs, self.layout, per_gene)
+        known = _genes(self.representatives, self.layout, per_gene)
         table, number = np.full(innovations + 1, np.nan, np.float32), 0
         while len(waiting):
             old = number < len(self.records)
-            holder, row = (self.representatives, number) if old else (graphs, waiting[0])
-            unshared, mean_gap = _compared(holder, row, genes, table)
-            distance = unshared + self.settings.weight_coefficient * mean_gap
+            holder, row = (known, number) if old else (everyone, waiting[0])
+            one = [part[row, : holder[0][row]] for part in holder[1:]]
+            measure = _distance_per_gene if per_gene else _distance
+            distance = measure(one, genes, table, self.settings.weight_coefficient)
             far = (distance >= self.threshold) & (number + 1 < MOST_SPECIES)
             labels[waiting], number = number, number + 1
             waiting, genes = waiting[far], [part.compress(far, 0) for part in genes]
@@ -81,10 +87,11 @@ class Species:
         idle = np.concatenate([self.idle, np.zeros(number)])[living]
         return living.searchsorted(labels), replace(self, records=records, idle=idle)
 
-    def with_best(self, best: np.ndarray) -> "Species":
-        """Take each species' highest fitness [S] in this generation."""
-        idle = np.where(best > self.records, 0, self.idle + 1)
-        return replace(self, records=np.maximum(self.records, best), idle=idle, best=best)
+    def with_fitness(self, best: np.ndarray, means: np.ndarray) -> "Species":
+        """Take each species' highest and mean fitness [S] in this generation."""
+        level = best if self.settings.record == "max" else means
+        idle = np.where(level > self.records, 0, self.idle + 1)
+        return replace(self, records=np.maximum(self.records, level), idle=idle, best=best)
 
     @property
     def ranks(self) -> np.ndarray:
@@ -102,8 +109,9 @@ class Species:
         breeds = (self.idle < settings.stagnation) | (ranks < settings.protected)
         shares = shared_fitness * breeds
         totals = np.cumsum(shares if shares.any() else breeds)
-        ends = np.round(totals / totals[-1] * (children - 1)).astype(int)
-        return np.diff(ends, prepend=0) + (ranks == 0)
+        sure = np.maximum(breeds * min(settings.least, children // breeds.sum()), ranks == 0)
+        ends = np.round(totals / totals[-1] * (children - sure.sum())).astype(int)
+        return np.diff(ends, prepend=0) + sure
 
     def surviving(self, representatives: np.ndarray, breeds: np.ndarray) -> "Species":
         """Those [S] that have bred, each with a new representative, for the next generation."""
@@ -136,19 +144,53 @@ class Species:
         )
 
 
-def _compared(
-    graphs: Graphs, row: int, others: list[np.ndarray], table: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Set one graph against others: their counts of links [N], and numbers and weights [N, L].
+def _genes(graphs: Graphs, layout: Layout, per_gene: bool) -> list[np.ndarray]:
+    """What a distance goes by: the counts of links [N], and their numbers and weights [N, L].
 
-    Returns the count of unshared links [N], and the mean difference of the shared ones' weights.
-    `table` has NaN for each innovation number, and is left so.
+    `per_gene` adds which are biases, each of which stands for its node; and whether a link is
+    enabled, or which activation a node has.
     """
-    links, innovation, weight = others
-    numbers = graphs.innovation[row, : int(graphs.links[row])].astype(np.intp)
-    table[numbers] = graphs.weight[row, : len(numbers)]
-    gaps = np.abs(table.take(innovation) - weight)  # NaN where the one graph lacks the link
+    used = graphs.used
+    genes = [graphs.links.astype(int), graphs.innovation[used].astype(int), graphs.weight[used]]
+    if not per_gene:
+        return genes
+    is_node, trait = (graphs.source[used] == BIAS) & (genes[1] > 0), graphs.enabled[used]
+    if graphs.activation.size:
+        nodes = (graphs.target[used].astype(int) - layout.first_output).clip(min=0)
+        trait = np.where(is_node, np.take_along_axis(graphs.activation, nodes, 1), trait)
+    return [*genes, is_node, trait]
+
+
+def _gaps(
+    numbers: np.ndarray, own: np.ndarray, at: np.ndarray, theirs: np.ndarray, table: np.ndarray
+) -> np.ndarray:
+    """How far others' values [N, L], with the innovation numbers `at`, are from one graph's own.
+
+    NaN where it lacks the link. `table` has NaN for each innovation number, and is left so.
+    """
+    table[numbers] = own
+    gaps = np.abs(table.take(at) - theirs)
     table[numbers] = np.nan
+    return gaps
+
+
+def _distance(one: list, others: list, table: np.ndarray, coefficient: float) -> np.ndarray:
+    links, innovation, weight = others
+    gaps = _gaps(one[0], one[1], innovation, weight, table)
     shared = (~np.isnan(gaps)).sum(1)
-    unshared = len(numbers) + links - 2 * shared
-    return unshared, np.fmax(gaps, 0).sum(1) / np.maximum(shared, 1)
+    mean_gap = np.fmax(gaps, 0).sum(1) / np.maximum(shared, 1)
+    return len(one[0]) + links - 2 * shared + coefficient * mean_gap
+
+
+def _distance_per_gene(
+    one: list, others: list, table: np.ndarray, coefficient: float
+) -> np.ndarray:
+    (numbers, weights, nodes, traits), (links, innovation, weight, is_node, trait) = one, others
+    gaps = _gaps(numbers, weights, innovation, weight, table)
+    gaps += _gaps(numbers, traits, innovation, trait, table) > 0
+    distance = np.zeros(len(links))
+    for own, kind in ((nodes.sum(), is_node), ((~nodes).sum(), ~is_node & (innovation > 0))):
+        shared, theirs = kind & ~np.isnan(gaps), kind.sum(1)
+        total = own + theirs - 2 * shared.sum(1) + coefficient * gaps.sum(1, where=shared)
+        distance += total / np.maximum(theirs, max(own, 1))
+    return distance

@@ -14,11 +14,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from flappy.networks.activations import ACTIVATIONS, NUMPY_ACTIVATIONS, sigmoid
+from flappy.networks.activations import ACTIVATIONS, IN_TORCH
 from flappy.networks.graph.genes import Graphs, Layout
 from flappy.networks.layered import Layered, weighted_sum
 from flappy.networks.network import Forward
 from flappy.networks.rounding import Bounds
+from flappy.workers.formulas import MOST_REMEMBERED
+from flappy.workers.nodes import Nodes
+from flappy.workers.unrolled import Unit
 
 
 class Weights(NamedTuple):
@@ -29,18 +32,29 @@ class Weights(NamedTuple):
     between: Tensor  # [P, N, N]: to each node, from each node
     output_gain: Tensor  # [P, outputs]
     output_shift: Tensor
+    kinds: Tensor  # [P, N]: an index into the activations' names; [P, 0] if there is only one
+
+
+class Activations(NamedTuple):
+    names: tuple[str, ...]
+    on_outputs: bool  # if not, a logit is a plain sum
 
 
 def run(
-    weights: Weights, activation: str, x: Tensor, memory: Tensor | None
+    weights: Weights, activations: Activations, x: Tensor, memory: Tensor | None
 ) -> tuple[Tensor, Tensor | None]:
     """One step, from inputs [P, E, inputs] and the nodes' last values [P, E, N], if any link is
     recurrent. Returns the logits [P, E, outputs], and the nodes' new values.
     """
-    activate = sigmoid if activation == "sigmoid" else ACTIVATIONS[activation]()
     nodes = weights.bias.shape[1]
     hidden = nodes - weights.output_gain.shape[1]
     totals = weighted_sum(weights.bias[:, None], weights.from_inputs, x)
+
+    def activate(totals: Tensor, which: slice) -> Tensor:
+        values, *others = (IN_TORCH[name](totals) for name in activations.names)
+        for kind, other in enumerate(others, 1):
+            values = torch.where(weights.kinds[:, None, which] == kind, other, values)
+        return values
 
     def sent(totals: Tensor, source: int, value: Tensor, targets: slice) -> Tensor:
         return weighted_sum(totals, weights.between[:, targets, source, None], value)
@@ -52,10 +66,14 @@ def run(
             totals = torch.cat([earlier, totals[..., last:]], -1)
     values = []
     for source in range(hidden):  # `totals` is left with the later nodes
-        values.append(activate(totals[..., :1].clone()))
+        values.append(activate(totals[..., :1], slice(source, source + 1)))
         totals = sent(totals[..., 1:], source, values[-1], slice(source + 1, None))
-    logits = totals * weights.output_gain[:, None] + weights.output_shift[:, None]
-    return logits, None if memory is None else torch.cat([*values, activate(totals)], -1)
+    outputs = activate(totals, slice(hidden, None)) if activations.on_outputs else totals
+    logits = outputs * weights.output_gain[:, None] + weights.output_shift[:, None]
+    if memory is None:
+        return logits, None
+    values.append(activate(totals, slice(hidden, None)))
+    return logits, torch.cat(values, -1).clamp(-MOST_REMEMBERED, MOST_REMEMBERED)
 
 
 def room_for(nodes: int) -> int:
@@ -82,7 +100,12 @@ class Cascade(Layered):
 
     @property
     def size(self) -> int:
-        return self.nodes * (self.inputs + 1 + self.nodes) + 2 * (self.nodes - self.hidden) + 1
+        return self.nodes * (self.inputs + 1 + self.nodes) + 2 * self.row_outputs + self.kinds + 1
+
+    @property
+    def kinds(self) -> int:
+        """How many genes say which activation a node has."""
+        return self.nodes if len(self.model.node_activations.names) > 1 else 0
 
     @property
     def memory(self) -> int:
@@ -94,55 +117,63 @@ class Cascade(Layered):
 
     def weights(self, genomes: Tensor) -> Weights:
         first, outputs = self.layers[0], self.nodes - self.hidden
-        between, *scale = genomes[:, first.biases.stop : -1].split(
-            [self.nodes**2, outputs, outputs], 1
+        between, *rest = genomes[:, first.biases.stop : -1].split(
+            [self.nodes**2, outputs, outputs, self.kinds], 1
         )
-        return Weights(*first.views(genomes), between.unflatten(1, (self.nodes, -1)), *scale)
+        return Weights(*first.views(genomes), between.unflatten(1, (self.nodes, -1)), *rest)
 
     def batched(self, genomes: Tensor) -> nn.Module:
         return BatchedCascade(self, genomes)
 
     def in_numpy(self) -> Callable[[np.ndarray], Forward]:
+        read = self._reader()
+        return lambda genome: read(genome).forward()
+
+    def in_python(self) -> Callable[[np.ndarray], list[Unit] | None]:
+        read = self._reader()
+        return lambda genome: read(genome).units()
+
+    def _reader(self) -> Callable[[np.ndarray], Nodes]:
         """It leaves out the nodes that only fill it up, which depend on the rest of the batch."""
         read, start = self.layers[0].in_numpy(), self.layers[0].biases.stop
-        room, nodes, recurrent = self.hidden, self.nodes, self.model.recurrent
-        activate = NUMPY_ACTIVATIONS[self.model.activation]
+        room, nodes, outputs, recurrent = (
+            self.hidden,
+            self.nodes,
+            self.row_outputs,
+            self.model.recurrent,
+        )
+        (names, on_outputs), end = self.model.node_activations, start + nodes**2
 
-        def begin(genome: np.ndarray) -> Forward:
-            hidden = int(genome[-1])
-            kept = np.r_[:hidden, room:nodes]
+        def reader(genome: np.ndarray) -> Nodes:
+            kept = np.array([*range(int(genome[-1])), *range(room, nodes)])
             weight, bias = (part[kept] for part in read(genome))
-            between = genome[start : start + nodes**2].reshape(nodes, nodes)[np.ix_(kept, kept)]
-            gain, shift = genome[start + nodes**2 : -1].reshape(2, -1).copy()
-            ahead = np.tril(between, -1) * (np.arange(len(kept)) < hidden)
-            back, columns = between - ahead, list(ahead.T[:hidden].copy())
-            memory = np.zeros(len(kept), np.float32)
+            between = genome[start:end].reshape(nodes, nodes)[kept[:, None], kept]
+            gain, shift = genome[end : end + 2 * outputs].reshape(2, -1).copy()
+            kinds = genome[end + 2 * outputs : -1].tolist() or [0] * nodes
+            own = [names[int(kinds[node])] for node in kept]
+            return Nodes(weight, bias, between, gain, shift, own, on_outputs, recurrent)
 
-            def forward(x: np.ndarray) -> np.ndarray:
-                totals = weight.dot(x) + bias
-                if recurrent:
-                    totals += back.dot(memory)
-                for node, column in enumerate(columns):
-                    totals += column * activate(totals[node])
-                if recurrent:
-                    memory[:] = activate(totals)
-                return totals[hidden:] * gain + shift
-
-            return forward
-
-        return begin
+        return reader
 
     def with_weights(self, weights: Tensor) -> Tensor:
-        return torch.cat([weights[:, :-1], torch.full_like(weights[:, -1:], self.hidden)], 1)
+        first = self.size - 1 - self.kinds
+        kinds = torch.arange(self.kinds).expand(len(weights), -1) % len(
+            self.model.node_activations.names
+        )
+        return torch.cat(
+            [weights[:, :first], kinds, torch.full_like(weights[:, -1:], self.hidden)], 1
+        )
 
     def hidden_values(self, genome: Tensor, seen: Tensor, memory: Tensor) -> list[Tensor]:
         before = memory if self.memory else torch.zeros(self.rows * self.nodes)
         _, after = self.batched(genome[None])(seen[None, None], before[None, None])
         return [after.view(self.rows, -1)[:, : int(genome[-1])]]
 
-    def tie_margin(self, genome: Tensor) -> float:
+    def tie_margin(self, genome: Tensor) -> float | None:
+        if self.kinds or self.model.activate_outputs or self.model.activation not in ACTIVATIONS:
+            return None
         weights = self.weights(genome[None].detach().cpu().double().abs())
-        from_inputs, bias, between, gain, shift = (part[0] for part in weights)
+        from_inputs, bias, between, gain, shift, _ = (part[0] for part in weights)
         weight, known = torch.cat([from_inputs, between], 1), Bounds.of_inputs(self.inputs)
         for node in range(self.hidden):
             total = known.summed(weight[node, None, : len(known.size)], bias[node])
@@ -165,7 +196,12 @@ class Cascade(Layered):
             shifts = (from_inputs * graphs.input_shift[:, None]).sum(2)
             genomes[:, nodes * inputs : nodes * (inputs + 1)] += shifts
             from_inputs *= graphs.input_gain[:, None]
-        last = np.concatenate([graphs.output_gain, graphs.output_shift, graphs.nodes[:, None]], 1)
+        own, kinds = graphs.activation, np.zeros((count, self.kinds), np.float32)
+        if self.kinds:
+            most = min(self.hidden, layout.max_nodes)
+            kinds[:, :most] = own[:, layout.outputs : layout.outputs + most]
+            kinds[:, self.hidden :] = own[:, : layout.outputs]
+        last = np.hstack([graphs.output_gain, graphs.output_shift, kinds, graphs.nodes[:, None]])
         genomes[:, -last.shape[1] :] = last
         return genomes
 
@@ -191,6 +227,6 @@ class BatchedCascade(nn.Module):
         network, (players, episodes) = self._network, seen.shape[:2]
         x = seen.reshape(players, episodes * network.rows, network.inputs)  # a memory for each row
         before = None if memory is None else memory.reshape(*x.shape[:2], -1)
-        logits, after = run(self._weights, network.model.activation, x, before)
+        logits, after = run(self._weights, network.model.node_activations, x, before)
         logits = logits.reshape(players, episodes, network.outputs)
         return logits if after is None else (logits, after.reshape(players, episodes, -1))

@@ -9,14 +9,32 @@ value that the source had in the step before.
 import functools
 import itertools
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
+from pydantic import Field
 
 from flappy.errors import BadInput
+from flappy.parsing.checked import Checked, Share
 
 BIAS = 0
 MOST_INNOVATIONS = 2**24  # a float32 holds no larger whole number exactly
+
+Mean = Annotated[float, Field(ge=-1000, le=1000)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Start(Checked):
+    """The first generation's graphs. conf/model/graph.yaml explains each value."""
+
+    hidden: Annotated[int, Field(ge=0, le=256)] = 0
+    direct: bool = True
+    loops: bool = False
+    share: Share = 1.0
+    one_input: bool = False
+    weight_mean: Mean = 0.0
+    bias_mean: Mean = 0.0
+    bias_scale: Annotated[float, Field(ge=0, le=1000)] | None = None
 
 
 @dataclass(frozen=True)
@@ -25,6 +43,8 @@ class Layout:
     outputs: int
     max_nodes: int  # hidden ones
     max_links: int  # besides the first ones
+    start: Start
+    activations: int  # that a node can choose from
 
     @property
     def first_output(self) -> int:
@@ -34,10 +54,21 @@ class Layout:
     def first_hidden(self) -> int:
         return self.first_output + self.outputs
 
+    @functools.cached_property
+    def first_ends(self) -> tuple[np.ndarray, np.ndarray]:
+        """The source and the target of each link that a graph may start with."""
+        start, outputs = self.start, self.outputs
+        linked = np.zeros((outputs + start.hidden, self.first_hidden + start.hidden), bool)
+        linked[:, BIAS] = linked[outputs:, : self.first_output] = True
+        linked[:outputs, 1 : self.first_output] = start.direct or not start.hidden
+        linked[:outputs, self.first_hidden :] = True
+        np.fill_diagonal(linked[:, self.first_output :], start.loops)
+        target, source = np.nonzero(linked)
+        return source, self.first_output + target
+
     @property
     def first_links(self) -> int:
-        """A minimal graph links the bias and each input to each output."""
-        return self.first_output * self.outputs
+        return len(self.first_ends[0])
 
     @property
     def link_room(self) -> int:
@@ -47,7 +78,8 @@ class Layout:
     def ends(self) -> list[int]:
         """Of a genome's parts, in the order of `Graphs`."""
         scales = [self.inputs, self.inputs, self.outputs, self.outputs]
-        return np.cumsum([1, 1, self.max_nodes, *[self.link_room] * 5, *scales]).tolist()
+        kinds = self.outputs + self.max_nodes if self.activations > 1 else 0
+        return np.cumsum([1, 1, self.max_nodes, *[self.link_room] * 5, *scales, kinds]).tolist()
 
     def is_output(self, node: np.ndarray) -> np.ndarray:
         return (node >= self.first_output) & (node < self.first_hidden)
@@ -61,11 +93,12 @@ class Layout:
         return Graphs(genomes, genomes[:, 0], genomes[:, 1], *rest)
 
     def minimal(self, weights: np.ndarray) -> np.ndarray:
-        """Genomes [P, D] with no hidden node, from their links' weights [P, first_links]."""
+        """Genomes [P, D] with all the first links, from their weights [P, first_links]."""
         graphs, count = self.view(self.blank(len(weights))), self.first_links
-        output, source = np.divmod(np.arange(count), self.first_output)
+        graphs.nodes[:] = hidden = self.start.hidden
+        graphs.marks[:, :hidden] = 1 + np.arange(hidden)
         graphs.links[:], graphs.innovation[:, :count] = count, 1 + np.arange(count)
-        graphs.source[:, :count], graphs.target[:, :count] = source, self.first_output + output
+        graphs.source[:, :count], graphs.target[:, :count] = self.first_ends
         graphs.weight[:, :count], graphs.enabled[:, :count] = weights, 1
         graphs.input_gain[:] = graphs.output_gain[:] = 1
         return graphs.genomes
@@ -96,6 +129,8 @@ class Layout:
             raise BadInput("its links' innovation numbers must be whole, and rise from 1 up")
         if graphs.innovation[~real].any() or not within(graphs.enabled, 0, real):
             raise BadInput("its links are damaged")
+        if not within(graphs.activation, 0, self.activations - 1):
+            raise BadInput("a node has an activation that model.activations doesn't list")
 
 
 class Graphs(NamedTuple):
@@ -116,8 +151,21 @@ class Graphs(NamedTuple):
     input_shift: np.ndarray
     output_gain: np.ndarray
     output_shift: np.ndarray
+    activation: np.ndarray  # [P, outputs + max_nodes]: an index; [P, 0] if there is no choice
 
     @property
     def used(self) -> tuple[slice, slice]:
         """An index that leaves out the room for links which no graph has filled."""
         return np.s_[:, : int(self.links.max(initial=0))]
+
+    @property
+    def link_genes(self) -> tuple[np.ndarray, ...]:
+        return self.innovation, self.source, self.target, self.weight, self.enabled
+
+    def remove_links(self, rows: np.ndarray, gone: np.ndarray) -> None:
+        """Take the links that `gone` [rows, L] marks out of these graphs. L covers all theirs."""
+        order, width = np.argsort(gone, axis=1, kind="stable"), gone.shape[1]
+        self.links[rows] -= gone.sum(1)
+        left = np.arange(width) < self.links[rows, None]
+        for part in self.link_genes:
+            part[rows, :width] = np.where(left, part[rows[:, None], order], 0)

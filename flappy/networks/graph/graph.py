@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated
 
 import numpy as np
@@ -12,16 +12,17 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from flappy.errors import BadInput
-from flappy.networks.activations import Activation
-from flappy.networks.graph.cascade import Cascade, room_for
-from flappy.networks.graph.genes import BIAS, Graphs, Layout
+from flappy.networks.graph.cascade import Activations, Cascade, room_for
+from flappy.networks.graph.genes import BIAS, Graphs, Layout, Start
 from flappy.networks.graph.module import GraphModule
 from flappy.networks.modules import check_like
 from flappy.networks.network import MODELS, Model, Network, Scale
 from flappy.networks.wiring import Wiring
+from flappy.parsing.checked import one_of
+from flappy.workers.formulas import FORMULAS
 
 _LINK_GENES = ("innovation", "source", "target", "weight", "enabled")
-_DTYPES = dict.fromkeys(("marks", "innovation", "source", "target"), torch.int64)
+_DTYPES = dict.fromkeys(("marks", "innovation", "source", "target", "activation"), torch.int64)
 _DTYPES["enabled"] = torch.bool
 
 
@@ -30,17 +31,31 @@ _DTYPES["enabled"] = torch.bool
 class Graph(Model):
     """conf/model/graph.yaml explains each value."""
 
-    activation: Activation
+    activation: Annotated[str, one_of({**FORMULAS, "random": ""})]
     recurrent: bool
     max_nodes: Annotated[int, Field(ge=0, le=256)]
     max_links: Annotated[int, Field(ge=0, le=8192)]
+    activations: tuple[Annotated[str, one_of(FORMULAS)], ...] = ()
+    activate_outputs: bool = False
+    start: Start = field(default_factory=Start)
 
     def __post_init__(self) -> None:
-        if self.recurrent and self.activation not in ("tanh", "sigmoid"):
-            raise BadInput(
-                f"model.recurrent=true needs model.activation=tanh or sigmoid: with "
-                f"{self.activation}, a node's value could grow at every step"
-            )
+        if not self.node_activations.names:
+            raise BadInput("model.activation=random needs model.activations to draw from")
+        if self.start.hidden > self.max_nodes:
+            raise BadInput(f"model.start.hidden is more than model.max_nodes, {self.max_nodes}")
+        if self.start.loops and not self.recurrent:
+            raise BadInput("model.start.loops=true needs model.recurrent=true")
+
+    @property
+    def node_activations(self) -> Activations:
+        names = dict.fromkeys((self.activation, *self.activations))
+        return Activations(tuple(name for name in names if name != "random"), self.activate_outputs)
+
+    def new_kinds(self, random: np.random.Generator, *shape: int) -> np.ndarray:
+        """The activation genes of new nodes."""
+        choices = len(self.node_activations.names) if self.activation == "random" else 1
+        return random.integers(choices, size=shape)
 
     def network(self, input_shape: tuple[int, ...], outputs: int, shared: bool) -> Network:
         return GraphNetwork(self, input_shape, outputs, shared)
@@ -52,8 +67,10 @@ class GraphNetwork(Network):
 
     @functools.cached_property
     def layout(self) -> Layout:
-        model = self.model
-        return Layout(self.inputs, self.row_outputs, model.max_nodes, model.max_links)
+        model, kinds = self.model, len(self.model.node_activations.names)
+        return Layout(
+            self.inputs, self.row_outputs, model.max_nodes, model.max_links, model.start, kinds
+        )
 
     @functools.cached_property
     def size(self) -> int:
@@ -88,10 +105,33 @@ class GraphNetwork(Network):
         return torch.from_numpy(self.graphs(genomes).weight[:, : self.layout.first_links])
 
     def first_weights(self, draws: Tensor) -> Tensor:
-        weights = self.model.init.scale * draws[:, : self.layout.first_links]
+        init, start, (source, _) = self.model.init, self.model.start, self.layout.first_ends
+        unit, is_bias = draws[:, : len(source)].cpu().numpy(), source == BIAS
+        bias_scale = init.scale if start.bias_scale is None else start.bias_scale
+        biases = start.bias_mean + (0 if init.zero_biases else bias_scale) * unit
+        weights = np.where(is_bias, biases, start.weight_mean + init.scale * unit)
+        graphs = self.layout.view(self.layout.minimal(weights))
+
+        random = np.random.default_rng(draws[:1, -4:].cpu().numpy().view(np.uint32).ravel())
+        if graphs.activation.size:
+            nodes = self.layout.outputs + start.hidden
+            graphs.activation[:, :nodes] = self.model.new_kinds(random, len(unit), nodes)
+        if start.share < 1 or start.one_input:
+            # Each graph keeps its biases, and the links that come first in a shuffle.
+            place = np.where(is_bias, np.inf, random.random(unit.shape)).argsort().argsort()
+            gone = place >= round(start.share * np.sum(~is_bias))
+            if start.one_input:
+                gone |= (source <= self.inputs) & (
+                    source != 1 + random.integers(self.inputs, size=(len(unit), 1))
+                )
+            graphs.remove_links(np.arange(len(unit)), gone & ~is_bias)
+        return torch.from_numpy(graphs.genomes).to(draws.device)
+
+    def unused_keys(self) -> dict[str, str]:
+        unused = {} if self.model.start.hidden else {"start.direct": "model.start.hidden is 0"}
         if self.model.init.zero_biases:
-            weights[:, BIAS :: self.layout.first_output] = 0
-        return self.with_weights(weights)
+            unused["start.bias_scale"] = "model.init.zero_biases is true"
+        return unused
 
     def with_inputs_hidden(self, genomes: Tensor) -> Tensor:
         if not self.hidden_inputs:
@@ -125,7 +165,7 @@ class GraphNetwork(Network):
         graph = self.graphs(genome[None])
         genes = self._genes(graph, int(graph.nodes[0]), int(graph.links[0]))
         tensors = {name: torch.tensor(part).to(_DTYPES.get(name)) for name, part in genes.items()}
-        return GraphModule(tensors, self.model.activation, self.model.recurrent)
+        return GraphModule(tensors, self.model.node_activations, self.model.recurrent)
 
     def genome(self, state_dict: Mapping[str, Tensor]) -> Tensor:
         graph = self.layout.view(self.layout.blank(1))
@@ -170,4 +210,6 @@ class GraphNetwork(Network):
     def _genes(graph: Graphs, nodes: int, links: int) -> dict[str, np.ndarray]:
         """One graph's parts with no padding, by the keys of its state_dict."""
         lengths = {"marks": nodes} | dict.fromkeys(_LINK_GENES, links)
-        return {name: getattr(graph, name)[0, : lengths.get(name)] for name in Graphs._fields[3:]}
+        lengths["activation"] = graph.output_gain.shape[1] + nodes
+        names = Graphs._fields[3:] if graph.activation.size else Graphs._fields[3:-1]
+        return {name: getattr(graph, name)[0, : lengths.get(name)] for name in names}

@@ -24,10 +24,13 @@ class GraphModule(nn.Module):
     input_shift: Tensor
     output_gain: Tensor
     output_shift: Tensor
+    activation: Tensor  # only if there is a choice
 
-    def __init__(self, genes: Mapping[str, Tensor], activation: str, recurrent: bool) -> None:
+    def __init__(
+        self, genes: Mapping[str, Tensor], activations: cascade.Activations, recurrent: bool
+    ) -> None:
         super().__init__()
-        self.nonlinearity, self.recurrent = activation, recurrent
+        self.nonlinearity, self.recurrent = activations, recurrent
         self.weight = nn.Parameter(genes["weight"])
         for name, values in genes.items():
             if name != "weight":
@@ -35,7 +38,9 @@ class GraphModule(nn.Module):
 
     def extra_repr(self) -> str:
         sizes = f"hidden nodes={len(self.marks)}, links={int(self.enabled.sum())}"
-        return f"{sizes}, activation={self.nonlinearity}, recurrent={self.recurrent}"
+        return (
+            f"{sizes}, activation={'/'.join(self.nonlinearity.names)}, recurrent={self.recurrent}"
+        )
 
     def weights(self) -> cascade.Weights:
         """The smallest cascade that holds it."""
@@ -47,7 +52,12 @@ class GraphModule(nn.Module):
         matrix = matrix.roll(-outputs, 0)[None]  # the outputs go last
         bias, from_inputs, between = matrix.split([1, inputs, nodes], 2)
         scale = self.output_gain[None], self.output_shift[None]
-        return cascade.Weights(from_inputs, bias[..., 0], between.roll(-outputs, 2), *scale)
+        kinds = (
+            self.activation.roll(-outputs)[None]
+            if "activation" in self._buffers
+            else scale[0][:, :0]
+        )
+        return cascade.Weights(from_inputs, bias[..., 0], between.roll(-outputs, 2), *scale, kinds)
 
     def forward(self, observations: Tensor, memory: Tensor | None = None) -> object:
         weights, episodes = self.weights(), observations.shape[0]

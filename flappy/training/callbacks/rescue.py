@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from flappy.errors import notify
-from flappy.plugins.labels import OwnCodeFailed
+from flappy.engines import PythonGame
+from flappy.errors import OwnCodeFailed, notify
 from flappy.runs import folder, milestones
 from flappy.runs.report import Report, Snapshot
 from flappy.system import interrupts
@@ -36,7 +36,8 @@ class Rescue(Callback):
             return
         with interrupts.ignored():
             place = folder.new_folder(self._latest.config.label)
-            with closing(RunFiles(self._trainer, place, self._latest)) as files:
+            can_play = not isinstance(self._latest.config.game, PythonGame)  # it may fail again
+            with closing(RunFiles(self._trainer, place, self._latest, can_play=can_play)) as files:
                 files.on_start()
                 for report in self._reports[: self._latest.totals.generations]:
                     files.log(report)

@@ -31,10 +31,15 @@ class RunFiles(Callback):
     """Writes all of a run's files. `kept` is how much of its event file a resumed run keeps."""
 
     def __init__(
-        self, trainer: Trainer, place: Path, start: Snapshot, kept: EventsPosition | None = None
+        self,
+        trainer: Trainer,
+        place: Path,
+        start: Snapshot,
+        kept: EventsPosition | None = None,
+        can_play: bool = True,
     ) -> None:
         self._trainer, self._folder, self._kept = trainer, place, kept
-        self._snapshot, self._probe = start, Probe(trainer.config)
+        self._snapshot, self._probe = start, Probe(trainer.config, blind=not can_play)
         self._behaviour = self._probe.behaviour(start.champion)
         self._logs, self._unfinished = ExitStack(), False
         self._save_seconds = (math.inf, math.inf)

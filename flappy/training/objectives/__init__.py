@@ -9,11 +9,14 @@ from flappy.training.objectives.imitation import Imitation
 from flappy.training.objectives.objective import Objective
 from flappy.training.objectives.play import Play
 from flappy.training.objectives.proofs import ProvedPlay
+from flappy.training.objectives.together import Together
 
 
 def make_objective(config: Config, engine: Engine, progress: Progress) -> Objective:
     if config.data:
         return Imitation(config, engine, progress)
+    if config.plays_together:
+        return Together(config, engine, progress)
     if config.until_proved:
         return ProvedPlay(config, engine, progress)
     return (DrilledPlay if isinstance(config.game, HardCourses) else Play)(config, engine, progress)

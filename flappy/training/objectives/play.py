@@ -6,6 +6,7 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from flappy.analysis.evaluation import Progress
@@ -33,6 +34,7 @@ class Play(Objective):
         self._validation = Validation(config, engine, progress)
         self._validated: tuple[int, ...] = ()
         self._episodes = 1 if config.enough_steps else config.episodes  # in the next generation
+        self._varies = True
         self.note = self._first_note()
 
     def _first_note(self) -> str:
@@ -52,8 +54,7 @@ class Play(Objective):
         live_steps, seconds = int(outcome.steps.sum()), time.perf_counter() - began
         mistakes.check_scores(config.game, outcome)
         if config.enough_steps:
-            enough = config.enough_steps * outcome.steps.numel() // live_steps
-            self._episodes = min(max(enough, 1), config.episodes)
+            self._episodes = self._enough_courses(outcome, config.enough_steps, generation)
 
         if isinstance(config.fitness, Own):
             values = self._own_fitness(config.fitness, outcome, generation)
@@ -61,6 +62,16 @@ class Play(Objective):
             values = FITNESS[config.fitness](outcome).double()
         fitness = values.cumsum(1)[:, -1] / values.shape[1]  # the mean, summed in one fixed order
         return Scored(genomes, outcome, fitness, live_steps, seconds, favourite)
+
+    def _enough_courses(self, outcome: Outcome, steps: int, generation: int) -> int:
+        """For the next generation. A game that never varies gets one, and a second now and then."""
+        facts = torch.stack([outcome.score.double(), outcome.steps.double()])
+        if facts.shape[2] > 1:  # players that all tie may just not have got to what varies
+            self._varies = bool((facts != facts[..., :1]).any() or (facts == facts[:, :1]).all())
+        if not self._varies:
+            return min(2 if (generation + 1).bit_count() == 1 else 1, self.config.episodes)
+        enough = steps * outcome.steps.numel() // int(outcome.steps.sum())
+        return min(max(enough, 1), self.config.episodes)
 
     def _own_fitness(self, code: Own, outcome: Outcome, generation: int) -> Tensor:
         seed = derive(self.config.seed, "fitness", generation)
@@ -136,7 +147,11 @@ class Play(Objective):
         return "solved" if self._validation.goal and self._validation.passed(champion) else None
 
     def state_dict(self) -> dict[str, Any]:
-        state = {"validated": list(self._validated), "tallies": self._validation.state()}
+        state: dict[str, Any] = {
+            "validated": list(self._validated),
+            "tallies": self._validation.state(),
+        }
+        state |= {} if self._varies else {"varies": False}
         return state | {"episodes": self._episodes, "own_fitness": self._validation.own_fitness}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
@@ -146,6 +161,6 @@ class Play(Objective):
         if self._validation.score_is_a_cost:
             self._validation.forget_the_goal()
         self.note = self._first_note()
-        most = self.config.episodes
+        most, self._varies = self.config.episodes, state.get("varies") is not False
         self._episodes = min(parse(Episodes, state.get("episodes", most), "episodes"), most)
         self._validation.load_state(state.get("tallies", []))
