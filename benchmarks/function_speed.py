@@ -64,7 +64,8 @@ def one_call(hidden: int) -> str:
     timers = [timeit.Timer("call(seen)", globals={"call": call, "seen": seen}) for call in calls]
     rounds = [[timer.timeit(_CALLS) / _CALLS * 1e6 for timer in timers] for _ in range(9)]
     ours, theirs = map(min, zip(*rounds, strict=True))
-    return f"| a call, with {hidden} hidden nodes | {ours:.2f} µs | {theirs:.2f} µs | {theirs / ours:.1f}× |"
+    figures = f"{ours:.2f} µs | {theirs:.2f} µs | {theirs / ours:.1f}×"
+    return f"| a call, with {hidden} hidden nodes | {figures} |"
 
 
 def _fitness(genome: Any, config: Any) -> float:

@@ -32,7 +32,9 @@ class Reach(gymnasium.Env):
         return self.look(), {}
 
     def look(self):
-        self.target = (np.random if self.fault == UNSEEDED else self.np_random).uniform(1, 3, 2)
+        self.target = (
+            np.random.default_rng() if self.fault == UNSEEDED else self.np_random
+        ).uniform(1, 3, 2)
         return 100 * self.target + self.episodes * (self.fault == REMEMBERS)
 
     def step(self, action):
@@ -82,7 +84,8 @@ class Spaced(gymnasium.Env):
 
     def step(self, action):
         assert action in self.action_space
-        reward = np.ravel(action) @ np.arange(1, np.size(action) + 1)
+        flat = spaces.flatten(self.action_space, action)
+        reward = flat @ np.arange(1, len(flat) + 1)
         return self.observation_space.sample(), reward, False, False, {}
 
 
@@ -95,7 +98,17 @@ SPACES = [
     (spaces.Box(0, 255, (7, 9), np.uint8), _THREE),
     (spaces.Box(0, 1, (2, 7, 9)), _THREE),
     (spaces.Text(5), _THREE),
-    (_BOX, spaces.MultiDiscrete([2, 2])),
+    (_BOX, spaces.Text(5)),
+    (
+        spaces.MultiDiscrete([[3, 2], [1, 4]], start=[[1, 0], [0, -2]]),
+        spaces.MultiDiscrete([2, 3, 1], start=[1, -1, 0]),
+    ),
+    (
+        spaces.Dict({"goal": spaces.Text(5), "at": spaces.MultiDiscrete([3, 3])}),
+        spaces.MultiBinary((2, 2)),
+    ),
+    (_BOX, spaces.Box(-2, 3, (2,), np.int8)),
+    (_BOX, spaces.Dict({"turn": _BOX, "keys": _NESTED})),
 ]
 
 gymnasium.register("Reach-v0", Reach, max_episode_steps=50)

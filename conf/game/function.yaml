@@ -9,7 +9,7 @@ game:
   inputs: auto
   outputs: auto
   together: auto
-  default_max_steps: 1000000  # in the main process, calls of one network in one game
+  default_max_steps: 1000000  # with together=True: the most calls of one network in a game
   step_seconds: 1/30
 
 fitness: score

@@ -10,14 +10,17 @@ game:
   timeout: 30  # seconds, after which a call to the environment counts as hanging
   masks: true  # keep to info["action_mask"] or action_masks(), if it has one
 
-  name: auto               # these three are the environment's own
+  name: auto               # these four are the environment's own
   default_max_steps: auto
   step_seconds: auto
+  endless: auto
 
-fitness: auto  # earned; or curious, if it sees only whole numbers
+# docs/gymnasium.md says what each `auto` stands for, and `--cfg job` shows it.
+fitness: auto
 population_size: 33
-episodes: auto  # at most 4, since one course would reward taking risks; for whole numbers, 256
-enough_steps: 1000
+episodes: auto
+enough_steps: auto
+training_steps: auto
 generations: 10000
 max_live_steps: 2000000
 validation_episodes: auto

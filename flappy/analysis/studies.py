@@ -23,7 +23,7 @@ from flappy.runs.listing import CHAMPION, LAST
 from flappy.runs.report import Seconds
 
 _SIGNS_OF_A_RUN = (CHAMPION, LAST, history.FILE, folder.SUMMARY, neurosnake.BRAIN)
-_NOT_RULES = ("name", "default_max_steps", "step_seconds", "masks")
+_NOT_RULES = ("name", "default_max_steps", "step_seconds", "masks", "endless")
 _BUDGETS = {"generations", "max_seconds", "max_live_steps", "target_score", "until_proved"}
 _NOT_A_RECIPE = {"seed", "name", *RESUMABLE} - _BUDGETS
 

@@ -18,7 +18,7 @@ from flappy.parsing.plain import as_written, changed, flatten
 from flappy.plugins.lines import is_the_users
 
 AUTOMATIC = (
-    *("max_steps", "fitness", "normalise", "episodes"),
+    *("max_steps", "fitness", "normalise", "episodes", "enough_steps", "training_steps"),
     *("validation_episodes", "validation_steps", "test_episodes", "test_steps"),
 )
 _PAIRS = ("algo.crossover.elite_pair", "algo.crossover.best_pair")
@@ -68,6 +68,8 @@ def _for_auto(data: Settings) -> Iterator[tuple[str, Any, str]]:
         "max_steps": (game.default_max_steps, "the game's own limit"),
         "fitness": ("progress", "our games' scores grow with the steps"),
         "episodes": (8, "the usual number"),
+        "enough_steps": (None, "every generation has all its courses"),
+        "training_steps": (None, "training has the same limit as the test"),
         "normalise": (False, "the score is no return, and the actions are choices"),
     }
     if is_the_users(game.outcome.__module__):

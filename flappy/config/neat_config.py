@@ -10,7 +10,7 @@ from flappy.errors import BadInput, blaming, notify
 from flappy.evolution.neat.species import MOST_SPECIES
 from flappy.evolution.strategy import SIGMA_RANGE
 from flappy.networks import Network
-from flappy.parsing.checked import parse
+from flappy.parsing.checked import Share, parse
 from flappy.workers.formulas import FORMULAS
 
 _LONGEST = 2**20  # bytes
@@ -127,7 +127,7 @@ def convert(path: Path, is_a_function: bool) -> Converted:
 def _run(file: _File) -> Settings:
     threshold = file.take("fitness_threshold", float, math.inf)
     never = file.take("no_fitness_termination", bool, False) or not abs(threshold) <= 1e18
-    settings = {"algo": "neat", "normalise": False, "population_size": file.take("pop_size", int)}
+    settings = {"normalise": False, "population_size": file.take("pop_size", int)}
     if (seed := file.take("seed", str, "none")) != "none":
         settings["seed"] = parse(int, seed, "seed")
     return settings | {"target_score": None if never else threshold}
@@ -145,7 +145,7 @@ def _graph(file: _File) -> Settings:
     start = {
         "hidden": hidden,
         "loops": recurrent and stem in ("full", "partial"),
-        "share": parse(float, share[0], "initial_connection")
+        "share": parse(Share, share[0], "initial_connection")
         if share
         else float(stem != "unconnected"),
         "one_input": stem == "fs",
@@ -166,7 +166,7 @@ _CONNECTIONS = {
 def _activations(file: _File) -> Settings:
     default = file.take("activation_default", str, "random")
     options = file.take("activation_options", str, default).replace(",", " ").split()
-    rate, first = file.take("activation_mutate_rate", float, 0), _ACTIVATIONS.get(default)
+    rate, first = file.take("activation_mutate_rate", Share, 0), _ACTIVATIONS.get(default)
     if not first:
         raise BadInput(f"activation_default is {default}, which is none of neat-python's own")
     if not rate and first != "random":
@@ -184,7 +184,7 @@ def _weights(file: _File, stem: str, section: str) -> Settings:
     """How weights or biases begin, and how they change."""
     mean, deviation = file.take(f"{stem}_init_mean", float), file.take(f"{stem}_init_stdev", float)
     uniform = "uniform" in file.take(f"{stem}_init_type", str, "gaussian")
-    nudged, replaced = (file.take(f"{stem}_{way}_rate", float) for way in ("mutate", "replace"))
+    nudged, replaced = (file.take(f"{stem}_{way}_rate", Share) for way in ("mutate", "replace"))
     power = max(file.take(f"{stem}_mutate_power", float), SIGMA_RANGE[0])
     highest, lowest = (file.take(f"{stem}_{end}_value", float) for end in ("max", "min"))
     if lowest != -highest:
@@ -228,17 +228,17 @@ def _breeding(file: _File) -> Settings:
         "species.stagnation": file.take("max_stagnation", int, 15),
         "species.protected": min(max(file.take("species_elitism", int, 0), 1), MOST_SPECIES),
         "species.least": max(file.take("min_species_size", int, 1), elites),
-        "survivor_share": file.take("survival_threshold", float, 0.2),
+        "survivor_share": file.take("survival_threshold", Share, 0.2),
         "elite_from": 1,
         "elites": elites,
         "crossover_rate": 1.0,
         "interspecies_rate": 0.0,
         "mutation.child_rate": 1.0,
-        "mutation.add_node": file.take("node_add_prob", float),
-        "mutation.delete_node": file.take("node_delete_prob", float),
-        "mutation.add_link": file.take("conn_add_prob", float),
+        "mutation.add_node": file.take("node_add_prob", Share),
+        "mutation.delete_node": file.take("node_delete_prob", Share),
+        "mutation.add_link": file.take("conn_add_prob", Share),
         "mutation.link_tries": 2,  # it tries once, but draws fewer impossible ends than we do
-        "mutation.delete_link": file.take("conn_delete_prob", float),
-        "mutation.toggle_rate": file.take("enabled_mutate_rate", float, 0) / 2,  # it tosses a coin
+        "mutation.delete_link": file.take("conn_delete_prob", Share),
+        "mutation.toggle_rate": file.take("enabled_mutate_rate", Share, 0) / 2,  # it tosses a coin
     }
     return {f"algo.{key}": value for key, value in algo.items()}

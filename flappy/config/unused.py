@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from flappy.config.schema import OPERATORS, Config
 from flappy.engines import PythonGame
 from flappy.evolution.ga import Genetic
+from flappy.evolution.neat.algorithm import Neat
 from flappy.games.interfaces import Drawable, HardCourses
 from flappy.system.torch_state import standard_torch
 
@@ -41,6 +42,12 @@ def _of_the_parts(config: Config) -> Unused:
         yield [_REPLACED[key]], f"your own {key} takes its place"
     if not (config.network.grows or config.network.bias_genes):
         yield ["model.init.zero_biases"], "none of the model's parameters is named bias"
+    if (
+        isinstance(algo, Neat)
+        and not algo.mutation.activation_rate
+        and config.network.model.activation != "random"
+    ):
+        yield ["model.activations"], "algo.mutation.activation_rate is 0"
     if config.max_steps != game.default_max_steps:
         yield ["game.default_max_steps"], "max_steps takes its place"
     if config.init_from and not (config.restart_every or algo.patience):

@@ -1,6 +1,7 @@
 """The engine for a `Function`: in the workers if it can be, and otherwise in this process."""
 
 import _thread
+import math
 import signal
 import threading
 import time
@@ -110,7 +111,10 @@ def _call_here(call: Any, work: Any, job: Job, *arguments: Any) -> Any:
     """As a worker would: with the global generators seeded, and one line for any failure."""
     deadline.check()
     try:
-        with seeding_globals(0), _watched(call, job.max_steps):
+        with (
+            seeding_globals(0),
+            _watched(call, math.inf if work is playing.trace else job.max_steps),
+        ):
             return work(call, job, *arguments)
     except BadInput:
         raise
@@ -119,18 +123,22 @@ def _call_here(call: Any, work: Any, job: Job, *arguments: Any) -> Any:
 
 
 @contextmanager
-def _watched(call: function.Call, max_steps: int) -> Iterator[None]:
-    """Interrupt a function that has stopped calling its networks, or that never stops."""
+def _watched(call: function.Call, max_steps: float) -> Iterator[None]:
+    """Interrupt a call that takes too long.
+
+    One that plays `together` may be watched for minutes, so it need only go on calling networks.
+    """
     over, faults = threading.Event(), list[str]()
 
     def watch() -> None:
         before, since = 0, time.monotonic()
         while not over.wait(_LOOK_EVERY):
-            steps = [count() for count in function.counters]
+            steps = [count() for count in function.counters if call.together]
             if sum(steps) != before:
                 before, since = sum(steps), time.monotonic()
             if time.monotonic() > since + call.timeout:
-                faults.append(f"it called no network for game.timeout={call.timeout:g} seconds")
+                what = "it called no network for" if call.together else "one call took more than"
+                faults.append(f"{what} game.timeout={call.timeout:g} seconds")
             elif max(steps, default=0) > max_steps:
                 faults.append(f"it has called a network more than max_steps={max_steps:,} times")
             if faults:

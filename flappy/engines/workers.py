@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-import cloudpickle
 import numpy as np
 import torch
 from torch import Tensor
@@ -22,6 +21,7 @@ from flappy.games.actions import blank_record
 from flappy.networks import Actions, Network, Players, Policy, Population, expressed
 from flappy.networks.network import Forward
 from flappy.workers import playing, pool
+from flappy.workers.packing import dumps
 from flappy.workers.playing import RUNNING, Job, Moment
 
 _SHARES = 2  # a batch is the episodes that are left, divided by this and by the workers
@@ -194,9 +194,9 @@ def job_for(policy: Policy, max_steps: int) -> tuple[Job, np.ndarray]:
     form, network = for_a_worker(policy.network), policy.network
     in_python = None if isinstance(form, functools.partial) else network.in_python()
     job = Job(
-        cloudpickle.dumps(form),
+        dumps(form),
         max_steps,
-        in_python and cloudpickle.dumps(in_python),
+        in_python and dumps(in_python),
         network.noise,
     )
     return job, policy.genomes.detach().numpy()

@@ -6,6 +6,7 @@ Its config holds the environment's spaces, so that a champion loads without the 
 import dataclasses
 import functools
 import importlib.util
+import math
 from collections import OrderedDict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -30,6 +31,9 @@ from flappy.workers.playing import Episode
 
 _STEP_LIMIT, _FRAME_RATE = 1000, 30  # for an environment that states none
 _FIRST_AWAITED, _LONGEST_AWAITED = 5000, 100_000  # steps, for an episode to end by itself
+_FEWEST_TRAINING_STEPS = 100
+# For `auto`: without, and with, observations that are whole numbers.
+_USUAL = {"fitness": ("earned", "curious"), "episodes": (4, 256), "enough_steps": (1000, 200)}
 
 Id = Annotated[str, Field(min_length=1, max_length=200)]
 
@@ -68,6 +72,7 @@ class Environment(PythonGame):
     timeout: Timeout
     spaces: Spaces
     masks: bool = False
+    endless: bool = False
 
     causes = ("terminated", "truncated")
     counter_names = ("bonus", "places")
@@ -118,11 +123,16 @@ class Environment(PythonGame):
         )
 
     def usual_settings(self) -> dict[str, tuple[Any, str]]:
-        if not self.spaces.countable:
-            why = "the observations have fractions, or are a picture"
-            return {"fitness": ("earned", why), "episodes": (4, why)}
-        why = "the observations are whole numbers"
-        return {"fitness": ("curious", why), "normalise": (False, why), "episodes": (256, why)}
+        parts, countable = self.spaces.parts, self.spaces.countable
+        why = f"the observations are {'' if countable else 'not '}whole numbers"
+        usual = {key: (values[countable], why) for key, values in _USUAL.items()}
+        if countable:
+            usual["normalise"] = False, why
+        if self.endless and all(part.first_choice is not None for part in parts):
+            steps = max(_FEWEST_TRAINING_STEPS, 2 * math.prod(part.size for part in parts))
+            if steps < self.default_max_steps:
+                usual["training_steps"] = steps, "a player who takes longer is going in circles"
+        return usual
 
     def episode(self) -> Episode:
         return with_gymnasium("recipes").recipe(self.id, self.kwargs, self.timeout, self.masks)
@@ -142,13 +152,15 @@ class Environment(PythonGame):
         )
         recipe = with_gymnasium("recipes").recipe(id, kwargs, timeout, masks)
         facts = pool.call(recipe, with_gymnasium("episodes").describe)
-        step_limit = facts["step_limit"] or _STEP_LIMIT
+        step_limit, endless = facts["step_limit"] or _STEP_LIMIT, False
         if not facts["step_limit"] and section.get("default_max_steps") == max_steps == "auto":
             step_limit = _natural_limit(recipe)
+            endless = step_limit == _STEP_LIMIT
         rate = Fraction(min(max(facts["fps"] or _FRAME_RATE, 0.1), 10_000)).limit_denominator(1000)
         own = {
             "name": recipe.name[-100:],
             "default_max_steps": step_limit,
+            "endless": endless,
             "step_seconds": f"{rate.denominator}/{rate.numerator}",
         }
         chosen = {key: value for key, value in own.items() if section.get(key) == "auto"}
@@ -173,7 +185,7 @@ class Environment(PythonGame):
         return first.shape, ReadObservations(parts, self.spaces.picture, self.observation_shape)
 
     def unused_keys(self) -> dict[str, str]:
-        return {"spaces": "the environment has its own"}
+        return dict.fromkeys(("spaces", "endless"), "the environment has its own")
 
     def fate(self, cause: int) -> str:
         return ("out of steps", *self.causes)[cause]

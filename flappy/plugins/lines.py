@@ -19,6 +19,7 @@ _INSTALLED = (sysconfig.get_path("stdlib"), f"{Path(__file__).parents[1]}{os.sep
 _NOT_THE_GAME = (
     *("torch.", "numpy.", *(f"{name}." for name in sys.stdlib_module_names)),
     *(f"flappy.{part}." for part in ("plugins", "parsing", "compiler", "engines", "workers")),
+    "flappy.system.",
     *(f"flappy.games.{part}." for part in ("state", "courses", "contract")),
 )
 

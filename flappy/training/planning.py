@@ -32,7 +32,8 @@ def plan(settings: Settings, config_dir: Folder = None, number: int = 0) -> Job:
             raise BadInput(f"neat_config is for {group}={name}, not {group}={settings[group]}")
     is_a_function = settings.get("game") == "function"
     converted = neat_config.convert(folder.expand(file), is_a_function)
-    job = _plan(converted.settings | settings, config_dir, number)
+    group = {} if settings.get("resume") else {"algo": "neat"}  # whose defaults a run has had
+    job = _plan(group | converted.settings | settings, config_dir, number)
     converted.report(job.config.network, is_a_function)
     return job._replace(
         changes={

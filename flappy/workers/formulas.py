@@ -26,7 +26,7 @@ FORMULAS = {
     "exp": "exp(min(x, 60.0))",
     "log": "log(max(x, 1e-7))",
     "inv": "x / max(x * x, 1e-30)",
-    "softplus": "max(x, 0.0) + 0.2 * log(1 + exp(-5 * abs(x)))",
+    "softplus": "min(max(x, 0.0), 12.0) + 0.2 * log(1 + exp(-5 * abs(x)))",
     "lelu": "max(x, 0.005 * x)",
     "elu": "max(x, 0.0) + (exp(min(x, 0.0)) - 1)",
     "selu": "1.05070099 * max(x, 0.0) + 1.75809934 * (exp(min(x, 0.0)) - 1)",

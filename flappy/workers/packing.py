@@ -20,12 +20,16 @@ from flappy.system.draws import seed_globals
 from flappy.workers.heartbeat import STARTING_SECONDS, heartbeat
 
 
-def pack(code: Any) -> bytes:
+def dumps(value: Any, pygame: Any = None) -> bytes:
     """It may raise anything, since pickling runs the user's own code."""
-    pygame, packed = sys.modules.get("pygame"), io.BytesIO()
-    pickler = _Pickler(packed, pygame)
-    pickler.dump((_Started(pygame) if pygame else None, code))
-    return packed.getvalue()
+    _Pickler(pickled := io.BytesIO(), pygame).dump(value)
+    return pickled.getvalue()
+
+
+def pack(game: Any) -> bytes:
+    """A game's code, for `unpack`."""
+    pygame = sys.modules.get("pygame")
+    return dumps((_Started(pygame) if pygame else None, game), pygame)
 
 
 def unpack(packed: bytes) -> Any:

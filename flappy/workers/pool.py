@@ -15,8 +15,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-import cloudpickle
-
 from flappy.errors import BadInput, OwnCodeFailed
 from flappy.system import deadline
 from flappy.system.machine import kill_with_children
@@ -47,7 +45,7 @@ class Worker:
 
     def send(self, episode: Episode, call: tuple, answers: queue.SimpleQueue) -> None:
         """Its answer will be put in `answers`, as (this worker, the result)."""
-        message = cloudpickle.dumps((None if episode is self._episode else episode, *call))
+        message = pickle.dumps((None if episode is self._episode else episode, *call))
         self._episode, self._answers = episode, answers
         with suppress(OSError):  # it has died, as `check` will find
             pickle.dump(message, self._process.stdin)

@@ -84,6 +84,14 @@ VALUES = {
     "algo.species.stagnation": [99], "algo.species.protected": [99],
     "algo.mutation.add_node": [0.1], "algo.mutation.add_link": [1],
     "algo.mutation.replace_rate": [1], "algo.mutation.max_weight": [0.5],
+    "model.activations": [["relu"]], "model.activate_outputs": [True], "model.start.hidden": [2],
+    "model.start.direct": [False], "model.start.loops": [True], "model.start.share": [0.5],
+    "model.start.one_input": [True], "model.start.weight_mean": [1], "model.start.bias_mean": [1],
+    "model.start.bias_scale": [5], "algo.elites": [3], "algo.species.distance": ["per_gene"],
+    "algo.species.record": ["mean"], "algo.species.least": [15], "algo.mutation.biases": [5],
+    "algo.mutation.new_mean": [3], "algo.mutation.new_scale": [5], "algo.mutation.link_tries": [1],
+    "algo.mutation.delete_node": [1], "algo.mutation.delete_link": [1],
+    "algo.mutation.toggle_rate": [0.3], "algo.mutation.activation_rate": [1],
     "game.force": [5], "game.pole_length": [2],
 }  # fmt: skip
 # These must leave the figures as they are. The last two tests are for them.

@@ -19,6 +19,7 @@ from gymnasium.vector.utils import concatenate, create_empty_array
 from PIL import Image
 
 import flappy as api
+from flappy import gym as flappy_gym
 from flappy.engines import make_engine
 from flappy.engines.workers import for_a_worker
 from flappy.games import Courses, registry
@@ -62,16 +63,20 @@ def plain_loop(module, env, seed):
         np.testing.assert_array_equal(module([seen])[0].detach(), out)
         if isinstance(space, gymnasium.spaces.Box):
             action = out.reshape(space.shape).clip(space.low, space.high)
-        else:
+            action = action if space.dtype.kind == "f" else action.round().astype(space.dtype)
+        elif isinstance(space, gymnasium.spaces.Discrete):
             action = space.start + (int(out[0] > 0) if len(out) == 1 else out.argmax())
+        else:
+            action = flappy_gym.action(space, out)
         seen, reward, *ends, _ = env.step(action)
         total, over = total + reward, any(ends)
     return total
 
 
 @pytest.mark.parametrize(
-    ("number", "model"), [*((number, "dense") for number in range(5)), (2, "conv")]
-)  # fmt: skip
+    ("number", "model"),
+    [*((number, "dense") for number in (*range(5), *range(7, 11))), (2, "conv")],
+)
 def test_the_engine_plays_as_the_module_does_in_a_plain_loop(number, model):
     config = settings("Spaced-v0", model=model, threads=1, **{"game.kwargs.number": number})
     players, env = random_population(config.network, 3), gymnasium.make("Spaced-v0", number=number)
@@ -138,7 +143,8 @@ def test_any_number_of_workers_and_a_resume_give_the_same_run(flappy):
 @pytest.mark.parametrize(
     ("fault", "words"),
     [(own.RAISES, "raised ValueError at .*own_environments.py:.*: the arm broke"),
-     (own.HANGS, "hangs: .* game.timeout=1 "), (own.KILLED, "died .*killed by SIGKILL"),
+     (own.HANGS, "hangs at .*own_environments.py:.* game.timeout=1 "),
+     (own.KILLED, "died .*killed by SIGKILL"),
      (own.NAN_REWARD, "a reward of NaN"), (own.NAN_OBSERVATION, "an observation of NaN")],
 )  # fmt: skip
 def test_a_fault_is_named_and_the_run_so_far_is_kept(flappy, fault, words):
@@ -156,8 +162,8 @@ def test_a_fault_is_named_and_the_run_so_far_is_kept(flappy, fault, words):
     [("game.id=CartPol-v1", "Did you mean: `CartPole`"), ("seed=1", "needs game.id"),
      ("game.id=Uninstalled-v0", "No module named 'no_such_package'"),
      ("game.id=no_such_module:A-v0", "can't be imported"),
-     ("game.id=Spaced-v0 game.kwargs.number=5", "observation space has Text"),
-     ("game.id=Spaced-v0 game.kwargs.number=6", "action space is MultiDiscrete"),
+     ("game.id=Spaced-v0 game.kwargs.number=5", "observation is only text"),
+     ("game.id=Spaced-v0 game.kwargs.number=6", "action space has Text"),
      ("game.id=Reach-v0 game.kwargs.typo=1", "unexpected keyword argument 'typo'"),
      ("game.id=Reach-v0 game.kwargs.render_mode=human", "has no effect"),
      (f"game.id=Reach-v0 game.kwargs.fault={own.UNSEEDED}", "ignores its seed"),

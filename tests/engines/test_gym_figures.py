@@ -64,7 +64,7 @@ class Sticky(Cue):
 
 class Lucky(Cue):
     def pay(self, action):
-        bonus = random.random() if self.streak > 25 else 0
+        bonus = random.SystemRandom().random() if self.streak > 25 else 0
         return super().pay(action) + bonus
 
 for made in (Cue, Harvest, Endless, Sticky, Lucky):
@@ -136,8 +136,8 @@ def test_what_reset_forgets_after_good_play_is_in_no_figure(environments):
     assert result["min"] == result["max"] == max(api.history("run")["best"]) == 36
 
 
-def test_a_global_generator_that_only_good_play_reaches_is_refused_with_its_line(environments):
-    line = 1 + next(n for n, text in enumerate(SOURCE.splitlines()) if "random.random" in text)
+def test_an_unseeded_generator_that_only_good_play_reaches_is_refused_with_its_line(environments):
+    line = 1 + next(n for n, text in enumerate(SOURCE.splitlines()) if "SystemRandom" in text)
     with pytest.raises(api.BadInput, match=f"ignores its seed at cues.py:{line}:"):
         api.train(settings("Lucky-v7", **FEW))
 

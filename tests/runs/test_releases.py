@@ -59,6 +59,14 @@ def test_what_the_second_release_stored_opens_scores_the_same_and_resumes(flappy
     assert rows.startswith(history) and rows.count("\n") == total + 1
 
 
+def as_stored(config):
+    """Each value by its path, so that a later release may add keys anywhere."""
+    if not isinstance(config, dict | list):
+        return {(): config}
+    parts = config.items() if isinstance(config, dict) else enumerate(config)
+    return {(key, *path): leaf for key, part in parts for path, leaf in as_stored(part).items()}
+
+
 @pytest.mark.filterwarnings("ignore:.*Overriding environment")
 @pytest.mark.parametrize(
     ("name", "again"),
@@ -70,7 +78,10 @@ def test_a_run_of_0_5_0_goes_on_as_that_release_would_have_bred_it(flappy, name,
     before = load(f"{name}/last.pt")["config"]
     result = flappy("train", "-cd", "lab", f"resume={name}", "generations=4", *again.split())
     assert result.status == 0 and "anew" not in result.err, result.err
-    assert (before | {"generations": 4}).items() <= load(f"{name}/last.pt")["config"].items()
+    assert (
+        as_stored(before | {"generations": 4}).items()
+        <= as_stored(load(f"{name}/last.pt")["config"]).items()
+    )
     ours, theirs = (
         np.loadtxt(file, delimiter=",", skiprows=1)[:, :6]
         for file in (f"{name}/history.csv", f"{name}_unbroken.csv")

@@ -57,7 +57,7 @@ class Neat(Algorithm):
                 f"algo={self.name} grows its own networks, model=graph, and can't take "
                 f"model={network.model.name}{advice}"
             )
-        if self.mutation.activation_rate and cast(GraphNetwork, network).layout.activations == 1:
+        if self.mutation.activation_rate and len(network.model.node_activations.names) == 1:
             raise BadInput("algo.mutation.activation_rate needs model.activations to choose from")
         if _MOST_NEW_LINKS * population_size > MOST_INNOVATIONS // 2:
             raise BadInput(f"algo={self.name} takes a population_size of at most 2,097,152")
