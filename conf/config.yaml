@@ -28,6 +28,7 @@ validation_steps: auto      # play more courses than those, while their steps co
 test_steps: auto            # auto: 50,000 and 100,000 if the number of courses is auto, else null
 max_steps: auto             # an episode's limit; auto is the game's own
 training_steps: null        # a shorter limit for the training courses alone
+short_steps: null           # train on only so many, while that picks the same kind of players
 
 validation:
   candidates: 4  # genomes tried at a time

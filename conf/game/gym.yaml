@@ -21,6 +21,7 @@ population_size: 33
 episodes: auto
 enough_steps: auto
 training_steps: auto
+short_steps: auto
 generations: 10000
 max_live_steps: 2000000
 validation_episodes: auto

@@ -18,7 +18,15 @@ from flappy.parsing.plain import as_written, changed, flatten
 from flappy.plugins.lines import is_the_users
 
 AUTOMATIC = (
-    *("max_steps", "fitness", "normalise", "episodes", "enough_steps", "training_steps"),
+    *(
+        "max_steps",
+        "fitness",
+        "normalise",
+        "episodes",
+        "enough_steps",
+        "training_steps",
+        "short_steps",
+    ),
     *("validation_episodes", "validation_steps", "test_episodes", "test_steps"),
 )
 _PAIRS = ("algo.crossover.elite_pair", "algo.crossover.best_pair")
@@ -69,6 +77,7 @@ def _for_auto(data: Settings) -> Iterator[tuple[str, Any, str]]:
         "fitness": ("progress", "our games' scores grow with the steps"),
         "episodes": (8, "the usual number"),
         "enough_steps": (None, "every generation has all its courses"),
+        "short_steps": (None, "training plays whole episodes"),
         "training_steps": (None, "training has the same limit as the test"),
         "normalise": (False, "the score is no return, and the actions are choices"),
     }
@@ -87,7 +96,9 @@ def _for_auto(data: Settings) -> Iterator[tuple[str, Any, str]]:
         if f"{use}_episodes" in keys:
             meanings[f"{use}_steps"] = steps, f"{use}_episodes is auto"
     if isinstance(game, PythonGame):
-        meanings |= game.usual_settings()
+        meanings |= game.usual_settings(limit)
+        if isinstance(data.get("training_steps"), int):
+            meanings["short_steps"] = None, "training_steps is set"
     yield from ((key, *meanings[key]) for key in keys)
 
 

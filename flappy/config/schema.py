@@ -21,6 +21,7 @@ from flappy.evolution import ALGORITHMS, Algorithm
 from flappy.evolution.fitness import FITNESS
 from flappy.games import Courses, Game, StepLimit
 from flappy.games.actions import sides
+from flappy.games.interfaces import HardCourses
 from flappy.games.registry import GAMES
 from flappy.networks import MODELS, Model, Network, Population
 from flappy.parsing.checked import Checked, Share, by_kind, own_code, parse
@@ -105,6 +106,7 @@ class Config(Checked):
     test_steps: StepLimit | None = None
     max_steps: StepLimit
     training_steps: StepLimit | None
+    short_steps: StepLimit | None = None
     validation: Rounds = Rounds()
     drills: Drills
 
@@ -161,6 +163,8 @@ class Config(Checked):
                 f"population_size x (episodes + drills.kept) is {self.episodes_a_generation:,}; "
                 f"the limit is {MAX_EPISODES_A_GENERATION:,}"
             )
+        if self.short_steps and (self.until_proved or isinstance(self.game, HardCourses)):
+            raise BadInput("short_steps is not for a run with drills or proofs; try training_steps")
         if self.data == "":
             raise BadInput("this experiment needs data=FILE, a CSV of decisions to imitate")
         if self.data and network.memory:

@@ -15,7 +15,8 @@ _REPLACED = {
     "mutation": "algo.mutation",
 }
 _FOR_PLAY = (
-    *("fitness", "normalise", "episodes", "enough_steps", "hard_share", "training_steps"),
+    *("fitness", "normalise", "episodes", "enough_steps", "hard_share"),
+    *("training_steps", "short_steps"),
     *("validation_episodes", "validation_steps", "validation", "drills"),
     *("until_proved", "proof_states", "max_live_steps", "senses.noise"),
 )
@@ -61,6 +62,10 @@ def _of_play(config: Config) -> Unused:
         yield ["enough_steps"], "episodes is 1"
     if (config.training_steps or 0) > config.max_steps:
         yield ["training_steps"], f"max_steps is only {config.max_steps:,}"
+    if (config.short_steps or 0) >= min(
+        config.training_steps or config.max_steps, config.max_steps
+    ):
+        yield ["short_steps"], "a training episode is no longer than that"
     if not isinstance(game, HardCourses):
         drills = "drills.tries" if config.until_proved else "drills"  # it keeps killing courses
         yield ["hard_share", drills], f"{game.name} has no hard courses"
@@ -74,8 +79,8 @@ def _of_play(config: Config) -> Unused:
             "together=True plays no games besides the generations'",
         )
     if isinstance(game, PythonGame) and not game.can_be_cut_short:
-        keys = ["training_steps"] if config.plays_together else ["training_steps", "max_steps"]
-        yield keys, "a function ends its own games"
+        keys = [] if config.plays_together else ["max_steps"]
+        yield ["training_steps", "short_steps", *keys], "a function ends its own games"
     if config.until_proved and isinstance(target, float):
         yield ["target_score"], "until_proved=true takes its place"
     if config.data:

@@ -127,7 +127,7 @@ class FunctionGame(PythonGame):
             k: v for k, v in own.items() if section.get(k) == "auto"
         }
 
-    def usual_settings(self) -> dict[str, tuple[Any, str]]:
+    def usual_settings(self, max_steps: int) -> dict[str, tuple[Any, str]]:
         if not self.together:
             return {"test_episodes": (100, "the usual number for a function")}
         why = "the networks play together, perhaps in a window"

@@ -38,7 +38,7 @@ class PythonGame(Game[Moments]):
         """The config's `game` section, with whatever only running the game can tell."""
         return section
 
-    def usual_settings(self) -> dict[str, tuple[Any, str]]:
+    def usual_settings(self, max_steps: int) -> dict[str, tuple[Any, str]]:
         """By key, a value that suits it in place of `auto`, and the reason."""
         return {}
 

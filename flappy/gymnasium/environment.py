@@ -31,7 +31,7 @@ from flappy.workers.playing import Episode
 
 _STEP_LIMIT, _FRAME_RATE = 1000, 30  # for an environment that states none
 _FIRST_AWAITED, _LONGEST_AWAITED = 5000, 100_000  # steps, for an episode to end by itself
-_FEWEST_TRAINING_STEPS = 100
+_FEWEST_TRAINING_STEPS, _SHORT_STEPS = 100, 400
 # For `auto`: without, and with, observations that are whole numbers.
 _USUAL = {"fitness": ("earned", "curious"), "episodes": (4, 256), "enough_steps": (1000, 200)}
 
@@ -122,7 +122,7 @@ class Environment(PythonGame):
             "a Box's are clipped, and rounded if it has whole numbers. flappy.gym.action does that"
         )
 
-    def usual_settings(self) -> dict[str, tuple[Any, str]]:
+    def usual_settings(self, max_steps: int) -> dict[str, tuple[Any, str]]:
         parts, countable = self.spaces.parts, self.spaces.countable
         why = f"the observations are {'' if countable else 'not '}whole numbers"
         usual = {key: (values[countable], why) for key, values in _USUAL.items()}
@@ -130,8 +130,10 @@ class Environment(PythonGame):
             usual["normalise"] = False, why
         if self.endless and all(part.first_choice is not None for part in parts):
             steps = max(_FEWEST_TRAINING_STEPS, 2 * math.prod(part.size for part in parts))
-            if steps < self.default_max_steps:
+            if steps < max_steps:
                 usual["training_steps"] = steps, "a player who takes longer is going in circles"
+        if max_steps > _STEP_LIMIT and "training_steps" not in usual:
+            usual["short_steps"] = _SHORT_STEPS, f"max_steps is over {_STEP_LIMIT:,}"
         return usual
 
     def episode(self) -> Episode:

@@ -9,6 +9,7 @@ from flappy.training.objectives.imitation import Imitation
 from flappy.training.objectives.objective import Objective
 from flappy.training.objectives.play import Play
 from flappy.training.objectives.proofs import ProvedPlay
+from flappy.training.objectives.short import ShortPlay
 from flappy.training.objectives.together import Together
 
 
@@ -19,4 +20,6 @@ def make_objective(config: Config, engine: Engine, progress: Progress) -> Object
         return Together(config, engine, progress)
     if config.until_proved:
         return ProvedPlay(config, engine, progress)
+    if config.short_steps:
+        return ShortPlay(config, engine, progress)
     return (DrilledPlay if isinstance(config.game, HardCourses) else Play)(config, engine, progress)

@@ -47,14 +47,19 @@ class Play(Objective):
         return "" if goal else "no goal, so it trains to its budget"
 
     def score(self, genomes: Tensor, generation: int, favourite: int | None = None) -> Scored:
+        scored = self.played(genomes, generation, favourite, self.config.training_steps)
+        self.plan_courses(scored.outcome, generation)
+        return scored
+
+    def played(
+        self, genomes: Tensor, generation: int, favourite: int | None, limit: int | None
+    ) -> Scored:
         config = self.config
-        steps = min(config.training_steps or config.max_steps, config.max_steps)
+        steps = min(limit or config.max_steps, config.max_steps)
         courses, began = self._courses(generation, steps), time.perf_counter()
         outcome = self.engine.play(config.players(genomes), courses, steps)
         live_steps, seconds = int(outcome.steps.sum()), time.perf_counter() - began
         mistakes.check_scores(config.game, outcome)
-        if config.enough_steps:
-            self._episodes = self._enough_courses(outcome, config.enough_steps, generation)
 
         if isinstance(config.fitness, Own):
             values = self._own_fitness(config.fitness, outcome, generation)
@@ -63,15 +68,17 @@ class Play(Objective):
         fitness = values.cumsum(1)[:, -1] / values.shape[1]  # the mean, summed in one fixed order
         return Scored(genomes, outcome, fitness, live_steps, seconds, favourite)
 
-    def _enough_courses(self, outcome: Outcome, steps: int, generation: int) -> int:
-        """For the next generation. A game that never varies gets one, and a second now and then."""
+    def plan_courses(self, outcome: Outcome, generation: int) -> None:
+        """Count the next generation's. If it never varies, that is one, and now and then two."""
+        if not (steps := self.config.enough_steps):
+            return
         facts = torch.stack([outcome.score.double(), outcome.steps.double()])
         if facts.shape[2] > 1:  # players that all tie may just not have got to what varies
             self._varies = bool((facts != facts[..., :1]).any() or (facts == facts[:, :1]).all())
-        if not self._varies:
-            return min(2 if (generation + 1).bit_count() == 1 else 1, self.config.episodes)
         enough = steps * outcome.steps.numel() // int(outcome.steps.sum())
-        return min(max(enough, 1), self.config.episodes)
+        if not self._varies:
+            enough = 2 if (generation + 1).bit_count() == 1 else 1
+        self._episodes = min(max(enough, 1), self.config.episodes)
 
     def _own_fitness(self, code: Own, outcome: Outcome, generation: int) -> Tensor:
         seed = derive(self.config.seed, "fitness", generation)
