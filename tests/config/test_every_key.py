@@ -106,6 +106,7 @@ ONLY = {  # the keys that these jobs are there for
 }
 # These act only where there is more to learn, or where a rule comes into play.
 CONTEXTS = {
+    "model.activate_outputs": {"model.activation": "sigmoid"},
     "validation.every": {"generations": 40, "population_size": 4, "validation.candidates": 1},
     "drills.kept": {"episodes": 1, "max_steps": 90, "generations": 12, "game.gap_top_min": 2},
     "drills.tries": {"episodes": 1, "max_steps": 90, "generations": 12, "game.gap_top_min": 2},

@@ -15,7 +15,9 @@ from flappy.errors import BadInput
 from flappy.parsing.plain import changed, dump, flatten
 from flappy.training.loop import Trainer
 
-CHOICES = [f"{g}={name}" for g in GROUPS for name in options(g) if name not in ("gym", "own")]
+CHOICES = [
+    f"{g}={name}" for g in GROUPS for name in options(g) if name not in ("gym", "function", "own")
+]
 ARCADE = ["flappy", "flappy_pixel", "flappy_trees", "snake", "trex"]
 
 

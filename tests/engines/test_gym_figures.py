@@ -189,3 +189,44 @@ def test_an_environments_file_imports_the_one_beside_it(flappy):
     Path("envs/cues.py").write_text("import beside" + SOURCE.replace(", 30", ", beside.LENGTH"))
     job = ["game=gym", "game.id=Cue-v7", *(f"{key}={value}" for key, value in FEW.items())]
     assert "mean return 3 " in flappy("train", "--game-module", "envs/cues.py", *job).out
+
+
+@pytest.mark.parametrize(("id", "steps"), [("Endless-v7", 10), ("Harvest-v7", 1200)])
+def test_training_is_short_only_while_that_picks_good_players(environments, id, steps):
+    lengths = []
+    job = {"max_steps": 1200, "short_steps": 10, "generations": 3, "episodes": 1}
+    job |= {"population_size": 5, "normalise": False}
+    api.train(settings(id, **FEW | job), listener=lambda r: lengths.append(r.statistics.live_steps))
+    assert lengths[2] == steps * 5
+
+
+class Corridor(gymnasium.Env):
+    """Only the far end pays, and each place needs another move. It never varies."""
+
+    observation_space, action_space = gymnasium.spaces.Discrete(9), gymnasium.spaces.Discrete(4)
+
+    def reset(self, *, seed=None, options=None):
+        self.place = 0
+        return 0, {}
+
+    def step(self, action):
+        self.place += action == self.place**2 % 7 % 4
+        return self.place, float(self.place == 8), self.place == 8, False, {}
+
+
+def test_a_far_goal_is_found_on_one_course_a_generation(flappy):
+    steps = []
+    config = api.configure(game=Corridor, max_steps=12, generations=31, threads=1, test_episodes=1)
+    champion = api.train(config, listener=lambda r: steps.append(r.statistics.live_steps))
+    assert api.evaluate(champion, config)["mean"] == 1 and max(steps[16:]) <= 33 * 12
+
+
+def test_a_linear_network_that_has_stalled_says_what_to_try(flappy):
+    def xor(network):
+        return sum((network([a, b])[0] > 0) == (a != b) for a in (0, 1) for b in (0, 1))
+
+    config = api.configure(
+        game=api.Function(xor, 2, 1), generations=40, population_size=8, **{"model.hidden": []}
+    )
+    with pytest.warns(Notice, match=r"model.hidden=\[16\]"):
+        api.train(config)

@@ -16,6 +16,7 @@ from flappy.networks import Players, Population
 from flappy.training.run import new_trainer
 
 GROWING = ("algo=neat", "algo.mutation.add_node=0.4", "algo.mutation.add_link=0.8")
+ALWAYS = config("algo=neat", "algo.mutation.add_node=1").algo.mutation
 
 
 def strategy(*job, size=40):
@@ -56,8 +57,8 @@ def test_an_innovation_number_always_means_the_same_link(recurrent):
 def test_the_same_change_in_one_generation_gets_the_same_numbers():
     neat, network = strategy("game=mountain_car_continuous")  # two inputs, and one output
     graphs = network.graphs(neat.ask())
-    growth = Growth(network.layout, False, 3, np.random.default_rng(0))
-    growth.add_nodes(graphs, rate=1)
+    growth = Growth(network, ALWAYS, 3, np.random.default_rng(0))
+    growth.add_nodes(graphs)
     assert growth.innovations == 9 and set(graphs.marks[:, 0]) == {4, 7}
     assert ((graphs.enabled[:, 1] == 0) == (graphs.marks[:, 0] == 4)).all()
 
@@ -66,7 +67,7 @@ def test_a_new_linear_node_changes_nothing():
     *_, (network, graphs) = evolved("model.activation=linear", "algo.mutation.max_weight=1")
     seen, population = torch.randn(40, 3, 5), Population(network, torch.from_numpy(graphs.genomes))
     before, nodes = Players(population, 3)(seen), graphs.nodes.copy()
-    Growth(network.layout, False, 10**6, np.random.default_rng(0)).add_nodes(graphs, rate=1)
+    Growth(network, ALWAYS, 10**6, np.random.default_rng(0)).add_nodes(graphs)
     assert (graphs.nodes == nodes + 1).all()
     assert torch.allclose(Players(population, 3)(seen), before, atol=1e-4)
 
@@ -118,7 +119,8 @@ def test_shared_fitness_allots_the_children_and_stagnation_ends_a_species():
     settings = config("algo=neat")
     species = Species.before_the_first(settings.algo.species, settings.network.layout)
     species = replace(species, records=np.full(4, 9.0), idle=np.array([0, 29, 29, 28]))
-    children = species.with_best(np.array([1.0, 5, 2, 3])).allot(np.array([1.0, 6, 2, 3]), 101)
+    means = np.array([1.0, 6, 2, 3])
+    children = species.with_fitness(np.array([1.0, 5, 2, 3]), means).allot(means, 101)
     assert children.tolist() == [10, 61, 0, 30]  # the second is protected, as the best
 
 
@@ -178,4 +180,3 @@ def test_neat_and_its_model_come_only_together(flappy, train):
     assert config("model=graph") == config("algo=neat")
     flappy("train", "model=graph", "algo=ga").refused("algo=neat")
     flappy("train", "algo=neat", f"init_from={train('dense')}").refused("model=dense")
-    flappy("train", "algo=neat", "model.recurrent=true", "model.activation=relu").refused("tanh")

@@ -231,3 +231,14 @@ def test_a_search_restarts_only_when_it_has_stalled(level, restarts):
 )  # fmt: skip
 def test_a_strategy_refuses_sizes_that_it_cant_search(flappy, job, words):
     flappy("train", *job.split()).refused(words)
+
+
+@pytest.mark.parametrize("algo", ["cma", "es", "pgpe"])
+def test_a_search_whose_players_all_tie_widens(algo):
+    settings = config(f"algo={algo}", "algo.patience=null")
+    restarts = Restarts(settings.algo, Search(settings.network, 21, 0, torch.device("cpu")), None)
+    spreads = []
+    for _ in range(15):
+        spreads.append(float(restarts.strategy.ask().std(0).mean()) / settings.algo.sigma)
+        restarts.tell(torch.zeros(21), None)
+    assert spreads[4] > 3 and 15 < spreads[-1] < 45

@@ -4,6 +4,7 @@ How well a walker walks shows in its first steps, and they cost far less than th
 may pay only at its end. So now and then a generation plays both lengths, to compare them.
 """
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,30 +14,32 @@ from torch import Tensor
 from flappy.training.objectives.objective import Scored
 from flappy.training.objectives.play import Play
 
-_COMPARED_EVERY = 32  # generations, and at each power of two before that
-_LEAST_SHARE = 0.5  # of the best quarter's lead over the mean, for the short game's best to have
+_COMPARED_EVERY = (8, 32)  # generations, while it plays whole episodes, and short ones
+_MOST_AHEAD = 0.35  # the share of the population that may beat a good player in the short game
 
 
 class ShortPlay(Play):
     _is_enough = False
 
     def score(self, genomes: Tensor, generation: int, favourite: int | None = None) -> Scored:
-        due = generation.bit_count() == 1 or generation % _COMPARED_EVERY == 0
+        config, every = self.config, _COMPARED_EVERY[self._is_enough]
+        due = generation.bit_count() == 1 or generation % every == 0
         if not (due or self._is_enough):
             return super().score(genomes, generation, favourite)
-        short = self.played(genomes, generation, favourite, self.config.short_steps)
-        any_was_cut_off = int(short.outcome.steps.max()) == self.config.short_steps
-        if any_was_cut_off and (due or _best_quarter_ties(short.fitness)):
-            whole = self.played(genomes, generation, favourite, self.config.training_steps)
-            self._is_enough = _picks_well(short.fitness, whole.fitness)
-            short = (short if self._is_enough else whole)._replace(
-                live_steps=short.live_steps + whole.live_steps,
-                rollout_seconds=short.rollout_seconds + whole.rollout_seconds,
+        scored = self.played(genomes, generation, favourite, config.short_steps)
+        fitness = scored.fitness.cpu().numpy()
+        cut_off = (scored.outcome.steps == config.short_steps).any(1).cpu().numpy()
+        if cut_off.any() and (due or np.mean(fitness == fitness.max()) > 2 * _MOST_AHEAD):
+            whole = self.played(genomes, generation, favourite, config.training_steps)
+            self._is_enough = _picks_well(fitness, whole.fitness.cpu().numpy(), cut_off)
+            scored = (scored if self._is_enough else whole)._replace(
+                live_steps=scored.live_steps + whole.live_steps,
+                rollout_seconds=scored.rollout_seconds + whole.rollout_seconds,
             )
-        news = f"training on the first {self.config.short_steps:,} steps"
+        news = f"training on the first {config.short_steps:,} steps"
         self.note = news if self._is_enough else self._first_note()
-        self.plan_courses(short.outcome, generation)
-        return short
+        self.plan_courses(scored.outcome, generation)
+        return scored
 
     def state_dict(self) -> dict[str, Any]:
         return super().state_dict() | {"short": self._is_enough}
@@ -46,15 +49,8 @@ class ShortPlay(Play):
         self._is_enough = state.get("short") is True
 
 
-def _best_quarter(fitness: Tensor) -> np.ndarray:
-    return np.argsort(-fitness.cpu().numpy(), kind="stable")[: max(2, len(fitness) // 4)]
-
-
-def _best_quarter_ties(fitness: Tensor) -> bool:
-    return len(fitness[_best_quarter(fitness)].unique()) == 1
-
-
-def _picks_well(short: Tensor, whole: Tensor) -> bool:
-    values = whole.cpu().numpy()
-    lead, most = (values[_best_quarter(by)].mean() - values.mean() for by in (short, whole))
-    return bool(lead > _LEAST_SHARE * most) and not _best_quarter_ties(short)
+def _picks_well(short: np.ndarray, whole: np.ndarray, cut_off: np.ndarray) -> bool:
+    """Take the best quarter, by whole episodes, of those who were cut off. Did they lead early?"""
+    rows = np.flatnonzero(cut_off)
+    best = short[rows[np.argsort(-whole[rows], kind="stable")[: math.ceil(len(rows) / 4)]], None]
+    return bool(np.mean(short > best) + np.mean(short == best) / 2 < _MOST_AHEAD)
