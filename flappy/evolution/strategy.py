@@ -21,7 +21,7 @@ from flappy.system import seeds
 ALGORITHMS = Kinds()
 SIGMA_RANGE = (1e-9, 1000)  # on a plateau, a step size that adapts would wander without bound
 StepSize = Annotated[float, Field(ge=SIGMA_RANGE[0], le=SIGMA_RANGE[1])]
-_WIDENING, _WIDEST = 1.5, 30  # in a generation, and in all
+_WIDENING, _WIDEST = 1.5, 10  # in a generation, and in all
 
 
 @dataclass(frozen=True)
@@ -123,6 +123,8 @@ class GaussianStrategy(Strategy):
     sigma: Tensor
 
     def widen(self) -> None:
+        if getattr(self.settings, "sigma_rate", None) == 0:  # it could never narrow again
+            return
         widest = min(_WIDEST * self.settings.sigma, SIGMA_RANGE[1])
         self.sigma = self.sigma.maximum((_WIDENING * self.sigma).clamp(max=widest))
 

@@ -55,6 +55,12 @@ class Harvest(Cue):
 class Endless(Cue):
     length = None
 
+class Push(Harvest):
+    action_space = gymnasium.spaces.Box(-99, 99)
+
+    def pay(self, action):
+        return float(action[0])
+
 class Sticky(Cue):
     level = 1
 
@@ -67,7 +73,7 @@ class Lucky(Cue):
         bonus = random.SystemRandom().random() if self.streak > 25 else 0
         return super().pay(action) + bonus
 
-for made in (Cue, Harvest, Endless, Sticky, Lucky):
+for made in (Cue, Harvest, Endless, Push, Sticky, Lucky):
     gymnasium.register(f"{made.__name__}-v7", made)
 '''
 pytestmark = pytest.mark.filterwarnings("ignore:.*Overriding environment")
@@ -191,13 +197,13 @@ def test_an_environments_file_imports_the_one_beside_it(flappy):
     assert "mean return 3 " in flappy("train", "--game-module", "envs/cues.py", *job).out
 
 
-@pytest.mark.parametrize(("id", "steps"), [("Endless-v7", 10), ("Harvest-v7", 1200)])
+@pytest.mark.parametrize(("id", "steps"), [("Push-v7", 10), ("Harvest-v7", 1200)])
 def test_training_is_short_only_while_that_picks_good_players(environments, id, steps):
     lengths = []
-    job = {"max_steps": 1200, "short_steps": 10, "generations": 3, "episodes": 1}
-    job |= {"population_size": 5, "normalise": False}
+    job = {"max_steps": 1200, "short_steps": 10, "generations": 3, "episodes": 1, "algo": "ga"}
+    job |= {"population_size": 12, "normalise": False, "model.init.scale": 1}
     api.train(settings(id, **FEW | job), listener=lambda r: lengths.append(r.statistics.live_steps))
-    assert lengths[2] == steps * 5
+    assert lengths[2] == steps * 12
 
 
 class Corridor(gymnasium.Env):
@@ -215,10 +221,11 @@ class Corridor(gymnasium.Env):
 
 
 def test_a_far_goal_is_found_on_one_course_a_generation(flappy):
-    steps = []
-    config = api.configure(game=Corridor, max_steps=12, generations=31, threads=1, test_episodes=1)
-    champion = api.train(config, listener=lambda r: steps.append(r.statistics.live_steps))
-    assert api.evaluate(champion, config)["mean"] == 1 and max(steps[16:]) <= 33 * 12
+    config = api.configure(
+        game=Corridor, max_steps=12, **FEW | {"generations": 63, "population_size": 33}
+    )
+    assert result_of(config)["mean"] == 1
+    assert api.history("run")["live_steps"][32:].max() <= 33 * 12
 
 
 def test_a_linear_network_that_has_stalled_says_what_to_try(flappy):

@@ -241,4 +241,4 @@ def test_a_search_whose_players_all_tie_widens(algo):
     for _ in range(15):
         spreads.append(float(restarts.strategy.ask().std(0).mean()) / settings.algo.sigma)
         restarts.tell(torch.zeros(21), None)
-    assert spreads[4] > 3 and 15 < spreads[-1] < 45
+    assert spreads[4] > 3 and 5 < spreads[-1] < 15
