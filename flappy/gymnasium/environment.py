@@ -134,6 +134,8 @@ class Environment(PythonGame):
                 usual["training_steps"] = steps, "a player who takes longer is going in circles"
         if max_steps > _STEP_LIMIT and "training_steps" not in usual:
             usual["short_steps"] = _SHORT_STEPS, f"max_steps is over {_STEP_LIMIT:,}"
+            if not countable:
+                usual["enough_steps"] = _SHORT_STEPS, "one course of short_steps is enough"
         return usual
 
     def episode(self) -> Episode:

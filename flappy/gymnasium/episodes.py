@@ -306,7 +306,7 @@ def _make(recipe: Recipe, **kwargs: Any) -> Any:
     try:
         env = gymnasium.make(spec, **kwargs)
     except TypeError as error:
-        if "inherit from" not in str(error) and "no longer supported" not in str(error):
+        if "gymnasium.Env" not in str(error):
             raise
         raise BadInput(f"{recipe.name} is no gymnasium.Env: {OLD_GYM}") from None
     heartbeat.beat()

@@ -10,7 +10,7 @@ import io
 import pickle
 import random
 import sys
-from types import CodeType
+from types import CodeType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -45,6 +45,11 @@ class _Pickler(cloudpickle.Pickler):
         own |= _pygame_reducers(pygame) if pygame else {}
         self.dispatch_table = collections.ChainMap(own, cloudpickle.Pickler.dispatch_table)
         super().__init__(file)
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, ModuleType):  # a lazy one too, such as pygame.surfarray
+            return self.dispatch_table[ModuleType](value)
+        return super().reducer_override(value)
 
 
 def _code(code: CodeType) -> tuple:

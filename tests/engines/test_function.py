@@ -164,7 +164,7 @@ def test_pygames_objects_reach_the_workers():
 
     def draw(network):
         window.fill("blue"), window.blit(sprite, (0, 0)), font.render("a", 1, "red"), clock.tick()
-        pygame.event.get(), pygame.display.flip()
+        pygame.event.get(), pygame.display.flip(), pygame.surfarray.array3d(window)
         facts = [
             window.get_at((2, 0)).r,
             window.get_at((2, 2)).b,

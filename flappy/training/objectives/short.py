@@ -15,7 +15,6 @@ from flappy.training.objectives.objective import Scored
 from flappy.training.objectives.play import Play
 
 _COMPARED_EVERY = (8, 32)  # generations, while it plays whole episodes, and short ones
-_MOST_AHEAD = 0.35  # the share of the population that may beat a good player in the short game
 
 
 class ShortPlay(Play):
@@ -29,7 +28,7 @@ class ShortPlay(Play):
         scored = self.played(genomes, generation, favourite, config.short_steps)
         fitness = scored.fitness.cpu().numpy()
         cut_off = (scored.outcome.steps == config.short_steps).any(1).cpu().numpy()
-        if cut_off.any() and (due or np.mean(fitness == fitness.max()) > 2 * _MOST_AHEAD):
+        if cut_off.any() and (due or _most_tie(fitness)):
             whole = self.played(genomes, generation, favourite, config.training_steps)
             self._is_enough = _picks_well(fitness, whole.fitness.cpu().numpy(), cut_off)
             scored = (scored if self._is_enough else whole)._replace(
@@ -49,8 +48,12 @@ class ShortPlay(Play):
         self._is_enough = state.get("short") is True
 
 
+def _most_tie(fitness: np.ndarray) -> bool:
+    return bool(np.mean(fitness == fitness.max()) > 0.5)
+
+
 def _picks_well(short: np.ndarray, whole: np.ndarray, cut_off: np.ndarray) -> bool:
-    """Take the best quarter, by whole episodes, of those who were cut off. Did they lead early?"""
+    """Take the best quarter, by whole episodes, of those who were cut off. Were they ahead early?"""
     rows = np.flatnonzero(cut_off)
     best = short[rows[np.argsort(-whole[rows], kind="stable")[: math.ceil(len(rows) / 4)]], None]
-    return bool(np.mean(short > best) + np.mean(short == best) / 2 < _MOST_AHEAD)
+    return bool(np.mean(short > best) + np.mean(short == best) / 2 < 0.5) and not _most_tie(short)
