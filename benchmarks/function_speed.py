@@ -3,6 +3,7 @@
 Run: python -m benchmarks.function_speed
 """
 
+import io
 import itertools
 import os
 import random
@@ -11,6 +12,7 @@ import statistics
 import tempfile
 import time
 import timeit
+from contextlib import redirect_stderr
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +23,7 @@ import flappy
 from benchmarks.common import machine
 from flappy.system.machine import default_threads
 
-os.environ["SDL_VIDEODRIVER"] = "dummy"
+os.environ.update(SDL_VIDEODRIVER="dummy", SDL_AUDIODRIVER="dummy")
 _FOLDER = Path(__file__).parents[1] / "examples/pygame_catch"
 _EXAMPLE = runpy.run_path(str(_FOLDER / "catch.py"))
 _PARTS = neat.DefaultGenome, neat.DefaultReproduction, neat.DefaultSpeciesSet
@@ -76,9 +78,10 @@ def their_run(seed: int, evaluator: Any) -> tuple[float, float]:
     """The seconds from the first generation's end to the last one's, and the champion's catch."""
     random.seed(seed)
     population = neat.Population(_THEIRS)
-    population.run(evaluator.evaluate, 1)
-    began = time.perf_counter()
-    best = population.run(evaluator.evaluate, _GENERATIONS)
+    with redirect_stderr(io.StringIO()):  # its progress bars
+        population.run(evaluator.evaluate, 1)
+        began = time.perf_counter()
+        best = population.run(evaluator.evaluate, _GENERATIONS)
     return time.perf_counter() - began, _tested(
         neat.nn.FeedForwardNetwork.create(best, _THEIRS).activate
     )

@@ -24,7 +24,8 @@ def play(network: Callable, draw: bool = False) -> int:
     for _ in range(2000):
         if fruit.top >= 300:
             fruit.topleft, wind = (random.randrange(100, 288), 0), random.randint(-2, 2)
-        left, right = network((basket.centerx / 400, fruit.centerx / 400, fruit.y / 300, wind / 2))
+        offset = fruit.centerx - basket.centerx
+        left, right = network((offset / 50, basket.x / 400, fruit.y / 300, wind / 2))
         basket.x = min(max(basket.x + 5 * (right > 0.5) - 5 * (left > 0.5), 0), 360)
         fruit.move_ip(wind, 6)
         if basket.colliderect(fruit):
@@ -45,7 +46,7 @@ def show(basket: pygame.Rect, fruit: pygame.Rect) -> None:
 
 
 game = flappy.Function(
-    play, inputs=["basket", "fruit", "height", "wind"], outputs=["left", "right"]
+    play, inputs=["offset", "basket", "height", "wind"], outputs=["left", "right"]
 )
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from flappy.system import deadline
 
 MOST_ADDED_COURSES = 20_000  # for episodes that are short
 _STEPS_A_PART, _FEWEST_IN_A_PART = 2**28, 512
+_ENOUGH_ALIKE = 100  # courses that all end the same, after which none is added
 _FIRST_IN_A_HURRY, _GROWTH = 16, 8
 
 Progress = Callable[[str], None]  # is told what is going on
@@ -134,9 +135,15 @@ def play_the_test(
                 raise
             break
         done, total = count, sum(int(part.steps.sum()) for part in parts)
-        if steps and done == episodes and is_short(total, steps):
+        if steps and done == episodes and is_short(total, steps) and not _never_varies(parts):
             episodes = min(_GROWTH * done, done * steps // max(1, total), MOST_ADDED_COURSES)
     return Evaluation(engine.game, Courses.test(done, seed), _joined(parts).map(Tensor.cpu))
+
+
+def _never_varies(parts: list[Outcome]) -> bool:
+    whole = _joined(parts)
+    alike = all((facts == facts[0, 0]).all() for facts in (whole.score, whole.steps))
+    return alike and whole.score.numel() >= _ENOUGH_ALIKE
 
 
 def is_short(steps: int, wanted: int | None) -> bool:

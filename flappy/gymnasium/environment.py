@@ -110,6 +110,11 @@ class Environment(PythonGame):
         )
 
     @property
+    def is_a_table(self) -> bool:
+        """Whether it shows one choice, so that a linear network has a weight for every case."""
+        return [part.first_choice is not None for part in self.spaces.parts] == [True]
+
+    @property
     def masked_choices(self) -> tuple[int, ...]:
         return self.spaces.choices if self.spaces.masked else ()
 

@@ -86,15 +86,12 @@ def _converters(env: Any) -> _Converters:
     return env._flappy
 
 
-def _mask(recipe: Recipe, method: Callable | None, info: dict) -> Any:
-    if not recipe.masks:
-        return None
-    return method() if method else info.get("action_mask")
-
-
 def _deciding(recipe: Recipe, env: Any, network: Callable) -> Decide:
     _, choose, _, _, method = _converters(env)
-    return lambda seen, _, info: choose(network(seen), _mask(recipe, method, info))
+    if recipe.masks and method:
+        return lambda seen, _, info: choose(network(seen), method())
+    key = "action_mask" if recipe.masks else None
+    return lambda seen, _, info: choose(network(seen), info.get(key))
 
 
 def _borrowed(recipe: Recipe, fresh: bool) -> AbstractContextManager[Any]:
@@ -106,7 +103,8 @@ def describe(recipe: Recipe) -> dict[str, Any]:
     with closing(_make(recipe)) as env:
         with blaming(f"{recipe.name} can't be played"):
             described = spaces.describe(env.observation_space, env.action_space)
-        masked = _mask(recipe, _converters(env).ask_for_mask, _first_info(recipe, env)) is not None
+        has_a_mask = _first_info(recipe, env).get("action_mask") is not None
+        masked = recipe.masks and bool(has_a_mask or _converters(env).ask_for_mask)
         return {
             "spaces": described | {"masked": masked},
             "fps": env.metadata.get("render_fps"),

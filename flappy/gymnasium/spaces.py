@@ -170,29 +170,23 @@ def _outputs(whole: Any) -> Iterator[tuple[str, tuple[float, float]]]:
 
 def chooser(space: Any) -> Callable[[np.ndarray, Any], Any]:
     """Make a function from logits, and a mask or None, to one of our actions."""
-    choices = _choices(space)
-    if _is_one_choice(space):
-        rule: Callable = _choose
-    else:
-        low, high = np.array([bounds for _, bounds in _outputs(space)], np.float32).T.copy()
-
-        def rule(logits: np.ndarray) -> np.ndarray:
-            return np.minimum(np.maximum(logits, low), high)
+    choices, is_one_choice = _choices(space), _is_one_choice(space)
+    low, high = np.array([bounds for _, bounds in _outputs(space)], np.float32).T.copy()
 
     def choose(logits: np.ndarray, mask: Any) -> Any:
-        if mask is None:
-            return rule(logits)
-        if len(legal := _flags(mask, space)) != sum(choices):
-            raise BadInput(
-                f"an action mask has {len(legal)} values, and {space} has {sum(choices)} choices"
-            )
-        return rule(only_legal(np, logits, legal, choices))
+        if mask is not None:
+            if len(legal := _flags(mask, space)) != sum(choices):
+                raise BadInput(f"the mask has {len(legal)} values, and {space} has {sum(choices)}")
+            logits = only_legal(np, logits, legal, choices)
+        if is_one_choice:
+            return _choose(logits, choices[0])
+        return np.minimum(np.maximum(logits, low), high)
 
     return choose
 
 
-def _choose(logits: np.ndarray, count: int = 0) -> int:
-    return int(logits[0] > 0 if len(logits) == 1 and count != 1 else logits.argmax())
+def _choose(logits: np.ndarray, count: int) -> Any:
+    return int(logits.item() > 0) if count == 2 else logits.argmax()
 
 
 def _flags(mask: Any, space: Any) -> np.ndarray:

@@ -87,12 +87,13 @@ class DenseNetwork(Layered):
             return None
 
         def begin(genome: np.ndarray) -> Forward:
-            *hidden, (last, last_bias) = (read(genome) for read in readers)
+            layers = (read(genome) for read in readers)
+            *hidden, (last, last_bias) = ((weight.T, bias) for weight, bias in layers)
 
             def forward(values: np.ndarray) -> np.ndarray:
                 for weight, bias in hidden:
-                    values = activate(weight.dot(values.T).T + bias)
-                return last.dot(values.T).T + last_bias
+                    values = activate(values.dot(weight) + bias)
+                return values.dot(last) + last_bias
 
             return forward
 

@@ -60,6 +60,7 @@ class Validation:
         self._survivors_tie = getattr(config.game, "survivors_tie", False)
         self._tallies: dict[int, list[Tally]] = {}  # by genome's checksum, after each round
         self.own_fitness: own_functions.FitnessKind | None = None  # None until that is known
+        self.varies = True  # False while all the training courses end alike
 
     @property
     def by_fitness(self) -> bool:
@@ -203,7 +204,7 @@ class Validation:
         return sum(courses < champion.record.courses for courses in self.rounds[:-1])
 
     def _has_played_all(self, genome: Tensor, level: int) -> bool:
-        if not self._last <= level < len(self.rounds) - 1:
+        if not (self.varies and self._last <= level < len(self.rounds) - 1):
             return level >= self._last
         # Validation comes often, so past a fair number of courses it aims for a fifth of the steps.
         tally = self._tally(genome, level)

@@ -3,16 +3,15 @@
 For one observation that is ten times as fast as NumPy. A network with one hidden unit becomes:
 
     v0, v1 = values
-    x = w0 + w1 * v0 + w2 * v1
-    v2 = tanh(x)
-    x = w3 + w4 * v2
-    v3 = x
-    return [v3]
+    v2 = tanh(0.3 + 1.2 * v0 + -0.7 * v1)
+    v3 = -0.1 + 2.4 * v2
+    return [float(v3)]
 """
 
 import functools
 import itertools
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +19,7 @@ import numpy as np
 from flappy.workers.formulas import FORMULAS, MOST_REMEMBERED, PYTHON
 
 _TEMPLATE = """
-def bind(otherwise, {weights}):
+def bind(otherwise):
     calls = {remembered} = 0
 
     def network(values):
@@ -64,28 +63,44 @@ def unrolled(units: Sequence[Unit], inputs: int, outputs: int, otherwise: Callab
 
     The last units are its outputs. It hands whatever is not one flat observation to `otherwise`.
     """
-    bind = _compiled(tuple(unit[:2] for unit in units), inputs, outputs)
-    return bind(otherwise, *itertools.chain(*(unit.weights for unit in units)))
+    network, *rest = _compiled(tuple(unit[:2] for unit in units), inputs, outputs)(otherwise)
+    weights = dict(zip(_blanks(), itertools.chain(*(unit.weights for unit in units)), strict=False))
+    code = network.__code__
+    network.__code__ = code.replace(co_consts=tuple(weights.get(c, c) for c in code.co_consts))
+    return network, *rest
+
+
+def _blanks() -> Iterator[float]:
+    """Numbers that no formula has, which stand for the weights until those are put in."""
+    return itertools.count(1e9 + 0.5)
 
 
 @functools.lru_cache(maxsize=1024)
 def _compiled(shape: tuple[tuple[str, tuple[int, ...]], ...], inputs: int, outputs: int) -> Any:
     """Networks of one shape share their code, since compiling takes as long as 500 calls."""
-    units, numbers, lines = list(enumerate(shape, inputs)), itertools.count(), []
+    units, blanks, lines = list(enumerate(shape, inputs)), _blanks(), []
     remembered = {source for unit, (_, sources) in units for source in sources if source >= unit}
     for unit, (activation, sources) in units:
-        terms = [f"w{next(numbers)}", *(f"w{next(numbers)} * v{source}" for source in sources)]
-        lines += [f"x = {' + '.join(terms)}", f"v{unit} = {FORMULAS[activation]}"]
+        terms = [f"{next(blanks)}", *(f"{next(blanks)} * v{source}" for source in sources)]
+        total, parts = " + ".join(terms), re.split(r"\bx\b", FORMULAS[activation])
+        if len(parts) == 2 and sources:  # with no source, Python would do sums on a blank
+            lines.append(f"v{unit} = {f'({total})'.join(parts)}")
+        else:
+            lines += [f"x = {total}", f"v{unit} = {FORMULAS[activation]}"]
     for unit in remembered:
         lines.append(f"v{unit} = min(max(v{unit}, {-MOST_REMEMBERED}), {MOST_REMEMBERED})")
     memory = ["_", *(f"v{unit}" for unit in remembered)]
     source = _TEMPLATE.format(
-        weights=", ".join(f"w{number}" for number in range(next(numbers))),
         remembered=" = ".join(memory),
         changed=", ".join(["calls", *memory[1:]]),
         inputs=", ".join(f"v{number}" for number in range(inputs)),
         lines="; ".join(lines),
-        outputs=", ".join(f"float(v{unit})" for unit, _ in units[-outputs:]),
+        outputs=", ".join(_as_float(unit, name) for unit, (name, _) in units[-outputs:]),
     )
     exec(source, names := PYTHON | {"asarray": np.asarray, "__name__": __name__})
     return names["bind"]
+
+
+def _as_float(unit: int, activation: str) -> str:
+    """A list of NumPy's numbers gives sums of that type, but `tanh` always gives a float."""
+    return f"v{unit}" if "tanh" in FORMULAS[activation] else f"float(v{unit})"

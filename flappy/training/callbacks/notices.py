@@ -23,7 +23,8 @@ class Notices(Callback):
         """For a champion that has stood for half of the run."""
         if report.generation - self._improved < max(self._improved, _FEWEST_STALLED):
             return ""
-        advice = report.snapshot.config.network.to_learn_more
+        config = report.snapshot.config
+        advice = "" if getattr(config.game, "is_a_table", False) else config.network.to_learn_more
         return (
             advice and f"the champion has long stopped improving. If it should do better, {advice}"
         )

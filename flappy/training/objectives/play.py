@@ -34,7 +34,6 @@ class Play(Objective):
         self._validation = Validation(config, engine, progress)
         self._validated: tuple[int, ...] = ()
         self._episodes = 1 if config.enough_steps else config.episodes  # in the next generation
-        self._varies = True
         self.note = self._first_note()
 
     def _first_note(self) -> str:
@@ -74,9 +73,11 @@ class Play(Objective):
             return
         facts = torch.stack([outcome.score.double(), outcome.steps.double()])
         if facts.shape[2] > 1:  # players that all tie may just not have got to what varies
-            self._varies = bool((facts != facts[..., :1]).any() or (facts == facts[:, :1]).all())
+            self._validation.varies = bool(
+                (facts != facts[..., :1]).any() or (facts == facts[:, :1]).all()
+            )
         enough = steps * outcome.steps.numel() // int(outcome.steps.sum())
-        if not self._varies:
+        if not self._validation.varies:
             enough = 2 if (generation + 1).bit_count() == 1 else 1
         self._episodes = min(max(enough, 1), self.config.episodes)
 
@@ -158,7 +159,7 @@ class Play(Objective):
             "validated": list(self._validated),
             "tallies": self._validation.state(),
         }
-        state |= {} if self._varies else {"varies": False}
+        state |= {} if self._validation.varies else {"varies": False}
         return state | {"episodes": self._episodes, "own_fitness": self._validation.own_fitness}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
@@ -168,6 +169,6 @@ class Play(Objective):
         if self._validation.score_is_a_cost:
             self._validation.forget_the_goal()
         self.note = self._first_note()
-        most, self._varies = self.config.episodes, state.get("varies") is not False
+        most, self._validation.varies = self.config.episodes, state.get("varies") is not False
         self._episodes = min(parse(Episodes, state.get("episodes", most), "episodes"), most)
         self._validation.load_state(state.get("tallies", []))

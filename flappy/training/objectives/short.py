@@ -53,7 +53,7 @@ def _most_tie(fitness: np.ndarray) -> bool:
 
 
 def _picks_well(short: np.ndarray, whole: np.ndarray, cut_off: np.ndarray) -> bool:
-    """Take the best quarter, by whole episodes, of those who were cut off. Were they ahead early?"""
+    """Of those who were cut off, take the best quarter by whole episodes. Did they lead early?"""
     rows = np.flatnonzero(cut_off)
     best = short[rows[np.argsort(-whole[rows], kind="stable")[: math.ceil(len(rows) / 4)]], None]
     return bool(np.mean(short > best) + np.mean(short == best) / 2 < 0.5) and not _most_tie(short)
