@@ -27,6 +27,7 @@ AUTOMATIC = (
         "training_steps",
         "short_steps",
     ),
+    "algo.decay",
     *("validation_episodes", "validation_steps", "test_episodes", "test_steps"),
 )
 _PAIRS = ("algo.crossover.elite_pair", "algo.crossover.best_pair")
@@ -66,7 +67,7 @@ def _whole_game(data: Settings) -> Settings:
 
 
 def _for_auto(data: Settings) -> Iterator[tuple[str, Any, str]]:
-    if not (keys := [key for key in AUTOMATIC if data.get(key) == "auto"]):
+    if not (keys := [key for key in AUTOMATIC if flatten(data).get(key) == "auto"]):
         return
     game = parse(AnyGame, data["game"])
     returns, limit = wording.scores_returns(game), data.get("max_steps")
@@ -75,6 +76,7 @@ def _for_auto(data: Settings) -> Iterator[tuple[str, Any, str]]:
     meanings: dict[str, tuple[Any, str]] = {
         "max_steps": (game.default_max_steps, "the game's own limit"),
         "fitness": ("progress", "our games' scores grow with the steps"),
+        "algo.decay": (0.0, "as in the paper"),
         "episodes": (8, "the usual number"),
         "enough_steps": (None, "every generation has all its courses"),
         "short_steps": (None, "training plays whole episodes"),

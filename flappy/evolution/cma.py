@@ -11,7 +11,8 @@ m, the step size σ, the covariance C = A·Aᵀ, and a weight w_k for each rank:
 
 Unlike the paper, A is C's Cholesky factor, which costs a tenth of its square root. And row 0 is no
 sample, but m averaged over about the last tenth of the generations, since each generation's courses
-pull m their own way. CMA-ES libraries save their state only as a pickle, which could run code.
+pull m their own way. `decay` shrinks m, or a choice whose weights had drifted far past σ would
+never be tried again. CMA-ES libraries save their state only as a pickle, which could run code.
 """
 
 import math
@@ -36,6 +37,7 @@ from flappy.evolution.strategy import (
 )
 from flappy.games import Outcome
 from flappy.networks import Network
+from flappy.parsing.checked import Share
 from flappy.system.torch_state import standard_torch
 
 MAX_PARAMETERS = 4096  # C has the square of this many numbers
@@ -46,6 +48,7 @@ _JITTER = 1e-12  # of C's largest entry, added to its diagonal against rounding
 @dataclass(frozen=True)
 class Cma(Algorithm):
     sigma: StepSize
+    decay: Share = 0.0
 
     fewest_individuals = 5
 
@@ -107,7 +110,7 @@ class CmaStrategy(GaussianStrategy):
     def tell(self, fitness: Tensor, outcome: Outcome) -> None:
         rates, n, order = self._rates, len(self.mean), ranking(fitness[1:].cpu())
         z, y, better = self._z[order], self._y[order], rates.weights.clamp(min=0)
-        self.mean = self.mean + self.sigma * (better @ y)  # (2)
+        self.mean = (1 - self.settings.decay) * (self.mean + self.sigma * (better @ y))  # (2)
         number = self.generation + 1
         self.average = self.average.lerp(self.mean, 10 / (9 + number))
 

@@ -31,7 +31,7 @@ from flappy.workers.playing import Episode
 
 _STEP_LIMIT, _FRAME_RATE = 1000, 30  # for an environment that states none
 _FIRST_AWAITED, _LONGEST_AWAITED = 5000, 100_000  # steps, for an episode to end by itself
-_FEWEST_TRAINING_STEPS, _SHORT_STEPS = 100, 400
+_FEWEST_TRAINING_STEPS, _SHORT_STEPS, _DECAY = 100, 400, 0.03
 # For `auto`: without, and with, observations that are whole numbers.
 _USUAL = {"fitness": ("earned", "curious"), "episodes": (4, 256), "enough_steps": (1000, 200)}
 
@@ -132,7 +132,7 @@ class Environment(PythonGame):
         why = f"the observations are {'' if countable else 'not '}whole numbers"
         usual = {key: (values[countable], why) for key, values in _USUAL.items()}
         if countable:
-            usual["normalise"] = False, why
+            usual |= {"normalise": (False, why), "algo.decay": (_DECAY, why)}
         if self.endless and all(part.first_choice is not None for part in parts):
             steps = max(_FEWEST_TRAINING_STEPS, 2 * math.prod(part.size for part in parts))
             if steps < max_steps:

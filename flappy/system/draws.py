@@ -1,5 +1,6 @@
 """Random numbers that workers need too, so nothing here imports torch."""
 
+import functools
 import random
 import statistics
 import sys
@@ -33,10 +34,19 @@ def noise_draw(seed: Any, counter: Any) -> Any:
     return random_draw(seed ^ _NOISE_STREAM, counter, len(GAUSSIAN))
 
 
+class _Sequence(np.random.SeedSequence):
+    """It keeps its numbers, which take longer to work out than a short episode does to play."""
+
+    generate_state = functools.lru_cache(maxsize=1024)(np.random.SeedSequence.generate_state)
+
+
+_sequence = functools.lru_cache(maxsize=1024)(_Sequence)
+
+
 def seed_globals(seed: int) -> None:
     """Seed what `random`, `np.random` and `torch.randn` draw from."""
     random.seed(seed)
-    mtrand.set_bit_generator(np.random.SFC64(seed))
+    mtrand.set_bit_generator(np.random.SFC64(_sequence(seed)))
     for each in _torch_generators():
         each.manual_seed(seed)
 

@@ -34,10 +34,10 @@ FORMULAS = {
 MOST_REMEMBERED = 1e6  # the size of a node's value, which a loop could raise at every step
 
 
-def library(module: Any, higher: Callable, lower: Callable) -> dict[str, Callable]:
+def library(module: Any, higher: Callable, lower: Callable) -> dict[str, Any]:
     """The functions that the formulas name."""
     named = {name: getattr(module, name) for name in ("tanh", "sin", "exp", "log")}
-    return named | {"max": higher, "min": lower}
+    return named | {"max": higher, "min": lower, "__name__": __name__}
 
 
 def functions(names: dict[str, Callable]) -> dict[str, Callable]:

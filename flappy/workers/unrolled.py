@@ -97,7 +97,7 @@ def _compiled(shape: tuple[tuple[str, tuple[int, ...]], ...], inputs: int, outpu
         lines="; ".join(lines),
         outputs=", ".join(_as_float(unit, name) for unit, (name, _) in units[-outputs:]),
     )
-    exec(source, names := PYTHON | {"asarray": np.asarray, "__name__": __name__})
+    exec(source, names := PYTHON | {"asarray": np.asarray})
     return names["bind"]
 
 
