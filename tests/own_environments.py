@@ -109,6 +109,7 @@ SPACES = [
     ),
     (_BOX, spaces.Box(-2, 3, (2,), np.int8)),
     (_BOX, spaces.Dict({"turn": _BOX, "keys": _NESTED})),
+    (spaces.Box(0, 800, (1,), np.int32), _THREE),
 ]
 
 gymnasium.register("Reach-v0", Reach, max_episode_steps=50)

@@ -2,5 +2,5 @@
 defaults: [cma]
 name: cma_fine
 sigma: 0.3
-decay: auto  # 0.03 for an environment that shows whole numbers, and else 0
+decay: auto  # 0.03 for an environment whose observations are choices, and else 0
 patience: 200

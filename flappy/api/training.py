@@ -1,8 +1,11 @@
 """Configuring and training. Settings are the command line's keys, as keyword arguments."""
 
+import inspect
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from types import FunctionType
 from typing import Any
 
 from torch import nn
@@ -11,7 +14,8 @@ from flappy.config.compose import as_settings
 from flappy.config.own_parts import labelled
 from flappy.config.schema import Config
 from flappy.config.yaml_files import RUN_DIR
-from flappy.engines.function_game import Function
+from flappy.engines.function_game import MADE, Function, FunctionGame
+from flappy.errors import BadInput
 from flappy.gymnasium.environment import with_gymnasium
 from flappy.plugins.labels import standing_in
 from flappy.runs.folder import find_last
@@ -36,16 +40,37 @@ def configure(config_dir: Folder = None, **settings: Any) -> Config:
     `crossover`, `mutation`, `algo` and `model` also take your own code. Bad input raises
     `BadInput`.
     """
-    if isinstance(game := settings.get("game"), Function):
-        settings |= {"game": "function", "game.code": game.label}
-    elif callable(game) or hasattr(game, "unwrapped"):
-        run, stored = settings.get("resume"), None
-        if run:  # it takes the place of the run's own
-            stored = getattr(stored_config(find_last(os.fspath(run))).game, "id", None)
-        settings |= {"game": "gym", "game.id": with_gymnasium("recipes").register_own(game, stored)}
+    settings |= _own_game(settings)
     model = settings.get("model")
     with standing_in("model", model if callable(model) else None):
         return plan(as_settings(labelled(settings)), config_dir).single_config()
+
+
+def _own_game(settings: dict[str, Any]) -> dict[str, Any]:
+    """The settings that stand for a `game=` that is code. It takes the place of a resumed run's."""
+    game, run = settings.get("game"), settings.get("resume")
+    is_an_environment = callable(game) or hasattr(game, "unwrapped")
+    stored = None
+    if run and (is_an_environment or (MADE and game is None)):
+        with suppress(BadInput):  # `plan` says what is wrong
+            stored = stored_config(find_last(os.fspath(run))).game
+    if game is None and isinstance(stored, FunctionGame) and stored.code.code:
+        game = stored.code.code.redefined
+    if isinstance(game, Function):
+        return {"game": "function", "game.code": game.label}
+    if not is_an_environment:
+        return {}
+    if isinstance(game, FunctionType) and not any(
+        key.startswith("game.kwargs") for key in settings
+    ):
+        try:
+            inspect.signature(game).bind()
+        except TypeError:
+            raise BadInput(
+                f"for game=, write flappy.Function({game.__name__}, inputs, outputs)"
+            ) from None
+    id = with_gymnasium("recipes").register_own(game, getattr(stored, "id", None))
+    return {"game": "gym", "game.id": id}
 
 
 @closing_workers()
@@ -62,6 +87,8 @@ def train(
     each generation's `Report`. `progress` shows a bar, in a notebook or a terminal.
     """
 
+    if not isinstance(config, Config):
+        raise BadInput("train takes a config, such as flappy.configure(game=...) gives")
     if not isinstance(run, bool | None):
         config = replace(config, run_dir=as_settings({RUN_DIR: run})[RUN_DIR])
     listeners: list[Callback] = [_Listening(listener)] if listener else []

@@ -11,6 +11,7 @@ from flappy.config.jobs import Job
 from flappy.config.launchers import Sweep
 from flappy.config.schema import Config
 from flappy.config.yaml_files import user_folder
+from flappy.engines.function_game import MADE
 from flappy.engines.ranks import RankGroup, RankLost
 from flappy.errors import BadInput, OwnCodeFailed
 from flappy.parsing.plain import dump
@@ -23,6 +24,9 @@ from flappy.training.run import Run
 
 
 def main(given: Namespace) -> None:
+    keys = {word.lstrip("+").partition("=")[0] for word in given.overrides}
+    if given.game_module and MADE and not keys & {"game", "experiment", "resume", "init_from"}:
+        given.overrides = [*given.overrides, "game=function"]
     sweep = Sweep.of(given.overrides, given.multirun, user_folder(given.config_dir))
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:  # as torchrun sets it
         return _train(given, sweep, None)

@@ -18,17 +18,9 @@ from flappy.parsing.plain import as_written, changed, flatten
 from flappy.plugins.lines import is_the_users
 
 AUTOMATIC = (
-    *(
-        "max_steps",
-        "fitness",
-        "normalise",
-        "episodes",
-        "enough_steps",
-        "training_steps",
-        "short_steps",
-    ),
-    "algo.decay",
+    *("max_steps", "training_steps", "short_steps", "episodes", "enough_steps"),
     *("validation_episodes", "validation_steps", "test_episodes", "test_steps"),
+    *("fitness", "normalise", "algo.decay"),
 )
 _PAIRS = ("algo.crossover.elite_pair", "algo.crossover.best_pair")
 # For an automatic number of courses: the steps to aim for, and the fewest and the most courses. It
@@ -39,8 +31,8 @@ _COURSES = {"validation": (50_000, 4, 200), "test": (100_000, 10, 1000)}
 def with_automatic_values(composed: Composed, typed: Collection[str] = ()) -> Composed:
     """The same job, with nothing left to decide. `typed` are the keys that the user has given."""
     data, changes = composed.data | {"game": _whole_game(composed.data)}, composed.changes
-    if data["game"].get("name") != composed.data["game"].get("name"):
-        changes = {key: value for key, value in changes.items() if key != "game.name"}
+    if data["game"] != composed.data["game"]:  # what the game has filled in is no user's change
+        changes = {k: v for k, v in changes.items() if not (k.startswith("game.") and v == "auto")}
     values, notes = {}, list(composed.notes)
     for key, value, reason in [*_for_auto(data), *_for_a_crossover(data, changes, typed)]:
         values[key] = value

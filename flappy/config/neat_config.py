@@ -101,6 +101,8 @@ class _File:
 
     def left_out(self) -> list[str]:
         matter = {k: v for k, v in self.left.items() if not k.startswith(_PASSED_OVER)}
+        if self.left.get("aggregation_options", "sum") == "sum":  # a mutation has no other to draw
+            matter.pop("aggregation_mutate_rate", None)
         return [f"{k} = {v}" for k, v in matter.items() if _plain(v) not in _HARMLESS.get(k, ())]
 
 
@@ -237,7 +239,7 @@ def _breeding(file: _File) -> Settings:
         "mutation.add_node": file.take("node_add_prob", Share),
         "mutation.delete_node": file.take("node_delete_prob", Share),
         "mutation.add_link": file.take("conn_add_prob", Share),
-        "mutation.link_tries": 2,  # it tries once, but draws fewer impossible ends than we do
+        "mutation.link_tries": 4,  # as good as its one try, since ours may draw impossible ends
         "mutation.delete_link": file.take("conn_delete_prob", Share),
         "mutation.toggle_rate": file.take("enabled_mutate_rate", Share, 0) / 2,  # it tosses a coin
     }

@@ -176,6 +176,8 @@ def _with_settings(data: Settings, settings: Settings) -> Settings:
     moved = any(new["game"].get(key) != data["game"].get(key) for key in ("id", "code"))
     if moved and "game.name" not in settings:
         new["game"]["name"] = "auto"
+    if moved and "code" in new["game"]:
+        new["game"] |= dict.fromkeys(("inputs", "outputs", "together"), "auto")
     return new
 
 

@@ -32,10 +32,12 @@ class FunctionEngine(WorkerEngine):
     name = "function"
 
     def __init__(self, game: Any, workers: int, quiet: bool) -> None:
-        self._here, self._varies, self._judged = game.together, False, False
+        self._here, self._judged = game.together, False
         super().__init__(game, workers, quiet)
         if game.function.label != game.code:
             self.note(f"{game.name}, or a value that it reads, is not as it was in that run")
+        elif game.function.redefined:
+            self.note(f"{game.name} has been defined anew, but this config plays the earlier one")
 
     def prepared(self) -> playing.Episode:
         call = self.game.episode()
@@ -63,12 +65,6 @@ class FunctionEngine(WorkerEngine):
             self._compare_with_this_process(job, players[0], seeds[0])
         if self._here:
             return self.run((playing.play_one, job, one, seed) for one in players for seed in seeds)
-        if len(players) == 1 and len(seeds) > 2 and not (self._varies or job.noise):
-            (end,) = super().ends(job, players, seeds[:1])
-            (varies,) = self.run([(function.varies, job, players[0], seeds[0], end)])
-            self._varies = varies or not self.repeats
-            if not self._varies:  # so one course stands for all
-                return [end] * len(seeds)
         return super().ends(job, players, seeds)
 
     def start_afresh(self) -> None:
@@ -133,18 +129,18 @@ def _watched(call: function.Call, max_steps: float) -> Iterator[None]:
     def watch() -> None:
         before, since = 0, time.monotonic()
         while not over.wait(_LOOK_EVERY):
-            steps = [count() for count in function.counters if call.together]
-            if sum(steps) != before:
-                before, since = sum(steps), time.monotonic()
+            calls = [tally().calls for tally in function.in_play if call.together]
+            if sum(calls) != before:
+                before, since = sum(calls), time.monotonic()
             if time.monotonic() > since + call.timeout:
                 what = "it called no network for" if call.together else "one call took more than"
                 faults.append(f"{what} game.timeout={call.timeout:g} seconds")
-            elif max(steps, default=0) > max_steps:
+            elif max(calls, default=0) > max_steps:
                 faults.append(f"it has called a network more than max_steps={max_steps:,} times")
             if faults:
                 _interrupt()
 
-    function.counters.clear()
+    function.in_play.clear()
     if threading.current_thread() is threading.main_thread():  # no other can be interrupted
         threading.Thread(target=watch, daemon=True).start()
     try:

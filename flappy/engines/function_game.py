@@ -1,6 +1,7 @@
 """`flappy.Function`: a plain function that plays a network, in a Game's place."""
 
 import functools
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -23,7 +24,7 @@ Names = Annotated[tuple[str, ...], Field(min_length=1)]
 Inputs = Annotated[tuple[Size, ...], Field(min_length=1, max_length=3)] | Names
 Outputs = Annotated[int, Field(ge=1, le=4096)] | Names
 
-_MADE: dict[str, str] = {}  # the label of the last Function with each name
+MADE: dict[str, "Function"] = {}  # the last with each name
 
 
 class Function:
@@ -41,16 +42,35 @@ class Function:
         outputs: int | Sequence[str],
         together: bool = False,
     ) -> None:
-        if not callable(play):
-            raise BadInput(f"Function needs the function itself, not {play!r:.50}")
+        try:
+            inspect.signature(play).bind("the network")
+        except TypeError:
+            raise BadInput("Function needs a function of one argument: play(network)") from None
         listed = [dump(inputs)] if isinstance(dump(inputs), int) else dump(inputs)
         self.play, self.together = play, parse(bool, together, "together")
         self.inputs, self.outputs = (
             parse(Inputs, listed, "inputs"),
             parse(Outputs, dump(outputs), "outputs"),
         )
+        if (
+            len(self.inputs) == 3
+            and self.inputs[2] in (1, 3, 4)
+            and self.inputs[0] not in (1, 2, 3, 4)
+        ):
+            raise BadInput("a picture's inputs are (channels, rows, columns), in that order")
         self.label = labels.offer("game", self, labels.name_of(play))
-        _MADE[labels.plain_name(self.label)] = self.label
+        MADE[labels.plain_name(self.label)] = self
+
+    @property
+    def redefined(self) -> "Function | None":
+        """The Function of a later `def` with the same name, as when a notebook's cell is edited."""
+        newest = MADE.get(name := labels.plain_name(self.label), self)
+        has_the_name = getattr(self.play, "__globals__", {}).get(name) is newest.play
+        return (
+            newest
+            if has_the_name and newest.label != self.label and newest.play is not self.play
+            else None
+        )
 
 
 @register("function")
@@ -96,10 +116,11 @@ class FunctionGame(PythonGame):
     @property
     def function(self) -> Function:
         function = self.code.required()
-        if any(getattr(function, key) != getattr(self, key) for key in _FROM_THE_FUNCTION):
-            raise BadInput(
-                f"{self.code.name} has other inputs, outputs or `together` than that run's"
-            )
+        for key in _FROM_THE_FUNCTION:
+            if getattr(function, key) != (own := getattr(self, key)):
+                raise BadInput(
+                    f"the run has {key}={dump(own)}, and {self.code.name}'s Function doesn't"
+                )
         return function
 
     def episode(self) -> Call:
@@ -113,13 +134,13 @@ class FunctionGame(PythonGame):
     def completed(cls, section: Mapping[str, Any], max_steps: Any) -> Mapping[str, Any]:
         """With what the Function says in place of `auto`."""
         given = section.get("code")
-        if not labels.is_label(given) and given not in _MADE and (given or len(_MADE) != 1):
+        if not labels.is_label(given) and given not in MADE and (given or len(MADE) != 1):
             raise BadInput(
-                f"game.code must be one of {', '.join(_MADE)}"
-                if _MADE
+                f"game.code must be one of {', '.join(MADE)}"
+                if MADE
                 else "game=function needs --game-module FILE.py, which makes a flappy.Function"
             )
-        label = _MADE.get(str(given), given) or next(iter(_MADE.values()))
+        label = given if labels.is_label(given) else MADE[given or next(iter(MADE))].label
         function = labels.find("game", label).required()
         own = {key: dump(getattr(function, key)) for key in _FROM_THE_FUNCTION}
         own["name"] = labels.plain_name(label)

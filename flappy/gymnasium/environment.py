@@ -131,7 +131,8 @@ class Environment(PythonGame):
         parts, countable = self.spaces.parts, self.spaces.countable
         why = f"the observations are {'' if countable else 'not '}whole numbers"
         usual = {key: (values[countable], why) for key, values in _USUAL.items()}
-        if countable:
+        if all(part.first_choice is not None or part.offsets for part in parts):
+            why = "the observations are choices"
             usual |= {"normalise": (False, why), "algo.decay": (_DECAY, why)}
         if self.endless and all(part.first_choice is not None for part in parts):
             steps = max(_FEWEST_TRAINING_STEPS, 2 * math.prod(part.size for part in parts))

@@ -73,9 +73,9 @@ def _converters(env: Any) -> _Converters:
     """They are kept, since making them would take longer than a short episode."""
     if "_flappy" not in vars(env):
         seen, actions = env.observation_space, env.action_space
-        method = (
-            env.get_wrapper_attr("action_masks") if env.has_wrapper_attr("action_masks") else None
-        )
+        has_one = env.has_wrapper_attr("action_masks")
+        method = env.get_wrapper_attr("action_masks") if has_one else None
+        method = method if callable(method) else None
         env._flappy = _Converters(
             spaces.reader(seen),
             spaces.chooser(actions),
@@ -103,7 +103,7 @@ def describe(recipe: Recipe) -> dict[str, Any]:
     with closing(_make(recipe)) as env:
         with blaming(f"{recipe.name} can't be played"):
             described = spaces.describe(env.observation_space, env.action_space)
-        has_a_mask = _first_info(recipe, env).get("action_mask") is not None
+        has_a_mask = any(info.get("action_mask") is not None for info in _first_infos(recipe, env))
         masked = recipe.masks and bool(has_a_mask or _converters(env).ask_for_mask)
         return {
             "spaces": described | {"masked": masked},
@@ -237,8 +237,8 @@ def _not_finite(recipe: Recipe, what: str, steps: int, seed: int) -> BadInput:
     )
 
 
-def _first_info(recipe: Recipe, env: Any) -> dict:
-    """What `reset` gives. It names any rule that `reset` or `step` breaks, which play would not."""
+def _first_infos(recipe: Recipe, env: Any) -> list[dict]:
+    """Of `reset` and of one `step`. It names any rule that they break, which play would not."""
 
     def require(holds: bool, rule: str) -> None:
         if not holds:
@@ -264,7 +264,7 @@ def _first_info(recipe: Recipe, env: Any) -> dict:
     result = env.step(_converters(env).write(decide(first[0], 0, first[1])))
     check("step", result, ["observation", "reward", "terminated", "truncated", "info dict"])
     require(np.ndim(result[1]) == 0, "`step` must give one number as its reward, and not an array")
-    return first[1]
+    return [first[-1], result[-1]]
 
 
 def _trial(recipe: Recipe, seed: int, fresh: bool = True) -> list[tuple]:

@@ -145,12 +145,12 @@ def _choices(whole: Any) -> list[int]:
     """For each number in an action: how many values it chooses from, or NUMBER."""
     counts: list[int] = []
     for _, space in _leaves(whole, "action"):
-        each = getattr(
-            space,
-            "nvec",
-            2 if isinstance(space, spaces.MultiBinary) else getattr(space, "n", NUMBER),
-        )
-        counts += np.broadcast_to(each, space.shape).ravel().tolist()
+        if isinstance(space, spaces.Discrete):
+            counts.append(int(space.n))
+        elif isinstance(space, spaces.MultiDiscrete):
+            counts += space.nvec.ravel().tolist()
+        else:
+            counts += [NUMBER if isinstance(space, spaces.Box) else 2] * spaces.flatdim(space)
     return counts
 
 
@@ -158,7 +158,8 @@ def _outputs(whole: Any) -> Iterator[tuple[str, tuple[float, float]]]:
     """Each logit's name and bounds."""
     for path, space in _leaves(whole, "action"):
         for index, count in enumerate(_choices(space)):
-            name = _name((*path, index) if space.shape else path) if path else f"a{index}"
+            name = _name((*path, index) if space.shape else path) or "0"
+            name = f"a{name}" if name[0].isdigit() else name
             if count == NUMBER:
                 bounds = np.array([space.low.flat[index], space.high.flat[index]], float)
                 yield name, tuple(bounds.clip(-_LARGEST, _LARGEST))
@@ -176,7 +177,10 @@ def chooser(space: Any) -> Callable[[np.ndarray, Any], Any]:
     def choose(logits: np.ndarray, mask: Any) -> Any:
         if mask is not None:
             if len(legal := _flags(mask, space)) != sum(choices):
-                raise BadInput(f"the mask has {len(legal)} values, and {space} has {sum(choices)}")
+                raise BadInput(
+                    f"the action mask has {len(legal)} values, and {space} has {sum(choices)} "
+                    "choices, at two for each bit; game.masks=false leaves the mask out"
+                )
             logits = only_legal(np, logits, legal, choices)
         if is_one_choice:
             return _choose(logits, choices[0])
@@ -219,11 +223,14 @@ def _writer(space: Any, start: int) -> tuple[Callable[[np.ndarray], Any], int]:
 
     choices, shape, dtype = _choices(space), space.shape, space.dtype
     ends = np.cumsum([start, *map(logits_for, choices)]).tolist()
-    places, first = [*map(slice, ends, ends[1:])], getattr(space, "start", 0)
+    places, first = (
+        [*zip(map(slice, ends, ends[1:]), choices, strict=True)],
+        getattr(space, "start", 0),
+    )
 
     def write(action: np.ndarray) -> Any:
         if not isinstance(space, spaces.Box):
-            values = np.array([*map(_choose, map(action.__getitem__, places), choices)], dtype)
+            values = np.array([_choose(action[place], count) for place, count in places], dtype)
             return values.reshape(shape) + first
         values = action[start : ends[-1]].reshape(shape)
         return (values if dtype.kind == "f" else np.rint(values)).astype(

@@ -28,7 +28,8 @@ class Conv(Dense):
         if len(input_shape) != 3:
             raise BadInput(
                 f"model=conv needs a picture, not values of shape {list(input_shape)}; "
-                "the birds, Snake and T-Rex have game.observation=view"
+                "the birds, Snake and T-Rex have game.observation=view, and a Function's inputs "
+                "may be a shape"
             )
         return ConvNetwork(self, input_shape, outputs, shared)
 

@@ -108,7 +108,8 @@ class DenseNetwork(Layered):
             for (weight, bias), activation in zip(
                 (read(genome) for read in readers), activations, strict=True
             ):
-                sources = tuple(range(first, first := first + weight.shape[1]))
+                sources = tuple(range(first, first + weight.shape[1]))
+                first += len(sources)
                 rows = zip(bias.tolist(), weight.tolist(), strict=True)
                 listed += [Unit(activation, sources, [own, *row]) for own, row in rows]
             return listed

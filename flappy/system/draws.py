@@ -1,6 +1,5 @@
 """Random numbers that workers need too, so nothing here imports torch."""
 
-import functools
 import random
 import statistics
 import sys
@@ -12,6 +11,7 @@ import numpy as np
 from numpy.random import mtrand
 
 _LOW_BITS = 2**32 - 1
+_TWISTER = np.random.MT19937(0)
 _NOISE_STREAM = 0x5E45E5 << 32  # flipped in a course's seed, so that the game's draws are others
 GAUSSIAN = tuple(statistics.NormalDist().inv_cdf((i + 0.5) / 4096) for i in range(4096))
 
@@ -34,19 +34,15 @@ def noise_draw(seed: Any, counter: Any) -> Any:
     return random_draw(seed ^ _NOISE_STREAM, counter, len(GAUSSIAN))
 
 
-class _Sequence(np.random.SeedSequence):
-    """It keeps its numbers, which take longer to work out than a short episode does to play."""
+def seed_globals(seed: int, numpys: np.random.BitGenerator | None = None) -> None:
+    """Seed what `random`, `np.random` and `torch.randn` draw from.
 
-    generate_state = functools.lru_cache(maxsize=1024)(np.random.SeedSequence.generate_state)
-
-
-_sequence = functools.lru_cache(maxsize=1024)(_Sequence)
-
-
-def seed_globals(seed: int) -> None:
-    """Seed what `random`, `np.random` and `torch.randn` draw from."""
+    By default NumPy's is of its usual kind, so a game's own `np.random.seed(7)` means the same.
+    """
     random.seed(seed)
-    mtrand.set_bit_generator(np.random.SFC64(_sequence(seed)))
+    mtrand.set_bit_generator(numpys or _TWISTER)
+    if not numpys:
+        np.random.seed(seed)
     for each in _torch_generators():
         each.manual_seed(seed)
 
@@ -59,7 +55,7 @@ def seeding_globals(seed: int) -> Iterator[None]:
     """
     torchs, pythons = {each: each.get_state() for each in _torch_generators()}, random.getstate()
     numpys = mtrand.get_bit_generator()  # swapping it is far quicker than copying its state
-    seed_globals(seed)
+    seed_globals(seed, np.random.SFC64(seed))  # which takes a seed of 64 bits
     try:
         yield
     finally:
@@ -67,12 +63,6 @@ def seeding_globals(seed: int) -> Iterator[None]:
             each.set_state(state)
         mtrand.set_bit_generator(numpys)
         random.setstate(pythons)
-
-
-def next_global_draws() -> tuple:
-    """Draw from each global generator, to tell whether it has been used since a seeding."""
-    torchs = [each.get_state().numpy().tobytes() for each in _torch_generators()]
-    return random.random(), np.random.random(), *torchs
 
 
 def _torch_generators() -> list:

@@ -9,6 +9,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -74,7 +75,8 @@ class Normaliser:
         for segment in engine.trace(players, course, steps, every):
             seen.append(config.game.observe(segment.start)[segment.start.cause == ALIVE])
         rows = _channels(config.network, torch.cat(seen)).double().numpy()
-        sums = [(rows**power).sum(0) for power in range(3)]  # NumPy's, on one thread
+        finite = np.isfinite(rows)  # a Function may show anything
+        sums = [np.where(finite, rows**power, 0).sum(0) for power in range(3)]  # on one thread
         self._sums = self._sums + torch.stack([*map(torch.from_numpy, sums)])
         return int(segment.end.steps.sum())
 

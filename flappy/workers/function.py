@@ -6,56 +6,61 @@ import reprlib
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from flappy.errors import OwnCodeFailed
 from flappy.plugins.lines import defined_at, is_a_library
-from flappy.system.draws import next_global_draws, seed_globals
+from flappy.system.draws import seed_globals
 from flappy.workers.packing import unpack
 from flappy.workers.playing import RUNNING, Episode, Job, Moment, Note, Player, play_one
-from flappy.workers.unrolled import unrolled
+from flappy.workers.unrolled import Unrolled, unrolled
 
 ENDED = 1
 _kept = functools.lru_cache(maxsize=4)(unpack)
 
-Counter = Callable[[], int]
-counters: list[Counter] = []  # of the steps of each network that is in play
+in_play: list[Callable[[], "Tally"]] = []  # for the thread that watches for a hang
+
+
+class Tally(NamedTuple):
+    calls: int
+    steps: int  # a batch has one for each row
 
 
 def callable_network(
     player: Player, seed: int, shape: tuple[int, ...], outputs: int
-) -> tuple[Any, Counter]:
-    """What the function is given, and how many observations that has been shown so far."""
-    size, shown, forward = math.prod(shape), 0, None
-    shapes = {shape, (size,), shape[1:] if shape[0] == 1 < size else shape}
+) -> tuple[Any, Callable[[], Tally]]:
+    """What the function is given, and a way to ask how much that has been used so far."""
+    size, calls, steps = math.prod(shape), 0, 0
+    forward = functools.cache(
+        lambda rows: player.forward(seed)
+    )  # each size of batch has its memory
+    shapes = {shape, (size,), shape[1:] if len(shape) == 3 and shape[0] == 1 else shape}
 
     def in_numpy(values: Any) -> Any:
-        nonlocal shown, forward
-        seen, forward = np.asarray(values, np.float32), forward or player.forward(seed)
+        nonlocal calls, steps
+        seen = np.asarray(values, np.float32)
+        calls, steps = calls + 1, steps + seen.size // size
         if seen.shape in shapes:
-            shown += 1
-            return forward(seen.ravel()).tolist()
-        if seen.shape[1:] not in shapes:
-            raise ValueError(
-                f"the network takes {' x '.join(map(str, shape))} values, or a batch of "
-                f"such rows, and was given the shape {list(seen.shape)}"
-            )
-        shown += len(seen)
-        return forward(seen.reshape(-1, size))
+            return forward(None)(seen.ravel()).tolist()
+        if seen.shape[1:] in shapes:
+            return forward(len(seen))(seen.reshape(-1, size))
+        raise ValueError(
+            f"the network takes {' x '.join(map(str, shape))} values, or a batch of such rows, "
+            f"and was given the shape {list(seen.shape)}"
+        )
+
+    quick = Unrolled(in_numpy, calls=lambda: 0, forget=lambda: None)
+    if len(shape) == 1 and (units := player.units()):
+        quick = unrolled(units, size, outputs, otherwise=in_numpy)
 
     def reset() -> None:
-        nonlocal forward
-        forward = None
-        forget()
+        forward.cache_clear()
+        quick.forget()
 
-    network: Any
-    network, calls, forget = in_numpy, int, tuple
-    if len(shape) == 1 and (units := player.units()):
-        network, calls, forget = unrolled(units, size, outputs, in_numpy)
-    network.reset = reset
-    return network, lambda: shown + calls()
+    quick.network.reset, quick.network.activate = reset, quick.network  # neat-python's names
+    return quick.network, lambda: Tally(calls + quick.calls(), steps + quick.calls())
 
 
 @dataclass(frozen=True)
@@ -75,16 +80,18 @@ class Call(Episode):
         function: Any = self.code
         if isinstance(function, bytes):
             function = (unpack if self.fresh else _kept)(function)
-        networks, counters[:] = zip(
+        networks, tallies = zip(
             *(callable_network(one, seed, self.shape, self.outputs) for one in players), strict=True
         )
+        in_play[:] = tallies
         if note:
-            networks = (self._noting(networks[0], counters[0], max_steps, note),)
+            networks = (self._noting(networks[0], tallies[0], max_steps, note),)
         seed_globals(seed)
         result = function(list(networks) if self.together else networks[0])
         results = self._listed(function, result, len(players)) if self.together else [result]
         ends = [
-            self._end(function, one, count()) for one, count in zip(results, counters, strict=True)
+            self._end(function, one, tally().steps)
+            for one, tally in zip(results, tallies, strict=True)
         ]
         if note:
             note(ends[0], np.zeros(math.prod(self.shape), np.float32), None)
@@ -93,22 +100,24 @@ class Call(Episode):
     def cannot_repeat(self, line: str | None) -> str:
         return (
             f"{self.name} gave two scores for one network and seed, so this run won't repeat "
-            "exactly. It may read the clock, or have a random generator of its own"
+            "exactly. It may read the clock, have a random generator of its own, or keep "
+            "something in an imported module"
         )
 
     def hangs(self, line: str) -> str:
         return f"{super().hangs(line)}. A game must end even if the player never loses"
 
-    def _noting(self, network: Any, count: Counter, max_steps: int, note: Note) -> Callable:
+    def _noting(self, network: Any, tally: Callable, max_steps: int, note: Note) -> Callable:
         @functools.wraps(network)
         def noting(values: Any) -> Any:
-            first, result = count(), network(values)
+            first, result = tally().steps, network(values)
             rows = np.asarray(values, np.float32).reshape(-1, math.prod(self.shape))
             outputs = np.asarray(result, np.float32).reshape(len(rows), -1)
             for step, seen, action in zip(range(first, max_steps), rows, outputs, strict=False):
                 note(Moment(0, step, RUNNING), seen, action)
             return result
 
+        noting.activate = noting  # type: ignore[attr-defined]
         return noting
 
     def _listed(self, function: Callable, result: Any, count: int) -> list:
@@ -142,13 +151,6 @@ class Call(Episode):
 
 def play_together(call: Call, job: Job, genomes: np.ndarray, seed: int) -> list[Moment]:
     return call.play_all([Player(job, genome) for genome in genomes], seed, job.max_steps)
-
-
-def varies(call: Call, job: Job, genome: np.ndarray, seed: int, end: Moment) -> bool:
-    """Whether another course could end otherwise: it draws a random number, or doesn't repeat."""
-    again, after = play_one(call, job, genome, seed), next_global_draws()
-    seed_globals(seed)
-    return again != end or after != next_global_draws()
 
 
 def play_and_list_imports(call: Call, job: Job, genome: np.ndarray, seed: int) -> tuple:

@@ -87,7 +87,8 @@ class Player(NamedTuple):
 
         def with_noise(seen: np.ndarray) -> np.ndarray:
             nonlocal drawn
-            counters = np.arange(drawn, drawn := drawn + seen.size).reshape(seen.shape)
+            counters = drawn + np.arange(seen.size).reshape(seen.shape)
+            drawn += seen.size
             return forward(seen + noise * _GAUSSIAN[noise_draw(seed, counters)])
 
         return with_noise

@@ -58,16 +58,19 @@ class Unit(NamedTuple):
     weights: Sequence[float]  # the bias, and one for each source
 
 
-def unrolled(units: Sequence[Unit], inputs: int, outputs: int, otherwise: Callable) -> Any:
-    """Return the network, a function that counts its calls, and one that clears its memory.
+class Unrolled(NamedTuple):
+    network: Any
+    calls: Callable[[], int]  # so far
+    forget: Callable[[], None]  # it clears the memory
 
-    The last units are its outputs. It hands whatever is not one flat observation to `otherwise`.
-    """
+
+def unrolled(units: Sequence[Unit], inputs: int, outputs: int, otherwise: Callable) -> Unrolled:
+    """The last units are its outputs. What is not one flat observation goes to `otherwise`."""
     network, *rest = _compiled(tuple(unit[:2] for unit in units), inputs, outputs)(otherwise)
     weights = dict(zip(_blanks(), itertools.chain(*(unit.weights for unit in units)), strict=False))
     code = network.__code__
     network.__code__ = code.replace(co_consts=tuple(weights.get(c, c) for c in code.co_consts))
-    return network, *rest
+    return Unrolled(network, *rest)
 
 
 def _blanks() -> Iterator[float]:

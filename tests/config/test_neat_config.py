@@ -21,7 +21,7 @@ pytestmark = [
     pytest.mark.usefixtures("flappy"),
 ]
 TEXT = (ROOT / "examples/pygame_catch/config.txt").read_text()
-GAME = api.Function(len, 4, 2)
+GAME = api.Function(abs, 4, 2)
 EVERYTHING = {
     "num_hidden": 2, "initial_connection": "partial_direct 0.5", "activation_default": "random",
     "activation_options": "sigmoid relu gauss", "activation_mutate_rate": 0.2, "pop_size": 40,
@@ -78,7 +78,7 @@ def test_each_value_means_the_same():
         ("full_direct", 26),
         ("partial_nodirect 0.5", 9),
         ("partial_direct 0.25", 6),
-        ("fs_neat_hidden", 11),
+        ("fs_neat_hidden", 5),
     ],
 )
 def test_the_first_graphs(connection, links):

@@ -15,6 +15,7 @@ import torch
 from conftest import ending, load, logged
 
 import flappy as api
+from flappy.engines import function_game
 from flappy.errors import Notice
 from flappy.plugins import labels
 from flappy.workers import pool
@@ -75,9 +76,9 @@ def test_the_command_line_plays_a_files_function(flappy, monkeypatch):
         "def near(network): return -abs(network([1])[0] - helper.TARGET)\n"
         "game = flappy.Function(near, 1, 1)"
     )
-    monkeypatch.setattr("flappy.engines.function_game._MADE", {})
+    function_game.MADE.clear()
     file = ["--game-module", "mine.py"]
-    result = flappy("train", *file, "game=function", "generations=2", "hydra.run.dir=run")
+    result = flappy("train", *file, "generations=2", "hydra.run.dir=run")
     assert "--game-module mine.py" in result.out and not result.err
     assert "near returned" in flappy("replay", "run", *file).out
     for command in (
@@ -103,7 +104,7 @@ def test_the_command_line_plays_a_files_function(flappy, monkeypatch):
      {"model": lambda shape, outputs: torch.nn.Linear(shape[0], outputs)}],
 )  # fmt: skip
 def test_the_network_is_the_module_for_a_list_an_array_and_a_batch(job):
-    config = configure(len, **{"inputs": 3, "outputs": 2} | job)
+    config = configure(abs, **{"inputs": 3, "outputs": 2} | job)
     genome = config.network.with_weights(torch.randn(1, config.network.size) / 2)[0]
     module, rows = config.module(genome), torch.randn(2, 3, *config.network.input_shape)
     memory, expected = None, []
@@ -118,17 +119,6 @@ def test_the_network_is_the_module_for_a_list_an_array_and_a_batch(job):
         alone = [network(form(batch[0])) for batch in rows]
         assert {type(alone[0]), type(alone[0][0])} == {list, float}
         np.testing.assert_allclose(alone, np.array(expected)[:, 0], atol=1e-5)
-
-
-def test_a_function_that_never_varies_plays_one_course():
-    def fixed(network):
-        with open("calls", "a") as file:
-            file.write(".")
-        return -np.square(network(np.eye(2)) - 1).mean()
-
-    config = configure(fixed)
-    assert api.evaluate(config.module(torch.zeros(config.network.size)), config, 1000)["mean"] == -1
-    assert len(Path("calls").read_text()) < 9
 
 
 def test_together_it_is_called_once_a_generation_in_this_process():
@@ -269,3 +259,54 @@ def test_senses_act_on_named_inputs():
     ):
         config = configure(sums, ["near", "far"], **{f"senses.{k}": v for k, v in senses.items()})
         assert (api.evaluate(config.module(torch.ones(33) / 9), config)["max"] == 0) == is_zero
+
+
+def test_a_games_own_seed_gives_the_numbers_that_it_does_elsewhere():
+    def level(network):
+        np.random.seed(7)
+        return np.random.rand()
+
+    config = configure(level)
+    assert api.evaluate(config.module(torch.zeros(33)), config, 1)["mean"] == level(None)
+
+
+def test_a_large_batch_is_one_call():
+    def scores(networks):
+        return [network(np.ones((500, 2))).sum() + (time.sleep(0.15) or 0) for network in networks]
+
+    assert api.train(
+        configure(scores, together=True, max_steps=9, population_size=2, generations=1)
+    )
+
+
+def test_a_resume_takes_the_function_as_a_notebook_has_it_now():
+    cell, names = (
+        "def play(net): return {} + 0 * net.activate([1])[0]\ngame = Function(play, 1, 1)",
+        {"Function": api.Function},
+    )
+    exec(cell.format(1), names)
+    config = api.configure(game=names["game"], generations=1, population_size=2, threads=1)
+    champion = api.train(config, "run")
+    exec(cell.format(9), names)
+    with pytest.warns(Notice) as notes:
+        api.resume("run", generations=2)
+        assert api.evaluate(champion, config)["mean"] == 1
+    assert api.history("run")["best"].tolist() == [1, 9] and "earlier one" in str(notes[-1].message)
+    flock = api.Function(lambda networks: [0] * len(networks), 1, 1, together=True)
+    assert api.configure(game=flock, init_from="run").plays_together
+
+
+def test_an_endless_input_does_not_spoil_the_scale():
+    champion = api.train(configure(lambda network: network([np.inf, random.random()])[0] > 0))
+    assert all(weights.isfinite().all() for weights in champion.parameters())
+
+
+def test_a_mistake_in_the_arguments_gets_one_line():
+    for mistake, words in [
+        (lambda: api.Function(lambda genome, config: 0, 1, 1), "one argument"),
+        (lambda: api.Function(abs, (8, 8, 3), 1), "channels, rows"),
+        (lambda: api.configure(game=lambda network: 0), "write flappy.Function"),
+        (lambda: api.train(api.Function(abs, 1, 1)), "takes a config"),
+    ]:
+        with pytest.raises(api.BadInput, match=words):
+            mistake()

@@ -200,9 +200,12 @@ def test_an_environments_file_imports_the_one_beside_it(flappy):
 @pytest.mark.parametrize(("id", "steps"), [("Push-v7", 10), ("Harvest-v7", 1200)])
 def test_training_is_short_only_while_that_picks_good_players(environments, id, steps):
     lengths = []
-    job = {"max_steps": 1200, "short_steps": 10, "generations": 3, "episodes": 1, "algo": "ga"}
-    job |= {"population_size": 12, "normalise": False, "model.init.scale": 1}
-    api.train(settings(id, **FEW | job), listener=lambda r: lengths.append(r.statistics.live_steps))
+    job = {"max_steps": 1200, "short_steps": 10, "generations": 3, "episodes": 1}
+    job |= {"population_size": 12, "normalise": False}
+    api.train(
+        settings(id, **FEW | job),
+        listener=lambda r: lengths.append(r.statistics.live_steps),
+    )
     assert lengths[2] == steps * 12
 
 
@@ -237,3 +240,9 @@ def test_a_linear_network_that_has_stalled_says_what_to_try(flappy):
     )
     with pytest.warns(Notice, match=r"model.hidden=\[16\]"):
         api.train(config)
+
+
+@pytest.mark.parametrize(("number", "normalised"), [(0, False), (7, False), (11, True)])
+def test_whole_numbers_are_normalised_unless_they_are_choices(number, normalised):
+    config = settings("own_environments:Spaced-v0", **{"game.kwargs.number": number})
+    assert (config.fitness, config.normalise) == ("curious", normalised)

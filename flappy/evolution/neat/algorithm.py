@@ -88,7 +88,9 @@ class NeatStrategy(Strategy):
         """Minimal graphs; or in a warm start, one exact copy and clones with other weights."""
         search, size = self.search, self.search.population_size
         if search.start is None:
-            return self._network.graphs(random_genomes(self._network, size, search.generator(0)))
+            graphs = self._network.graphs(random_genomes(self._network, size, search.generator(0)))
+            self.settings.mutation.clip(graphs)
+            return graphs
         graphs = self._network.graphs(search.start.repeat(size, 1))
         self.settings.mutation.change_weights(
             self._layout.view(graphs.genomes[1:]), self._random(0)

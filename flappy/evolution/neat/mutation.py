@@ -71,6 +71,10 @@ class Mutation(Noise):
             )
         np.copyto(weight, new, where=changes)
 
+    def clip(self, graphs: Graphs) -> None:
+        most = np.where(graphs.source == BIAS, (self.biases or self).max_weight, self.max_weight)
+        graphs.weight[:] = graphs.weight.clip(-most, most)
+
     def change_switches(self, graphs: Graphs, layout: Layout, random: np.random.Generator) -> None:
         """Turn some links on or off, and draw some nodes' activations anew."""
         if self.toggle_rate:

@@ -18,6 +18,7 @@ from flappy.errors import BadInput
 from flappy.parsing.checked import Checked, Share
 
 BIAS = 0
+LINK_GENES = ("innovation", "source", "target", "weight", "enabled")
 MOST_INNOVATIONS = 2**24  # a float32 holds no larger whole number exactly
 
 Mean = Annotated[float, Field(ge=-1000, le=1000)]
@@ -160,7 +161,7 @@ class Graphs(NamedTuple):
 
     @property
     def link_genes(self) -> tuple[np.ndarray, ...]:
-        return self.innovation, self.source, self.target, self.weight, self.enabled
+        return tuple(getattr(self, name) for name in LINK_GENES)
 
     def remove_links(self, rows: np.ndarray, gone: np.ndarray) -> None:
         """Take the links that `gone` [rows, L] marks out of these graphs. L covers all theirs."""

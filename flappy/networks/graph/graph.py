@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from flappy.errors import BadInput
 from flappy.networks.graph.cascade import Activations, Cascade, room_for
-from flappy.networks.graph.genes import BIAS, Graphs, Layout, Start
+from flappy.networks.graph.genes import BIAS, LINK_GENES, Graphs, Layout, Start
 from flappy.networks.graph.module import GraphModule
 from flappy.networks.modules import check_like
 from flappy.networks.network import MODELS, Model, Network, Scale
@@ -21,7 +21,6 @@ from flappy.networks.wiring import Wiring
 from flappy.parsing.checked import one_of
 from flappy.workers.formulas import FORMULAS
 
-_LINK_GENES = ("innovation", "source", "target", "weight", "enabled")
 _DTYPES = dict.fromkeys(("marks", "innovation", "source", "target", "activation"), torch.int64)
 _DTYPES["enabled"] = torch.bool
 
@@ -121,9 +120,7 @@ class GraphNetwork(Network):
             place = np.where(is_bias, np.inf, random.random(unit.shape)).argsort().argsort()
             gone = place >= round(start.share * np.sum(~is_bias))
             if start.one_input:
-                gone |= (source <= self.inputs) & (
-                    source != 1 + random.integers(self.inputs, size=(len(unit), 1))
-                )
+                gone |= source != 1 + random.integers(self.inputs, size=(len(unit), 1))
             graphs.remove_links(np.arange(len(unit)), gone & ~is_bias)
         return torch.from_numpy(graphs.genomes).to(draws.device)
 
@@ -209,7 +206,7 @@ class GraphNetwork(Network):
     @staticmethod
     def _genes(graph: Graphs, nodes: int, links: int) -> dict[str, np.ndarray]:
         """One graph's parts with no padding, by the keys of its state_dict."""
-        lengths = {"marks": nodes} | dict.fromkeys(_LINK_GENES, links)
+        lengths = {"marks": nodes} | dict.fromkeys(LINK_GENES, links)
         lengths["activation"] = graph.output_gain.shape[1] + nodes
         names = Graphs._fields[3:] if graph.activation.size else Graphs._fields[3:-1]
         return {name: getattr(graph, name)[0, : lengths.get(name)] for name in names}
