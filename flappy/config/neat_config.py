@@ -113,8 +113,7 @@ def _plain(text: str) -> Any:
         return configparser.ConfigParser.BOOLEAN_STATES.get(text, text)
 
 
-def convert(path: Path, is_a_function: bool) -> Converted:
-    """Only a Function's outputs are activated, since the other games read a logit's sign."""
+def convert(path: Path) -> Converted:
     with blaming(path):
         file = _File(path)
         settings = _run(file) | _graph(file) | _activations(file) | _breeding(file)
@@ -122,7 +121,6 @@ def convert(path: Path, is_a_function: bool) -> Converted:
             file, "bias", "algo.mutation.biases"
         )
         sizes = file.take("num_inputs", int, None), file.take("num_outputs", int, None)
-    settings["model.activate_outputs"] = is_a_function
     return Converted(settings, path, sizes, file.left_out())
 
 

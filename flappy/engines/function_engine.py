@@ -84,16 +84,14 @@ class FunctionEngine(WorkerEngine):
         if self._here or not self.repeats:
             return
         ((theirs, imported),) = self.run([(function.play_and_list_imports, job, player, seed)])
-        if (
-            not imported
-            or _call_here(self.game.episode(), playing.play_one, job, player, seed) == theirs
-        ):
+        here = self.game.episode()
+        if not imported or _call_here(here, playing.play_one, job, player, seed) == theirs:
             return
         if self.confirmed(job, [(player, seed, theirs)]) and self.repeats:
             self._step_aside(
                 f"it plays otherwise in a worker, which imports {min(imported)} afresh"
             )
-            self.change_to(self.game.episode())
+            self.change_to(here)
 
     def show(self, policy: Policy, course: Courses, max_steps: int) -> str:
         """Play once in this process, where the game's own window can be seen. Says how it went."""
@@ -106,11 +104,9 @@ class FunctionEngine(WorkerEngine):
 def _call_here(call: Any, work: Any, job: Job, *arguments: Any) -> Any:
     """As a worker would: with the global generators seeded, and one line for any failure."""
     deadline.check()
+    most = math.inf if work is playing.trace else job.max_steps  # a trace only notes so many
     try:
-        with (
-            seeding_globals(0),
-            _watched(call, math.inf if work is playing.trace else job.max_steps),
-        ):
+        with seeding_globals(0), _watched(call, most):
             return work(call, job, *arguments)
     except BadInput:
         raise

@@ -161,7 +161,7 @@ class Environment(PythonGame):
             for key in ("id", "kwargs", "timeout", "masks")
         )
         recipe = with_gymnasium("recipes").recipe(id, kwargs, timeout, masks)
-        facts = pool.call(recipe, with_gymnasium("episodes").describe)
+        facts = pool.call(recipe, with_gymnasium("trials").describe)
         step_limit, endless = facts["step_limit"] or _STEP_LIMIT, False
         if not facts["step_limit"] and section.get("default_max_steps") == max_steps == "auto":
             step_limit = _natural_limit(recipe)
@@ -219,7 +219,7 @@ def with_gymnasium(name: str) -> Any:
 
 def _natural_limit(recipe: Episode) -> int:
     """A limit for an environment that has none. It is far off, if episodes end by themselves."""
-    measure = functools.partial(pool.call, recipe, with_gymnasium("episodes").natural_length)
+    measure = functools.partial(pool.call, recipe, with_gymnasium("trials").natural_length)
     longest, all_ended = measure(_FIRST_AWAITED)
     if not all_ended:
         notify(

@@ -1,8 +1,7 @@
-"""What a worker can be asked to do with an environment. `_episode` plays one."""
+"""How a worker makes an environment, plays an episode, and draws it."""
 
 import functools
 import math
-import zlib
 from collections.abc import Callable, Hashable
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass
@@ -13,17 +12,14 @@ import gymnasium
 import numpy as np
 from gymnasium.envs.registration import load_env_creator
 
-from flappy.errors import BadInput, BrokenContract, OwnCodeFailed, Unsupported, blaming
+from flappy.errors import BadInput, BrokenContract, OwnCodeFailed, Unsupported
 from flappy.gymnasium import spaces
 from flappy.system.draws import seed_globals
 from flappy.workers.heartbeat import STARTING_SECONDS, heartbeat
-from flappy.workers.legal import logits_for
 from flappy.workers.packing import unpack
-from flappy.workers.playing import RUNNING, Episode, Moment, Note, Player, unrepeatable_line
+from flappy.workers.playing import RUNNING, Episode, Moment, Note, Player
 
 TERMINATED, TRUNCATED = 1, 2
-_TRIAL_SEEDS, _TRIAL_STEPS = (0, 1, 2), 200
-_LENGTH_TRIALS = 16  # episodes
 _MOST_FILMED = 16  # episodes at once
 OLD_GYM = (
     "write `import gymnasium as gym`, let `reset(self, seed=None, options=None)` return "
@@ -42,16 +38,16 @@ class Recipe(Episode):
     masks: bool
 
     def play(self, player: Player, seed: int, max_steps: int, note: Note | None) -> Moment:
-        with _borrowed(self, self.fresh) as env:
-            decide = _deciding(self, env, player.forward(seed))
-            return _episode(self, env, decide, seed, max_steps, note)
+        with borrowed(self, self.fresh) as env:
+            decide = deciding(self, env, player.forward(seed))
+            return play_episode(self, env, decide, seed, max_steps, note)
 
     def replay(self, actions: np.ndarray, seed: int, max_steps: int, note: Note | None) -> Moment:
         def decide(seen: np.ndarray, steps: int, info: dict) -> Any:
             return actions[steps] if steps < len(actions) else 0 * actions[0]
 
-        with _borrowed(self, self.fresh) as env:
-            return _episode(self, env, decide, seed, max_steps, note)
+        with borrowed(self, self.fresh) as env:
+            return play_episode(self, env, decide, seed, max_steps, note)
 
     def cannot_repeat(self, line: str | None) -> str:
         raise BrokenContract(
@@ -69,7 +65,7 @@ class _Converters(NamedTuple):
     ask_for_mask: Callable | None  # its `action_masks`
 
 
-def _converters(env: Any) -> _Converters:
+def converters(env: Any) -> _Converters:
     """They are kept, since making them would take longer than a short episode."""
     if "_flappy" not in vars(env):
         seen, actions = env.observation_space, env.action_space
@@ -86,61 +82,16 @@ def _converters(env: Any) -> _Converters:
     return env._flappy
 
 
-def _deciding(recipe: Recipe, env: Any, network: Callable) -> Decide:
-    _, choose, _, _, method = _converters(env)
+def deciding(recipe: Recipe, env: Any, network: Callable) -> Decide:
+    _, choose, _, _, method = converters(env)
     if recipe.masks and method:
         return lambda seen, _, info: choose(network(seen), method())
     key = "action_mask" if recipe.masks else None
     return lambda seen, _, info: choose(network(seen), info.get(key))
 
 
-def _borrowed(recipe: Recipe, fresh: bool) -> AbstractContextManager[Any]:
-    return closing(_make(recipe)) if fresh else nullcontext(_kept(recipe))
-
-
-def describe(recipe: Recipe) -> dict[str, Any]:
-    """Its spaces, frame rate and step limit, and the parts of its observation that are text."""
-    with closing(_make(recipe)) as env:
-        with blaming(f"{recipe.name} can't be played"):
-            described = spaces.describe(env.observation_space, env.action_space)
-        has_a_mask = any(info.get("action_mask") is not None for info in _first_infos(recipe, env))
-        masked = recipe.masks and bool(has_a_mask or _converters(env).ask_for_mask)
-        return {
-            "spaces": described | {"masked": masked},
-            "fps": env.metadata.get("render_fps"),
-            "step_limit": recipe.step_limit or (env.spec and env.spec.max_episode_steps),
-            "texts": spaces.texts(env.observation_space),
-        }
-
-
-def natural_length(recipe: Recipe, limit: int) -> tuple[int, bool]:
-    """The steps of the longest episode that ended by itself, and whether all did within `limit`.
-
-    The players are random linear networks, as a first generation has. They play until one's
-    episode doesn't end, or until they have taken so many steps in all.
-    """
-    env, random, lengths = _make(recipe), np.random.default_rng(0), [0]
-    shape = (_outputs(env), len(spaces.reader(env.observation_space)(env.reset(seed=0)[0])) + 1)
-    cause = TERMINATED
-    while cause != RUNNING and len(lengths) <= _LENGTH_TRIALS and sum(lengths) < limit:
-        weights = random.standard_normal(shape, np.float32)
-        decide = _deciding(recipe, env, lambda seen, w=weights: w[:, 1:] @ seen + w[:, 0])
-        _, steps, cause, _ = _episode(recipe, env, decide, len(lengths), limit, None)
-        lengths.append(steps if cause != RUNNING else 0)
-    env.close()
-    return max(lengths), cause != RUNNING
-
-
-def keeps_state(recipe: Recipe) -> bool:
-    """Whether an episode depends on those before it. BadInput if its seed can't fix it at all."""
-    new = [_repeated(recipe, functools.partial(_trial, recipe, seed)) for seed in _TRIAL_SEEDS]
-    return 2 * new != [_trial(recipe, seed, fresh=False) for seed in 2 * _TRIAL_SEEDS]
-
-
-def _repeated(recipe: Recipe, episode: Callable[[], Any]) -> Any:
-    if (first := episode()) != episode():
-        recipe.cannot_repeat(unrepeatable_line(episode))
-    return first
+def borrowed(recipe: Recipe, fresh: bool) -> AbstractContextManager[Any]:
+    return closing(make(recipe)) if fresh else nullcontext(_kept(recipe))
 
 
 _films: dict[Hashable, tuple[Any, int]] = {}  # an environment, and the steps that it has taken
@@ -153,7 +104,7 @@ def render(recipe: Recipe, film: Hashable, seed: int, actions: np.ndarray) -> np
     env: Any
     env, taken = _films.pop(film, (None, len(actions) + 1))
     if taken > len(actions):
-        env, taken = env or _make(recipe, render_mode="rgb_array"), 0
+        env, taken = env or make(recipe, render_mode="rgb_array"), 0
         seed_globals(seed)
         env.reset(seed=seed)
     for action in map(spaces.writer(env.action_space), actions[taken:]):
@@ -180,13 +131,13 @@ def repeat_in(
     def decide(seen: np.ndarray, steps: int, info: dict) -> Any:
         return actions[steps % len(actions)]
 
-    return _episode(recipe, env, decide, seed, max_steps, note), last[0]
+    return play_episode(recipe, env, decide, seed, max_steps, note), last[0]
 
 
-def _episode(
+def play_episode(
     recipe: Recipe, env: Any, decide: Decide, seed: int, max_steps: int, note: Note | None
 ) -> Moment:
-    read, _, write, countable, _ = _converters(env)
+    read, _, write, countable, _ = converters(env)
     _raise_time_limit(recipe, env, max_steps)
     seed_globals(seed)
     observation, info = env.reset(seed=seed)
@@ -195,9 +146,7 @@ def _episode(
     while cause == RUNNING and steps < max_steps:
         if countable:
             places.add(hash(seen.tobytes()))
-        elif (
-            not math.isfinite(seen.dot(seen)) and not np.isfinite(seen).all()
-        ):  # the first is quick
+        elif not math.isfinite(seen.dot(seen)) and not np.isfinite(seen).all():  # `dot` is quick
             raise _not_finite(recipe, "an observation", steps, seed)
         action = decide(seen, steps, info)
         if note:
@@ -237,57 +186,6 @@ def _not_finite(recipe: Recipe, what: str, steps: int, seed: int) -> BadInput:
     )
 
 
-def _first_infos(recipe: Recipe, env: Any) -> list[dict]:
-    """Of `reset` and of one `step`. It names any rule that they break, which play would not."""
-
-    def require(holds: bool, rule: str) -> None:
-        if not holds:
-            raise BadInput(f"{recipe.name}'s {rule}")
-
-    def check(method: str, result: Any, names: list[str]) -> None:
-        whole = isinstance(result, tuple | list) and len(result) == len(names)
-        require(
-            whole and isinstance(result[-1], dict), f"`{method}` must return ({', '.join(names)})"
-        )
-        if shape := env.observation_space.shape:
-            found = np.shape(result[0])
-            require(found == shape, f"`{method}` gave an observation of shape {found}, not {shape}")
-
-    seed_globals(0)
-    try:
-        first = env.reset(seed=0)
-    except TypeError as error:
-        require("unexpected keyword" not in str(error), f"`reset` must take `seed`: {OLD_GYM}")
-        raise
-    check("reset", first, ["observation", "info dict"])
-    decide = _deciding(recipe, env, lambda seen: np.zeros(_outputs(env), np.float32))
-    result = env.step(_converters(env).write(decide(first[0], 0, first[1])))
-    check("step", result, ["observation", "reward", "terminated", "truncated", "info dict"])
-    require(np.ndim(result[1]) == 0, "`step` must give one number as its reward, and not an array")
-    return [first[-1], result[-1]]
-
-
-def _trial(recipe: Recipe, seed: int, fresh: bool = True) -> list[tuple]:
-    """What a short episode of random actions shows at each step."""
-    marks, random = [], np.random.default_rng(seed)
-
-    def note(moment: Moment, seen: np.ndarray, action: Any) -> None:
-        marks.append((moment, zlib.crc32(seen.tobytes())))
-
-    def at_random(seen: np.ndarray) -> np.ndarray:
-        return random.standard_normal(logits, np.float32)
-
-    with _borrowed(recipe, fresh) as env:
-        logits = _outputs(env)
-        _episode(recipe, env, _deciding(recipe, env, at_random), seed, _TRIAL_STEPS, note)
-    return marks
-
-
-def _outputs(env: Any) -> int:
-    described = spaces.describe(env.observation_space, env.action_space)
-    return described["actions"] if described["bounds"] else logits_for(described["actions"])
-
-
 @functools.lru_cache(maxsize=4)
 def _spec(recipe: Recipe) -> Any:
     spec = unpack(recipe.spec)
@@ -297,7 +195,7 @@ def _spec(recipe: Recipe) -> Any:
     return spec
 
 
-def _make(recipe: Recipe, **kwargs: Any) -> Any:
+def make(recipe: Recipe, **kwargs: Any) -> Any:
     spec = _spec(recipe)
     heartbeat.beat()
     seed_globals(0)  # so that every worker's is the same
@@ -311,4 +209,4 @@ def _make(recipe: Recipe, **kwargs: Any) -> Any:
     return env
 
 
-_kept = functools.lru_cache(maxsize=4)(_make)
+_kept = functools.lru_cache(maxsize=4)(make)

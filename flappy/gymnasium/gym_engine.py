@@ -14,7 +14,7 @@ from torch import Tensor
 from flappy.engines.workers import WorkerEngine, job_for
 from flappy.errors import BadInput, Unsupported, notify
 from flappy.games import Courses
-from flappy.gymnasium import episodes, recipes
+from flappy.gymnasium import episodes, recipes, trials
 from flappy.networks import Policy
 from flappy.parsing.checked import parse
 from flappy.system.draws import seeding_globals
@@ -32,7 +32,7 @@ class GymEngine(WorkerEngine):
 
     def __init__(self, game: Any, workers: int, quiet: bool) -> None:
         super().__init__(game, workers, quiet)
-        facts, remembers = self.run([(episodes.describe,), (episodes.keeps_state,)])
+        facts, remembers = self.run([(trials.describe,), (trials.keeps_state,)])
         if parse(type(game.spaces), facts["spaces"], "game.spaces") != game.spaces:
             raise BadInput(f"{game.name} has other spaces now than when its network was made")
         if texts := ", ".join(facts["texts"]):

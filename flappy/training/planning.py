@@ -30,18 +30,16 @@ def plan(settings: Settings, config_dir: Folder = None, number: int = 0) -> Job:
     for group, name in (("algo", "neat"), ("model", "graph")):
         if settings.get(group, name) != name:
             raise BadInput(f"neat_config is for {group}={name}, not {group}={settings[group]}")
-    is_a_function = settings.get("game") == "function"
-    converted = neat_config.convert(folder.expand(file), is_a_function)
-    group = {} if settings.get("resume") else {"algo": "neat"}  # whose defaults a run has had
-    job = _plan(group | converted.settings | settings, config_dir, number)
+    converted = neat_config.convert(folder.expand(file))
+    values, is_a_function = dict(converted.settings), settings.get("game") == "function"
+    if not settings.get("resume"):  # which has had the group's defaults
+        values["algo"] = "neat"
+    if is_a_function:  # the other games read a plain sum's sign
+        values["model.activate_outputs"] = True
+    job = _plan(values | settings, config_dir, number)
     converted.report(job.config.network, is_a_function)
-    return job._replace(
-        changes={
-            key: value
-            for key, value in job.changes.items()
-            if key in settings or key not in converted.settings
-        }
-    )
+    the_files = values.keys() - settings.keys()  # which need not all have an effect
+    return job._replace(changes={k: v for k, v in job.changes.items() if k not in the_files})
 
 
 def _plan(settings: Settings, config_dir: Folder, number: int) -> Job:

@@ -27,7 +27,7 @@ class ShortPlay(Play):
             return super().score(genomes, generation, favourite)
         scored = self.played(genomes, generation, favourite, config.short_steps)
         fitness = scored.fitness.cpu().numpy()
-        cut_off = (scored.outcome.steps == config.short_steps).any(1).cpu().numpy()
+        cut_off = scored.outcome.steps.amax(1).cpu().numpy() == config.short_steps
         if cut_off.any() and (due or _most_tie(fitness)):
             whole = self.played(genomes, generation, favourite, config.training_steps)
             self._is_enough = _picks_well(fitness, whole.fitness.cpu().numpy(), cut_off)
