@@ -36,8 +36,9 @@ class Evaluation:
 
     def summary(self) -> dict[str, Any]:
         scores, episodes = self.outcome.score[0].tolist(), len(self.courses)
-        result = {"episodes": episodes, "mean": sum(scores) / episodes}
-        result |= {"min": min(scores), "max": max(scores)}
+        low, high = min(scores), max(scores)
+        mean = float(min(max(sum(scores) / episodes, low), high))  # a long sum may round past them
+        result: dict[str, Any] = {"episodes": episodes, "mean": mean, "min": low, "max": high}
         if not wording.has_survival(self.game):
             return result
         cause = self.outcome.cause[0].clamp(min=ALIVE)  # a win is no death

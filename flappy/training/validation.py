@@ -22,7 +22,7 @@ from flappy.system.deadline import OutOfTime
 from flappy.system.seeds import checksum, derive
 
 _GROWTH = 4
-_ROUNDS_TO_LEAD = 2  # a lead on fewer short episodes is mostly luck
+_CHEAP_ROUND = 10  # so many cheap rounds come to well under `validation_steps`
 _EARLY_ROUNDS = 3  # enough to notice a change, or for a goal that only ranks and ends no run
 _FAIR_COURSES = 50
 _LARGEST_FITNESS = 1e200  # a checkpoint holds no infinity
@@ -139,10 +139,12 @@ class Validation:
         to_match = self._level(champion)
         if self._has_played_all(challenger, level):
             return False
-        if level >= self._last:  # added rounds; it need lead only in the champion's last ones
-            return level + _ROUNDS_TO_LEAD < to_match or self._beats(
-                challenger, champion.genome, level
-            )
+        if level >= self._last:
+            # A lead on few short episodes is mostly luck, and the champion was chosen for its luck
+            # on these very ones. So while the added rounds are cheap, it need not lead.
+            steps = self._tally(challenger, level).steps
+            cheap = is_short(_CHEAP_ROUND * steps, self._config.validation_steps)
+            return (cheap and level < to_match) or self._beats(challenger, champion.genome, level)
         # Once a champion has met the goal, only a fitter one is worth the further rounds.
         must_lead = self.by_fitness and self._on_target(self._tally(champion.genome, to_match))
         if self._goes_on(challenger, level) and not must_lead:
