@@ -2,5 +2,5 @@
 defaults: [cma]
 name: cma_fine
 sigma: 0.3
-decay: auto  # 0.03 for an environment whose observations are choices, and else 0
-patience: 200
+decay: auto     # 0.03 for an environment that shows choices or small whole numbers, and else 0
+patience: auto  # 50 for an environment that shows one choice, and else 200

@@ -31,7 +31,8 @@ from flappy.workers.playing import Episode
 
 _STEP_LIMIT, _FRAME_RATE = 1000, 30  # for an environment that states none
 _FIRST_AWAITED, _LONGEST_AWAITED = 5000, 100_000  # steps, for an episode to end by itself
-_FEWEST_TRAINING_STEPS, _SHORT_STEPS, _DECAY = 100, 400, 0.03
+_FEWEST_TRAINING_STEPS, _SHORT_STEPS = 100, 400
+_DECAY, _TABLE_PATIENCE = 0.03, 50
 # For `auto`: without, and with, observations that are whole numbers.
 _USUAL = {"fitness": ("earned", "curious"), "episodes": (4, 256), "enough_steps": (1000, 200)}
 
@@ -51,6 +52,7 @@ class Spaces(Checked):
     )  # as workers/legal.py has them
     masked: bool = field(default=False, compare=False)  # whether it says which actions are legal
     countable: bool = field(default=False, compare=False)  # it sees only whole numbers
+    small: bool = field(default=False, compare=False)  # and in a trial, only small ones
 
     def __post_init__(self) -> None:
         if not 0 < sum(part.size for part in self.parts) <= MOST_VALUES:
@@ -131,9 +133,11 @@ class Environment(PythonGame):
         parts, countable = self.spaces.parts, self.spaces.countable
         why = f"the observations are {'' if countable else 'not '}whole numbers"
         usual = {key: (values[countable], why) for key, values in _USUAL.items()}
-        if all(part.first_choice is not None or part.offsets for part in parts):
-            why = "the observations are choices"
+        if self.spaces.small:
+            why = "the observations are choices, or small whole numbers"
             usual |= {"normalise": (False, why), "algo.decay": (_DECAY, why)}
+        if self.is_a_table:
+            usual["algo.patience"] = _TABLE_PATIENCE, "a table is learnt quickly or not at all"
         if self.endless and all(part.first_choice is not None for part in parts):
             steps = max(_FEWEST_TRAINING_STEPS, 2 * math.prod(part.size for part in parts))
             if steps < max_steps:

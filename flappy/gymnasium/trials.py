@@ -26,6 +26,7 @@ from flappy.workers.playing import RUNNING, Moment, unrepeatable_line
 
 _TRIAL_SEEDS, _TRIAL_STEPS = (0, 1, 2), 200
 _LENGTH_TRIALS = 16  # episodes
+_SMALL = 16  # whole numbers up to this are taken for the codes of things, and not for amounts
 
 
 def describe(recipe: Recipe) -> dict[str, Any]:
@@ -35,8 +36,11 @@ def describe(recipe: Recipe) -> dict[str, Any]:
             described = spaces.describe(env.observation_space, env.action_space)
         has_a_mask = any(info.get("action_mask") is not None for info in _first_infos(recipe, env))
         masked = recipe.masks and bool(has_a_mask or converters(env).ask_for_mask)
+        small = described["countable"] and all(
+            largest <= _SMALL for *_, largest in _trial(recipe, 0)
+        )
         return {
-            "spaces": described | {"masked": masked},
+            "spaces": described | {"masked": masked, "small": small},
             "fps": env.metadata.get("render_fps"),
             "step_limit": recipe.step_limit or (env.spec and env.spec.max_episode_steps),
             "texts": spaces.texts(env.observation_space),
@@ -108,7 +112,7 @@ def _trial(recipe: Recipe, seed: int, fresh: bool = True) -> list[tuple]:
     marks, random = [], np.random.default_rng(seed)
 
     def note(moment: Moment, seen: np.ndarray, action: Any) -> None:
-        marks.append((moment, zlib.crc32(seen.tobytes())))
+        marks.append((moment, zlib.crc32(seen.tobytes()), float(np.abs(seen).max())))
 
     def at_random(seen: np.ndarray) -> np.ndarray:
         return random.standard_normal(logits, np.float32)
