@@ -10,18 +10,20 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from flappy.api.arena import Arena
     from flappy.api.champions import evaluate, export, load_champion, network
-    from flappy.api.looking import compare, curves, draw, history, replay
+    from flappy.api.looking import compare, curves, draw, history, replay, report
     from flappy.api.training import configure, resume, train
     from flappy.engines.function_game import Function
     from flappy.errors import BadInput
-    from flappy.games import ALIVE, WON, Art, Box, Courses, Game, Goal, Outcome, Scene, State
+    from flappy.games import ALIVE, WON, Courses, Game, Goal, Outcome, State
     from flappy.games.check import check_game
     from flappy.games.registry import register
+    from flappy.games.scenes import Art, Box, Circle, Line, Polygon, Scene, Text
 
 __all__ = [
-    "ALIVE", "WON", "Arena", "Art", "BadInput", "Box", "Courses", "Function", "Game", "Goal",
-    "Outcome", "Scene", "State", "check_game", "compare", "configure", "curves", "draw", "evaluate",
-    "export", "history", "load_champion", "network", "register", "replay", "resume", "train",
+    "ALIVE", "WON", "Arena", "Art", "BadInput", "Box", "Circle", "Courses", "Function", "Game",
+    "Goal", "Line", "Outcome", "Polygon", "Scene", "State", "Text", "check_game", "compare",
+    "configure", "curves", "draw", "evaluate", "export", "history", "load_champion", "network",
+    "register", "replay", "report", "resume", "train",
 ]  # fmt: skip
 _PLACES = (
     *("errors", "games", "games.check", "games.registry"),

@@ -79,4 +79,4 @@ def test_the_racer_keeps_the_rules_and_crashes_if_it_never_steers():
         state = game.step(state, torch.tensor([0.0, 1.0]).expand(1, 8, 2))
     outcome, scene = game.outcome(state), game.scene(state)
     assert not outcome.survived.any() and (outcome.score > 0).all()
-    assert all(min(box[:4]) > 0 and max(box[:4]) < scene.width for box in scene.boxes)
+    assert all(0 < value < scene.width for point in scene.boxes[0].points for value in point)

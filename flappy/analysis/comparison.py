@@ -55,6 +55,7 @@ class Contrast(NamedTuple):
 
 class Table(NamedTuple):
     study: Study
+    tests: TestSet
     max_steps: int
     rows: list[Row]
     contrast: Contrast | None
@@ -96,7 +97,7 @@ def _table(study: Study, pilots: Sequence[str], tests: TestSet, progress: Progre
     rows = [row for row, *_ in played]
     for name in (name for name in dict.fromkeys(pilots) if name in offered_pilots(game)):
         rows.append(Row(name, "pilot", None, *_figures([play(game, Pilot(name))], game)))
-    return Table(study, max_steps, sorted(rows, key=_rank), _contrast(played))
+    return Table(study, tests, max_steps, sorted(rows, key=_rank), _contrast(played))
 
 
 def _rank(row: Row) -> tuple[float, float]:

@@ -46,6 +46,17 @@ def early_middle_late(checkpoint: Path) -> list[PastChampion]:
     return [PastChampion(generation, _genome(files[generation])) for generation in chosen]
 
 
+def spread_out(checkpoint: Path, most: int) -> list[PastChampion]:
+    """Different champions, from the first to the last. Each has its earliest milestone."""
+
+    kept: list[PastChampion] = []
+    for generation, file in _kept(checkpoint)[0].items():
+        genome = _genome(file)
+        if not (kept and torch.equal(genome, kept[-1].genome)):
+            kept.append(PastChampion(generation, genome))
+    return [kept[n] for n in np.unique(np.linspace(0, len(kept) - 1, most).round().astype(int))]
+
+
 def _kept(checkpoint: Path) -> tuple[dict[int, Path], dict[int, float]]:
     """The checkpoints and the champion's validation scores, by generation."""
 

@@ -37,7 +37,11 @@ class StoredRun(NamedTuple):
     config: Config | None = None  # with the next, None if its champion can't be played
     policy: Policy | None = None
     seconds: float | None = None
-    solved: bool = False
+    stop: str | None = None  # why it ended; None if it may still be training
+
+    @property
+    def solved(self) -> bool:
+        return self.stop in ("solved", "proved")
 
 
 class Group(NamedTuple):
@@ -66,7 +70,9 @@ class Study(NamedTuple):
         return wording.score_name(game) if game else "score"
 
 
-def find_runs(places: Sequence[str]) -> tuple[list[StoredRun], dict[str, str]]:
+def find_runs(
+    places: Sequence[str], verb: str = "compare"
+) -> tuple[list[StoredRun], dict[str, str]]:
     """The runs in these folders, or in outputs/; and by path, why each of some can't be played."""
 
     runs, unplayable = [], {}
@@ -86,7 +92,7 @@ def find_runs(places: Sequence[str]) -> tuple[list[StoredRun], dict[str, str]]:
                     runs.append(run)
     if not runs:
         why = next(iter(unplayable.values()), f"none in {', '.join(places) or 'outputs/'}")
-        raise BadInput(f"no run to compare: {why}")
+        raise BadInput(f"no run to {verb}: {why}")
     return runs, unplayable
 
 
@@ -119,7 +125,7 @@ def _stored(path: Path, checkpoint: Path, settings: dict[str, Any]) -> StoredRun
             seconds, stop = parse(Seconds, content["seconds"], "seconds"), content["stop"]
         except (ValueError, KeyError, TypeError, RecursionError):
             raise BadInput("it is damaged") from None
-    return run._replace(seconds=seconds, solved=stop in ("solved", "proved"))
+    return run._replace(seconds=seconds, stop=str(stop))
 
 
 def studies(runs: Sequence[StoredRun], group: bool, labels: Mapping[str, str]) -> list[Study]:

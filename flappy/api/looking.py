@@ -5,6 +5,7 @@ import io
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from html import escape
 from typing import Annotated, Any
 
 import numpy as np
@@ -26,13 +27,17 @@ from flappy.parsing.plain import dump
 from flappy.render import curves as plots
 from flappy.render import drawing, figures, gif, rankings, results
 from flappy.render.figures import Figure
+from flappy.render.page import document
+from flappy.render.page.contents import contents
 from flappy.runs import folder
 from flappy.runs import history as stored_history
 from flappy.system import files
 from flappy.system.torch_state import standard_torch
+from flappy.training.loop import stored_flock
 from flappy.workers.pool import closing_workers
 
 Labels = Mapping[Any, str] | None
+TestEpisodes = Annotated[int, Field(ge=2, le=10**6)]
 
 
 def history(run: Place | None = None) -> dict[str, np.ndarray]:
@@ -150,7 +155,6 @@ def replay(
 @dataclass(frozen=True, repr=False)
 class Comparison:
     tables: Sequence[Table]  # one for each game
-    tests: TestSet
     grouped: bool
 
     @property
@@ -158,11 +162,11 @@ class Comparison:
         return [row for table in self.tables for row in table.rows]
 
     def __repr__(self) -> str:
-        rankings.show(self.tables, self.tests, self.grouped, text := io.StringIO())
+        rankings.show(self.tables, self.grouped, text := io.StringIO())
         return text.getvalue()
 
     def _repr_html_(self) -> str:
-        return rankings.as_html(self.tables, self.tests, self.grouped)
+        return rankings.as_html(self.tables, self.grouped)
 
 
 @closing_workers()
@@ -181,7 +185,7 @@ def compare(
     """
 
     tests = TestSet(
-        parse(Annotated[int, Field(ge=2, le=10**6)], dump(episodes), "episodes"),
+        parse(TestEpisodes, dump(episodes), "episodes"),
         parse(StepLimit | None, dump(max_steps), "max_steps"),
         parse(TestSeed, dump(seed), "seed"),
     )
@@ -191,9 +195,39 @@ def compare(
     for path, reason in unplayable.items():
         notify(f"passed over {path}: {reason}")
     sorted_out = studies(found, group, _by_name(labels))
-    return Comparison(
-        comparison.compare(sorted_out, [], tests, lambda activity: None), tests, group
-    )
+    return Comparison(comparison.compare(sorted_out, [], tests, lambda activity: None), group)
+
+
+@dataclass(frozen=True, repr=False)
+class Page:
+    title: str
+    html: str
+
+    def __repr__(self) -> str:
+        return f"<a page of {len(self.html) / 1000:,.0f} kB on {self.title}>"
+
+    def _repr_html_(self) -> str:
+        frame = 'sandbox="allow-scripts" style="width: 100%; height: 760px; border: 0"'
+        title, page = escape(self.title), escape(self.html)
+        return f'<iframe title="{title}" {frame} srcdoc="{page}"></iframe>'
+
+
+@closing_workers()
+@standard_torch()
+def report(*runs: Place, output: Place | None = None, episodes: int | None = None) -> Page:
+    """Make one web page of runs, or of folders of runs, as `flappy report` does.
+
+    By default it is of the newest run. `output` is a .html file to save it in.
+    """
+
+    if output is not None:
+        files.check_destination(folder.expand(os.fspath(output)), ".html", mark=document.MARK)
+    count = parse(TestEpisodes | None, dump(episodes), "episodes")
+    held = contents([os.fspath(run) for run in runs], count, stored_flock, lambda activity: None)
+    page = Page(held["title"], document.document(held))
+    if output is not None:
+        files.write(folder.expand(os.fspath(output)), page.html.encode())
+    return page
 
 
 def _by_name(labels: Labels) -> dict[str, str]:

@@ -12,6 +12,7 @@ COMMANDS = {
     "replay": "Watch a champion, its flock, a pilot or a recording, or save a game as a GIF.",
     "play": "Play from the keyboard, in a window.",
     "compare": "Rank runs, game by game, on the same test courses.",
+    "report": "Write runs as one web page, with their games, networks and learning curves.",
     "prove": "Prove that a champion survives every possible course, or find one that kills it.",
     "draw": "Draw a champion's network.",
     "export": "Write a champion as an ONNX file, or a snake as neurosnake's files.",
@@ -49,7 +50,7 @@ def parse(words: Sequence[str]) -> tuple[str, argparse.Namespace]:
     top.option("command", "one of those below", choices=COMMANDS, metavar="COMMAND")
     command = top.parse_args(words[:1] or ["--help"]).command
     parser = _Parser(f"flappy {command}", COMMANDS[command])
-    declarations = (_train, _evaluate, _replay, _play, _compare, _prove, _draw, _export)
+    declarations = (_train, _evaluate, _replay, _play, _compare, _report, _prove, _draw, _export)
     dict(zip(COMMANDS, declarations, strict=True))[command](parser)
     parser.repeated(
         "--game-module", "FILE.py", "run this file, or import this module, for its games"
@@ -147,6 +148,12 @@ def _compare(p: _Parser) -> None:
     p.option("--label", "rename a run or a group, by its name or its folder", **relabelling)
     p.option("--csv", "save the tables in this .csv file")
     p.flag("--json", "print one JSON object and nothing else")
+
+
+def _report(p: _Parser) -> None:
+    p.option("runs", "runs, or folders of runs; by default, the newest", nargs="*", metavar="RUN")
+    p.option("--output", "a .html file", required=True)
+    p.option("--episodes", "test courses; by default, the run's", type=_between(2, 10**6))
 
 
 def _prove(p: _Parser) -> None:

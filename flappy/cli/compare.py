@@ -54,7 +54,7 @@ def main(given: Namespace) -> None:
         print(json.dumps({"tables": [_plain(t, given.group) for t in tables], "skipped": skipped}))
         return
     if tables:
-        rankings.show(tables, tests, given.group, sys.stdout)
+        rankings.show(tables, given.group, sys.stdout)
     if plot:
         say(f"Wrote {given.plot}")
 

@@ -12,15 +12,15 @@ from flappy.cli.players import Player, chosen_player
 from flappy.cli.shell import announcing_compilation, check_a_window_can_open
 from flappy.engines.function_engine import FunctionEngine
 from flappy.engines.function_game import FunctionGame
-from flappy.errors import BadInput, blaming, notify
+from flappy.errors import BadInput, notify
 from flappy.games import Courses
 from flappy.interop import opening
 from flappy.render import gif, results, terminal
-from flappy.runs import checkpoints, folder, recordings
+from flappy.runs import folder, recordings
 from flappy.runs.listing import LAST
 from flappy.system import files, interrupts
 from flappy.system.text import number, say
-from flappy.training.loop import stored_population
+from flappy.training.loop import stored_flock
 
 _GIF_SECONDS = 20
 
@@ -138,13 +138,10 @@ def _flock(player: Player) -> Player:
     """The population in the run's last.pt."""
     if player.path is None:
         raise BadInput("--flock shows a run's population, so it takes no --pilot")
-    last = folder.find_last(str(player.path))
     try:
-        snapshot = checkpoints.load_last(last).snapshot
+        genomes = stored_flock(player.path).genomes[:MOST_IN_A_FLOCK]
     except BadInput as reason:
         raise BadInput(f"--flock needs the run's {LAST}; {reason}") from None
-    with blaming(last):
-        genomes = stored_population(snapshot)[:MOST_IN_A_FLOCK]
     return player._replace(policy=player.config.players(genomes))
 
 

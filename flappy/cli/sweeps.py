@@ -113,6 +113,7 @@ def _waiting(root: Path) -> Iterator[None]:
 
 def say_how_to_compare(root: Path) -> None:
     say(f"Compare:    {command('flappy', 'compare', root, '--group')}")
+    say(f"Web page:   {command('flappy', 'report', root, '--output', root / 'report.html')}")
 
 
 @dataclass(frozen=True)

@@ -82,4 +82,6 @@ def _fit(config: Config, given: Namespace, group: RankGroup | None) -> None:
         say(f"Resume:  {command('flappy', 'train', f'resume={run.folder}', *again)}")
         raise
     say(f"Replay:     {command('flappy', 'replay', run.folder)}")
+    page = run.folder and run.folder / "report.html"
+    say(f"Web page:   {command('flappy', 'report', run.folder, '--output', page)}")
     say(f"Dashboard:  {command('tensorboard', '--logdir', run.folder)}")

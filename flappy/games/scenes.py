@@ -1,6 +1,9 @@
-"""What a game looks like. The terminal, the GIF and the window all draw this one description."""
+"""What a game looks like. The terminal, the GIF, the window and the page all draw this.
 
-from collections.abc import Iterator, Mapping
+A colour is "#rrggbb". An *ornament* is not part of the game, so the terminal leaves it out.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -21,6 +24,12 @@ class Art:
     colours: Mapping[str, str] = field(default_factory=dict)
     size: tuple[float, float] = (1, 1)  # as multiples of its box's, about the same centre
 
+    @property
+    def rows(self) -> list[str]:
+        """All of one length."""
+        rows = self.pixels.split()
+        return [row.ljust(max(map(len, rows)), ".") for row in rows]
+
 
 class Photo(NamedTuple):
     """A picture in any colours, which fills its box."""
@@ -33,18 +42,60 @@ class Box(NamedTuple):
     top: float
     right: float
     bottom: float
-    colour: str  # as #rrggbb
+    colour: str
     art: Art | Photo | None = None  # in place of a plain box, where there are pixels enough
-    turn: int = 0  # degrees clockwise, of the art
-    ornament: bool = False  # not part of the game, so the terminal leaves it out
+    turn: float = 0  # degrees clockwise, about its centre
+    ornament: bool = False
+
+
+class Line(NamedTuple):
+    """With round ends. However small its width, it is drawn a pixel wide."""
+
+    x1: float
+    y1: float
+    x2: float
+    y2: float
+    colour: str
+    width: float = 0
+    ornament: bool = False
+
+
+class Circle(NamedTuple):
+    x: float
+    y: float
+    radius: float
+    colour: str
+    ornament: bool = False
+
+
+class Polygon(NamedTuple):
+    """Filled. Where its outline goes round a place twice, that is a hole."""
+
+    points: Sequence[Sequence[float]]  # x and y of each corner
+    colour: str
+    ornament: bool = False
+
+
+class Text(NamedTuple):
+    """One line, with its middle at x and y."""
+
+    x: float
+    y: float
+    text: str
+    colour: str
+    size: float | None = None  # the font's; by default, a twentieth of the scene's height
+    ornament: bool = False
+
+
+Shape = Box | Line | Circle | Polygon | Text
 
 
 class Scene(NamedTuple):
-    """Boxes on a field, later ones in front. y points down."""
+    """Shapes on a field, later ones in front. y points down."""
 
     width: float
     height: float
-    boxes: list[Box]
+    boxes: Sequence[Shape]  # and shapes of any other kind
     background: str = "#14181f"
 
 

@@ -152,7 +152,7 @@ class DenseNetwork(Layered):
     def weight_maps(self, genome: Tensor, output_names: list[str]) -> Maps:
         """Filters as they are, and the first dense layer's weights laid over what it sees."""
         rows: Maps = []
-        hidden = self.hidden_values(genome, torch.zeros(self.input_shape), torch.zeros(0))
+        hidden = self.hidden_values(genome, torch.zeros(1, *self.input_shape), torch.zeros(1, 0))
         shapes = [self.input_shape, *(values.shape[1:] for values in hidden)]
         for number, (layer, seen) in enumerate(zip(self.layers, shapes, strict=True), 1):
             weight, last = layer.views(genome)[0].numpy(), layer is self.layers[-1]
@@ -172,7 +172,7 @@ class DenseNetwork(Layered):
         return rows
 
     def hidden_values(self, genome: Tensor, seen: Tensor, memory: Tensor) -> list[Tensor]:
-        values, hidden = seen.reshape(self.rows, *self.one_input), []
+        values, hidden = seen.reshape(-1, *self.one_input), []
         for module in self.plain(genome):
             values = module(values)
             if not isinstance(module, nn.Linear | nn.Conv2d | nn.Flatten):

@@ -248,7 +248,7 @@ class Network:
         return rows
 
     def hidden_values(self, genome: Tensor, seen: Tensor, memory: Tensor) -> list[Tensor]:
-        """What each hidden layer holds, [rows, ...], for one observation and memory [M]."""
+        """What each hidden layer holds, [N * rows, ...], for N observations and memories [N, M]."""
         return []
 
     # Shortcuts and checks that only some kinds have.

@@ -109,8 +109,8 @@ class RecurrentNetwork(Layered):
         return wired._replace(note="The gates are left out." if self.model.cell == "gru" else "")
 
     def hidden_values(self, genome: Tensor, seen: Tensor, memory: Tensor) -> list[Tensor]:
-        _, after = self.batched(genome[None])(seen[None, None], memory[None, None])
-        return [after.view(self.rows, -1)]
+        _, after = self.batched(genome[None])(seen[None], memory[None])
+        return [after.view(len(seen) * self.rows, -1)]
 
 
 class BatchedRecurrent(nn.Module):

@@ -1,4 +1,4 @@
-"""A network as nodes in columns and the links between them, for the window and `flappy draw`."""
+"""A network as nodes in columns and the links between them, to be drawn."""
 
 from typing import NamedTuple
 

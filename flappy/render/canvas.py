@@ -7,11 +7,12 @@ import math
 import numpy as np
 from PIL import Image, ImageColor, ImageFont
 
-from flappy.games import Art, Scene
-from flappy.games.scenes import Photo
+from flappy.games.scenes import Art, Box, Photo, Scene, Text
+from flappy.render.masks import LEVELS, Mask, mask
 
 CLEAR = 0  # the palette index of nothing
 _CAPTION_HEIGHT, _CAPTION_COLOURS = 26, ("#14181f", "#f5f1e6")
+_ROOM_FOR_BLENDS, _NEAR = 180, 10  # of the palette's places; a distance between colours
 _PHOTO_COLOURS = ["#" + bytes(rgb).hex() for rgb in itertools.product(range(0, 256, 51), repeat=3)]
 
 
@@ -26,27 +27,70 @@ class Canvas:
     def __init__(self) -> None:
         self.palette = np.zeros((256, 3), np.uint8)
         self._indices: dict[str, int] = {}
+        # For each colour: its index over any other, at any level of a mask. CLEAR if not known yet.
+        self._blends: dict[int, np.ndarray] = {}
         self._sprite = functools.lru_cache(maxsize=512)(self._make_sprite)
 
     def draw(self, scene: Scene, scale: float, plain: bool = False) -> np.ndarray:
-        """Draw a scene as pixels [rows, columns]. `plain` has no background, ornaments or art."""
-        shape = (max(1, round(scene.height * scale)), max(1, round(scene.width * scale)))
-        pixels = np.full(shape, CLEAR if plain else self.index(scene.background), np.uint8)
-        for left, top, right, bottom, colour, art, turn, ornament in scene.boxes:
-            (x, width), (y, height) = _span(left, right, scale), _span(top, bottom, scale)
-            if (plain and ornament) or not (width and height):
+        """Draw a scene from `plain_scene` as pixels [rows, columns].
+
+        `plain` is for the terminal: it has no background, ornaments, art, text or soft edges.
+        """
+        size = (max(1, round(scene.width * scale)), max(1, round(scene.height * scale)))
+        pixels = np.full(size[::-1], CLEAR if plain else self.index(scene.background), np.uint8)
+        for shape in scene.boxes:
+            if plain and (shape.ornament or isinstance(shape, Text)):
                 continue
-            if isinstance(art, Photo):
-                _paste(pixels, self._photo(art, width, height), x, y)
-            elif plain or art is None:
-                rows = slice(max(y, 0), max(y + height, 0))
-                columns = slice(max(x, 0), max(x + width, 0))
-                pixels[rows, columns] = self.index(colour)
-            else:
-                sprite = self._sprite(art, colour, width, height, turn)
-                tall, wide = sprite.shape
-                _paste(pixels, sprite, x + (width - wide) // 2, y + (height - tall) // 2)
+            if isinstance(shape, Box):
+                self._draw_box(pixels, shape, scale, plain)
+            elif covered := mask(shape, scale, size):
+                self._paint(pixels, covered, self.index(shape.colour), plain)
         return pixels
+
+    def _draw_box(self, pixels: np.ndarray, box: Box, scale: float, plain: bool) -> None:
+        left, top, right, bottom, colour, art, turn, _ = box
+        (x, width), (y, height) = _span(left, right, scale), _span(top, bottom, scale)
+        if not (width and height):
+            return
+        if isinstance(art, Photo):
+            _paste(pixels, self._photo(art, width, height), x, y)
+        elif plain or art is None:
+            rows = slice(max(y, 0), max(y + height, 0))
+            columns = slice(max(x, 0), max(x + width, 0))
+            pixels[rows, columns] = self.index(colour)
+        else:
+            sprite = self._sprite(art, colour, width, height, turn)
+            tall, wide = sprite.shape
+            _paste(pixels, sprite, x + (width - wide) // 2, y + (height - tall) // 2)
+
+    def _paint(self, pixels: np.ndarray, covered: Mask, colour: int, plain: bool) -> None:
+        left, top, levels = covered
+        under = pixels[top : top + levels.shape[0], left : left + levels.shape[1]]
+        if plain:  # even the smallest shape shows
+            under[levels >= min(LEVELS // 2, max(1, levels.max()))] = colour
+            return
+        if (blends := self._blends.get(colour)) is None:
+            blends = self._blends[colour] = np.zeros((LEVELS + 1, len(self.palette)), np.uint8)
+            blends[0], blends[LEVELS] = np.arange(len(self.palette)), colour
+        painted = blends.take(cases := levels * np.uint16(len(self.palette)) + under)
+        if not painted.all():
+            for case in np.unique(cases[painted == CLEAR]).tolist():
+                level, old = divmod(case, len(self.palette))
+                blends[level, old] = self._blend(old, colour, level / LEVELS)
+            painted = blends.take(cases)
+        under[:] = painted
+
+    def _blend(self, old: int, new: int, share: float) -> int:
+        """A colour between two. It leaves room in the palette for the scene's own."""
+        rgb = ((1 - share) * self.palette[old] + share * self.palette[new]).round()
+        nearest, distance = self._nearest(rgb)
+        if distance < _NEAR or len(self._indices) >= _ROOM_FOR_BLENDS:
+            return nearest
+        return self.index("#" + bytes(rgb.astype(np.uint8)).hex())
+
+    def _nearest(self, rgb: np.ndarray) -> tuple[int, float]:
+        distances = np.linalg.norm(self.palette[1 : len(self._indices) + 1] - rgb, axis=1)
+        return 1 + int(distances.argmin()), float(distances.min())
 
     def captioned(self, pixels: np.ndarray, caption: str) -> np.ndarray:
         """Add a line of text above, at twice the font's size if that fits."""
@@ -64,7 +108,7 @@ class Canvas:
             if index < len(self.palette):
                 self.palette[index] = rgb
             else:
-                index = 1 + int(np.square(self.palette[1:] - np.array(rgb)).sum(1).argmin())
+                index, _ = self._nearest(np.array(rgb))
             self._indices[colour] = index
         return self._indices[colour]
 
@@ -75,11 +119,11 @@ class Canvas:
         indices = np.array([self.index(colour) for colour in _PHOTO_COLOURS], np.uint8)
         return indices[36 * red + 6 * green + blue]
 
-    def _make_sprite(self, art: Art, colour: str, width: int, height: int, turn: int) -> np.ndarray:
+    def _make_sprite(
+        self, art: Art, colour: str, width: int, height: int, turn: float
+    ) -> np.ndarray:
         indices = {k: self.index(v) for k, v in {"#": colour, **art.colours}.items()} | {".": CLEAR}
-        rows = art.pixels.split()
-        padded = [row.ljust(max(map(len, rows)), ".") for row in rows]
-        pixels = np.array([[indices[letter] for letter in row] for row in padded], np.uint8)
+        pixels = np.array([[indices[letter] for letter in row] for row in art.rows], np.uint8)
         size = (max(1, round(width * art.size[0])), max(1, round(height * art.size[1])))
         image = Image.fromarray(pixels).resize(size, Image.Resampling.NEAREST)
         return np.asarray(image.rotate(-turn, expand=True))

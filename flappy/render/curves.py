@@ -7,13 +7,13 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from flappy.analysis.studies import Group, StoredRun, Study
+from flappy.analysis import learning
+from flappy.analysis.learning import X_AXES, Y_AXES
+from flappy.analysis.studies import Study
 from flappy.errors import BadInput
 from flappy.render.figures import Figure, literal
 
 MARK = "a plot by flappy compare"
-X_AXES = {"generations": "generation", "steps": "training steps", "seconds": "training seconds"}
-Y_AXES = {"champion": "the champion's validation {}", "mean": "the population's mean {}"}
 # Dark and light take turns, and each has its own dashes and marker, so they differ in grey too.
 _COLOURS = ("#08306b", "#e69f00", "#00795a", "#56b4e9", "#000000", "#cc79a7", "#b03a00")
 _DASHES, _MARKERS = ("-", "--", "-.", ":"), "os^Dv"
@@ -36,20 +36,20 @@ def plot(
     panels = [
         (study, {} if imitates else levels, imitates)
         for study, levels in zip(studies, pilots or [{}] * len(studies), strict=True)
-        for imitates in sorted({_imitates(group) for group in study.groups})
+        for imitates in sorted({learning.imitates(group) for group in study.groups})
     ]
     figure = Figure(figsize=(7, 4.4 * len(panels)), layout="constrained")
     for (study, levels, imitates), axes in zip(
         panels, figure.subplots(len(panels), squeeze=False)[:, 0], strict=True
     ):
-        groups = [group for group in study.groups if _imitates(group) == imitates]
-        curves = {i: _curves(group.runs, x, y) for i, group in enumerate(groups)}
+        groups = [group for group in study.groups if learning.imitates(group) == imitates]
+        curves = {i: learning.curves_of(group.runs, x, y) for i, group in enumerate(groups)}
         lines = [(_draw(axes, own, i), groups[i].name) for i, own in curves.items() if own]
         for name, score in levels.items():
             level = axes.axhline(score, color="0.4", linewidth=1, dashes=(len(lines), 2))
             lines.append((level, name))
         axes.set_title(literal(title if title is not None and len(panels) == 1 else study.title))
-        what = "share of decisions" if imitates else study.score_name
+        what = learning.IMITATED if imitates else study.score_name
         axes.set(xlabel=X_AXES[x], ylabel=Y_AXES[y].format(what))
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=x != "seconds", steps=[1, 2, 5, 10]))
         if x == "steps":
@@ -63,34 +63,8 @@ def plot(
     return figure
 
 
-def _imitates(group: Group) -> bool:
-    return bool(group.runs[0].settings.get("data") and len(group.runs[0].history["generation"]))
-
-
-def _curves(runs: list[StoredRun], x: str, y: str) -> list[np.ndarray]:
-    """Each run's points [2, generations]."""
-
-    columns = (
-        "generation" if x == "generations" else x,
-        "mean" if y == "mean" else "champion_score",
-    )
-    curves = []
-    for run in (run for run in runs if len(run.history["generation"])):
-        points = np.array([run.history[name] for name in columns])
-        if np.isnan(points[0]).all():
-            raise BadInput(f"{run.name} has no timing.csv, so it can't be drawn against seconds")
-        curves.append(points[:, ~np.isnan(points[0])])
-    return curves
-
-
 def _draw(axes: Axes, curves: list[np.ndarray], index: int) -> Line2D:
-    """The median and the quartiles. A run's value holds until its next generation has ended."""
-
-    x = np.unique(np.concatenate([curve[0] for curve in curves]))
-    x = x[x >= max(curve[0, 0] for curve in curves)]  # before that, some have no champion yet
-    x = x[np.unique(np.linspace(0, len(x) - 1, _MOST_POINTS).astype(int))]
-    values = [curve[1, np.searchsorted(curve[0], x, "right") - 1] for curve in curves]
-    low, median, high = np.percentile(values, [25, 50, 75], axis=0)
+    x, low, median, high = learning.band(curves, _MOST_POINTS)
     colour = _COLOURS[index % len(_COLOURS)]
     if len(curves) > 1:
         axes.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0, step="post")
@@ -102,13 +76,7 @@ def _draw(axes: Axes, curves: list[np.ndarray], index: int) -> Line2D:
 
 
 def _legend(axes: Axes, lines: list[tuple[Line2D, str]], groups: list[list[np.ndarray]]) -> None:
-    notes, sizes = [], sorted({len(curves) for curves in groups})
-    if sizes and sizes[-1] > 1:
-        runs = str(sizes[0]) if len(sizes) == 1 else f"{sizes[0]} to {sizes[-1]}"
-        notes.append(f"Lines: the median of {runs} runs. Bands: the middle half of the runs.")
-    ends = ([curve[0, -1] for curve in curves] for curves in groups)
-    if any(min(own) < 0.9 * max(own) for own in ends):
-        notes.append("A run that has stopped keeps its last value.")
+    notes = learning.notes_on(groups)
     if len(lines) > _MOST_NAMED:
         notes.append(f"The first {_MOST_NAMED} of {len(lines)} lines are named.")
     # A leading space, since a legend leaves out a name that begins with _.

@@ -14,6 +14,7 @@ from flappy.games import Game
 from flappy.networks import Network
 from flappy.networks.network import Maps
 from flappy.networks.wiring import Wiring, arc
+from flappy.render.diagram import input_names
 from flappy.render.figures import Figure, literal
 from flappy.system.text import counted
 
@@ -54,12 +55,7 @@ def _wired_figure(wired: Wiring, network: Network, game: Game) -> Figure:
     colours = {"c": wired.biases[shown], "cmap": _SIGNED, "vmin": -scale, "vmax": scale}
     axes.scatter(places[shown, 0], places[shown, 1], s=190, edgecolors="0.2", zorder=3, **colours)
 
-    inputs = [name.replace("_", " ") for name in game.observation_names]
-    if len(inputs) != network.inputs:
-        inputs = [f"input {i}" for i in range(network.inputs)]
-    for i in network.hidden_inputs:
-        inputs[i] += " (hidden)"
-    outputs = _output_names(network, game)
+    inputs, outputs = input_names(game, network), _output_names(network, game)
     for names, spots, side in ((inputs, places, -1), (outputs, places[-len(outputs) :], 1)):
         for name, (x, y) in zip(names, spots, strict=False):
             if not np.isnan(x):

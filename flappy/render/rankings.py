@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
-from flappy.analysis.comparison import Row, Table, TestSet
+from flappy.analysis.comparison import Row, Table
 from flappy.analysis.significance import LEVEL, Difference
 from flappy.system.text import counted, harmless, number, percent, say
 
@@ -21,10 +21,10 @@ _FIRST_TO_GO = ("population's mean", "weights", "generations to solve", "network
 _UNEQUAL = 1.1  # budgets
 
 
-def show(tables: Sequence[Table], tests: TestSet, grouped: bool, file: TextIO) -> None:
+def show(tables: Sequence[Table], grouped: bool, file: TextIO) -> None:
     console = Console(file=file, width=None if file.isatty() else 10_000, force_jupyter=False)
     for table in tables:
-        say(caption(table, tests), file)
+        say(caption(table), file)
         cells = all_cells(table, grouped)
         shown = _fitting(cells, console.width)
         grid = Grid(box=None, pad_edge=False, collapse_padding=file.isatty())
@@ -58,7 +58,7 @@ def _fitting(cells: list[dict[str, str]], width: int) -> list[str]:
     return list(widths)
 
 
-def as_html(tables: Sequence[Table], tests: TestSet, grouped: bool) -> str:
+def as_html(tables: Sequence[Table], grouped: bool) -> str:
     def tagged(tag: str, texts: Iterable[str]) -> str:
         return "".join(f"<{tag}>{html.escape(harmless(text))}</{tag}>" for text in texts)
 
@@ -66,14 +66,14 @@ def as_html(tables: Sequence[Table], tests: TestSet, grouped: bool) -> str:
     for table in tables:
         cells = all_cells(table, grouped)
         rows = [tagged("th", cells[0]), *(tagged("td", row.values()) for row in cells)]
-        parts += [tagged("p", [caption(table, tests)]), "<table><tr>", "</tr><tr>".join(rows)]
+        parts += [tagged("p", [caption(table)]), "<table><tr>", "</tr><tr>".join(rows)]
         parts += ["</tr></table>", tagged("p", verdict(table, grouped))]
     # Jupyter would otherwise read the text between two $ as a formula.
     return f'<div class="tex2jax_ignore">{"".join(parts)}{tagged("small", key(grouped))}</div>'
 
 
-def caption(table: Table, tests: TestSet) -> str:
-    courses = f"{counted(tests.episodes, 'test course')} from seed {tests.seed}"
+def caption(table: Table) -> str:
+    courses = f"{counted(table.tests.episodes, 'test course')} from seed {table.tests.seed}"
     limit = f", up to {counted(table.max_steps, 'step')}" if table.max_steps < 10**9 else ""
     return f"{table.study.title}: {courses}{limit}"
 

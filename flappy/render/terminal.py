@@ -11,13 +11,14 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
+from rich.cells import cell_len
 from rich.console import Console, Group
 from rich.live import Live
 from rich.panel import Panel
 from rich.text import Text
 
 from flappy.analysis.playback import Replay
-from flappy.games import Scene, State
+from flappy.games import Scene, State, scenes
 from flappy.render.canvas import CLEAR, Canvas, fitting_scale
 from flappy.render.layout import FlockLayout
 
@@ -29,26 +30,40 @@ _BOARD_PIXELS = 21
 
 def picture(scene: Scene, columns: int, rows: int) -> Text:
     """The scene in half blocks, two square pixels to a character, as large as fits."""
-    canvas = Canvas()
-    pixels = canvas.draw(scene, fitting_scale(scene, columns, 2 * rows), plain=True)
-    pixels = np.pad(pixels, ((0, len(pixels) % 2), (0, 0)), constant_values=CLEAR).tolist()
-
-    def colour(index: int) -> str:
-        return "" if index == CLEAR else "#" + canvas.palette[index].tobytes().hex()
+    canvas, scale = Canvas(), fitting_scale(scene, columns, 2 * rows)
+    pixels = canvas.draw(scene, scale, plain=True)
+    pixels = np.pad(pixels, ((0, len(pixels) % 2), (0, 0)), constant_values=CLEAR)
+    colours = {i: "#" + canvas.palette[i].tobytes().hex() for i in np.unique(pixels).tolist()}
+    colours[CLEAR] = ""
+    cells = [
+        [_half_blocks(colours[top], colours[bottom]) for top, bottom in pairs]
+        for pairs in np.stack([pixels[::2], pixels[1::2]], -1).tolist()
+    ]
+    for words in scene.boxes:
+        if isinstance(words, scenes.Text) and not words.ornament:
+            letters = [letter if cell_len(letter) == 1 else "?" for letter in words.text]
+            y, first = math.floor(words.y * scale), round(words.x * scale - len(letters) / 2)
+            for x, letter in enumerate(letters, first):
+                if 0 <= y < pixels.shape[0] and 0 <= x < pixels.shape[1]:
+                    cells[y // 2][x] = letter, _style(words.colour, colours[pixels[y, x]])
 
     text = Text(no_wrap=True)
-    for row in range(0, len(pixels), 2):
-        text.append("\n" if row else "")
-        for pair, run in itertools.groupby(zip(pixels[row], pixels[row + 1], strict=True)):
-            top, bottom = map(colour, pair)
-            if top == bottom:
-                glyph, style = ("█" if top else " "), top
-            elif top:
-                glyph, style = "▀", (f"{top} on {bottom}" if bottom else top)
-            else:
-                glyph, style = "▄", bottom
+    for number, row in enumerate(cells):
+        text.append("\n" if number else "")
+        for (glyph, style), run in itertools.groupby(row):
             text.append(glyph * len(list(run)), style or None)
     return text
+
+
+def _half_blocks(top: str, bottom: str) -> tuple[str, str]:
+    """The character and its style. An empty colour is the terminal's own background."""
+    if top == bottom:
+        return ("█" if top else " "), top
+    return ("▀", _style(top, bottom)) if top else ("▄", bottom)
+
+
+def _style(ink: str, paper: str) -> str:
+    return f"{ink} on {paper}" if paper else ink
 
 
 class Screen:

@@ -7,6 +7,7 @@ checkpoint knows how much of it to keep and a full disk is an error here and now
 import os
 import struct
 import time
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -19,12 +20,14 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from torch.utils.tensorboard.summary import make_histogram
 
 from flappy.config.schema import Config
+from flappy.config.sharing import local_paths, without_folders
 from flappy.games import wording
 from flappy.parsing.plain import dump, flatten
 from flappy.runs.checkpoints import EventsPosition
 from flappy.runs.listing import EVENTS
 from flappy.runs.report import Report
 from flappy.system import files
+from flappy.system.text import harmless
 
 _BINS = 20
 _TAGS = {
@@ -60,7 +63,8 @@ class Dashboard:
         # Tells a server that is already running to forget this step and later ones.
         step = generations + 1 if kept else 0
         self._write(step, session_log=SessionLog(status=SessionLog.START))
-        self._write(step, summary=hparams_pb(_hyperparameters(config), trial_id=str(folder)))
+        trial = f"{folder.resolve().name}-{zlib.crc32(bytes(folder.resolve())):08x}"
+        self._write(step, summary=hparams_pb(_hyperparameters(config), trial_id=harmless(trial)))
 
     @property
     def position(self) -> EventsPosition:
@@ -99,8 +103,8 @@ def _scalars(values: Mapping[str, float]) -> Summary:
 
 
 def _hyperparameters(config: Config) -> dict[str, Any]:
-    """TensorBoard takes numbers and text, so lists and null go as text."""
-    return {
-        key: value if isinstance(value, int | float) else ascii(value).strip("'")
-        for key, value in flatten(dump(config)).items()
-    }
+    """TensorBoard takes numbers and text, so lists and null go as text. People share its files."""
+    settings = flatten(dump(config))
+    paths = list(local_paths(settings))
+    texts = {key: value for key, value in settings.items() if not isinstance(value, int | float)}
+    return settings | {k: harmless(without_folders(str(v), paths)) for k, v in texts.items()}

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,16 +15,17 @@ from torch import Tensor
 from flappy.analysis.evaluation import Evaluation, play_the_test
 from flappy.config.schema import Config
 from flappy.engines import Engine
-from flappy.errors import BadInput
+from flappy.errors import BadInput, blaming
 from flappy.evolution import Search
 from flappy.evolution.fitness import score_then_steps
 from flappy.evolution.own_strategy import OwnAlgorithm
 from flappy.evolution.restarts import Restarts
 from flappy.evolution.strategy import stored_like
 from flappy.games import Courses
+from flappy.networks import Population
 from flappy.plugins import saved_state
 from flappy.plugins.labels import Own, require
-from flappy.runs import history
+from flappy.runs import checkpoints, folder, history
 from flappy.runs.report import Champion, Record, Report, Snapshot, Statistics, Totals
 from flappy.system import deadline
 from flappy.system.deadline import OutOfTime
@@ -237,7 +239,14 @@ class Trainer:
         self.audit = Audit(self.config, engine, self.objective)
 
 
-def stored_population(snapshot: Snapshot) -> Tensor:
+def stored_flock(checkpoint: Path) -> Population:
+    """The population in the last.pt of this checkpoint's run."""
+    snapshot = checkpoints.load_last(last := folder.find_last(str(checkpoint))).snapshot
+    with blaming(last):
+        return snapshot.config.players(_next_genomes(snapshot))
+
+
+def _next_genomes(snapshot: Snapshot) -> Tensor:
     """The genomes [P, D] that the run's strategy would play next, if it did not restart."""
     config = snapshot.config
     normaliser, cpu = Normaliser(config), torch.device("cpu")

@@ -130,7 +130,7 @@ def test_a_study_is_plotted_against_each_axis_and_says_how_sure_it_is(flappy, tr
         >= 0.1
     )
     monkeypatch.setenv("COLUMNS", "80")
-    rankings.show(table.tables, table.tests, True, narrow := Terminal())
+    rankings.show(table.tables, True, narrow := Terminal())
     assert "population_size=4" in narrow.getvalue() and "also shows" in narrow.getvalue()
     assert (
         f"±{rankings.all_cells(table.tables[0], True)[0]['test score'].split('±')[1]}"

@@ -69,9 +69,8 @@ class CartPole(flappy.Game[Carts]):
     def scene(self, state: Carts) -> flappy.Scene:
         x, _, angle, _ = state.motion[0, 0].tolist()
         x += 3  # the middle of the picture
-        boxes = [flappy.Box(3 - TRACK, 1.8, 3 + TRACK, 1.85, "#8b95a5")]
-        boxes.append(flappy.Box(x - 0.3, 1.5, x + 0.3, 1.8, "#7cc4ff"))
-        for reach in torch.linspace(0, self.pole_length, 30).tolist():
-            u, v = x + reach * math.sin(angle), 1.5 - reach * math.cos(angle)
-            boxes.append(flappy.Box(u - 0.04, v - 0.04, u + 0.04, v + 0.04, "#ffab5e"))
-        return flappy.Scene(6, 2, boxes)
+        tip = (x + self.pole_length * math.sin(angle), 1.5 - self.pole_length * math.cos(angle))
+        track = flappy.Line(3 - TRACK, 1.82, 3 + TRACK, 1.82, "#8b95a5", width=0.04)
+        cart = flappy.Box(x - 0.3, 1.5, x + 0.3, 1.8, "#7cc4ff")
+        pole = flappy.Line(x, 1.5, *tip, "#ffab5e", width=0.08)
+        return flappy.Scene(6, 2, [track, cart, pole])

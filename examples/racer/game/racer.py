@@ -30,6 +30,8 @@ def make_track() -> tuple[Tensor, Tensor, Tensor]:
 
 
 CENTRE, HEADING, WALLS = make_track()
+# One outline along both walls, which leaves the infield as a hole.
+ROAD = flappy.Polygon(tuple(map(tuple, (WALLS.flatten(0, 1) + FIELD / 2).tolist())), "#59616e")
 
 
 def cross(a: Tensor, b: Tensor) -> Tensor:
@@ -111,18 +113,24 @@ class Racer(flappy.Game[Cars]):
     def fate(self, cause: int) -> str:
         return ("still racing", "hit a wall")[cause]
 
-    def scene(self, state: Cars) -> flappy.Scene:
-        def dots(points: Tensor, radius: float, colour: str) -> list[flappy.Box]:
-            places = (points.reshape(-1, 2) + FIELD / 2).tolist()
-            return [
-                flappy.Box(x - radius, y - radius, x + radius, y + radius, colour)
-                for x, y in places
-            ]
+    shares_a_field = True  # so `scene` draws every car
 
-        car, angle = state.position[0, 0].cpu(), state.heading[0, 0].cpu() + RAYS
-        rays = state.ranges[0, 0, :, None].cpu() * torch.stack([angle.cos(), angle.sin()], dim=-1)
-        shares = torch.linspace(0, 1, 5)[:, None, None]
-        boxes = dots(torch.lerp(WALLS[:, 0], WALLS[:, 1], shares[1:]), 0.6, "#8b95a5")
-        boxes += dots(car + shares * rays, 0.4, "#ffab5e")
-        boxes += dots(car, self.car_radius, "#7cc4ff")
-        return flappy.Scene(FIELD, FIELD, boxes)
+    def scene(self, state: Cars) -> flappy.Scene:
+        """All the cars on the track, and what the leader sees."""
+        places, headings = state.position[:, 0] + FIELD / 2, state.heading[:, 0]
+        racing = state.steps[:, 0] == state.time
+        leader = int(state.laps[:, 0].masked_fill(~racing, -math.inf).argmax())
+        x, y = places[leader].tolist()
+        shapes: list = [ROAD]
+        for angle, reach in zip(headings[leader] + RAYS, state.ranges[leader, 0], strict=True):
+            end = (x + reach * math.cos(angle), y + reach * math.sin(angle))
+            shapes += [flappy.Line(x, y, *end, "#ffab5e", 0.2), flappy.Circle(*end, 0.6, "#ffab5e")]
+
+        colours = ["#7cc4ff" if alive else "#f0402f" for alive in state.cause[:, 0] == flappy.ALIVE]
+        colours[leader] = "#ffd21f" if state.cause[leader, 0] == flappy.ALIVE else "#f0402f"
+        cars = list(zip(places.tolist(), headings.rad2deg().tolist(), colours, strict=True))
+        for number in [*racing.nonzero()[:, 0].tolist(), leader]:
+            (x, y), turn, colour = cars[number]
+            shapes.append(flappy.Box(x - 1.8, y - 0.9, x + 1.8, y + 0.9, colour, turn=turn))
+        laps = flappy.Text(FIELD / 2, FIELD / 2, f"{state.laps[leader, 0]:.2f} laps", "#f5f1e6")
+        return flappy.Scene(FIELD, FIELD, [*shapes, laps], background="#1d3b2a")

@@ -12,8 +12,8 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from flappy.games import ALIVE, WON, Box, Courses, Game, Outcome, Scene, State
-from flappy.games.control.parts import BLUE, GREY, ORANGE, dot, line, uniform, wrapped
+from flappy.games import ALIVE, WON, Circle, Courses, Game, Line, Outcome, Scene, State, Text
+from flappy.games.control.parts import BLUE, GREY, ORANGE, SLATE, rod, uniform, wrapped
 from flappy.games.registry import register
 
 TOP_SPINS = (4 * math.pi, 9 * math.pi)
@@ -84,6 +84,6 @@ class Acrobot(Game[Links]):
         upper, lower, *_ = state.motion[0, 0].tolist()
         bar, joint = (2.2, 2.2), (2.2 + math.sin(upper), 2.2 + math.cos(upper))
         tip = (joint[0] + math.sin(upper + lower), joint[1] + math.cos(upper + lower))
-        links = [*line(bar, joint, 0.12, BLUE), *line(joint, tip, 0.12, ORANGE)]
-        goal = Box(0, 1.19, 4.4, 1.21, GREY)
-        return Scene(4.4, 4.4, [goal, *links, dot(bar, 0.2, GREY), dot(joint, 0.2, GREY)])
+        goal = (Line(0, 1.2, 4.4, 1.2, GREY, 0.02), Text(0.4, 1.04, "goal", GREY, 0.2))
+        links = [*rod(bar, joint, 0.18, BLUE), *rod(joint, tip, 0.18, ORANGE)]
+        return Scene(4.4, 4.4, [*goal, Circle(*bar, 0.2, SLATE), *links])

@@ -10,9 +10,10 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from flappy.games import ALIVE, Box, Courses, Game, Goal, Outcome, Scene, State
-from flappy.games.control.parts import BLUE, GREY, ORANGE, line, uniform
+from flappy.games import ALIVE, Box, Circle, Courses, Game, Goal, Outcome, Scene, State
+from flappy.games.control.parts import BLUE, GREY, ORANGE, SLATE, rod, uniform
 from flappy.games.registry import register
+from flappy.games.scenes import Shape
 
 GRAVITY, FRICTION = -9.8, 0.000002  # the friction is in the poles' hinges
 CART_MASS, MASS_PER_HALF_LENGTH = 1.0, 0.2  # kg, and kg/m
@@ -111,16 +112,19 @@ class DoublePole(Game[Carts]):
 
     def scene(self, state: Carts) -> Scene:
         x, *angles = state.motion[0, 0, :3].tolist()
-        middle, ground = TRACK + 0.3, 2 * max(self.long_half_length, self.short_half_length) + 0.4
+        middle, ground = TRACK + 0.5, 2 * max(self.long_half_length, self.short_half_length) + 0.4
         x += middle
-        boxes = [
-            Box(middle - TRACK, ground + 0.16, middle + TRACK, ground + 0.2, GREY),
-            Box(x - 0.3, ground, x + 0.3, ground + 0.16, GREY),
+        rail, ends = ground + 0.24, (middle - TRACK - 0.3, middle + TRACK + 0.3)
+        shapes: list[Shape] = [
+            Box(0, rail, 2 * middle, rail + 0.3, SLATE),
+            *(Box(end - 0.06, rail - 0.2, end + 0.06, rail, SLATE) for end in ends),
+            Box(x - 0.3, ground - 0.04, x + 0.3, ground + 0.15, GREY),
+            *(Circle(x + side, rail - 0.07, 0.07, "#f5f1e6") for side in (-0.18, 0.18)),
         ]
         halves = (self.long_half_length, self.short_half_length)
         for foot, half, angle, colour in zip(
             (x - 0.15, x + 0.15), halves, angles, (ORANGE, BLUE), strict=True
         ):
             tip = (foot + 2 * half * math.sin(angle), ground - 2 * half * math.cos(angle))
-            boxes += line((foot, ground), tip, 0.05, colour)
-        return Scene(2 * middle, ground + 0.45, boxes)
+            shapes += rod((foot, ground), tip, 0.06, colour)
+        return Scene(2 * middle, ground + 0.45, shapes)

@@ -8,9 +8,22 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from flappy.games import ALIVE, WON, Box, Courses, Game, Outcome, Scene, State
-from flappy.games.control.parts import BLUE, GREY, ORANGE, Point, dot, uniform
+from flappy.games import (
+    ALIVE,
+    WON,
+    Box,
+    Circle,
+    Courses,
+    Game,
+    Line,
+    Outcome,
+    Polygon,
+    Scene,
+    State,
+)
+from flappy.games.control.parts import BLUE, GREY, ORANGE, SLATE, Point, uniform
 from flappy.games.registry import register
+from flappy.games.scenes import Shape, players
 
 LEFT, RIGHT, TOP_SPEED = -1.2, 0.6, 0.07
 
@@ -33,6 +46,7 @@ class MountainCar(Game[Cars]):
     actions = ("left", "coast", "right")
     observation_shape = (2,)
     observation_names = ("x", "speed")
+    shares_a_field = True
 
     def reset(self, courses: Courses, population_size: int) -> Cars:
         x = uniform(courses, 0, -0.6, -0.4)
@@ -68,12 +82,30 @@ class MountainCar(Game[Cars]):
         return {"x": float(state.x[0, 0]), "speed x100": 100 * float(state.speed[0, 0])}
 
     def scene(self, state: Cars) -> Scene:
-        places = (_on_the_road(LEFT - 0.1 + i / 100) for i in range(200))
-        road = [Box(u, v, u + 0.014, 1.2, "#3a4352") for u, v in places]
-        (u, v), (x, y) = _on_the_road(self.goal), _on_the_road(float(state.x[0, 0]))
-        flag = [Box(u, v - 0.15, u + 0.01, v, GREY), Box(u, v - 0.15, u + 0.07, v - 0.1, ORANGE)]
-        return Scene(2, 1.2, [*road, *flag, dot((x, y - 0.04), 0.08, BLUE)])
+        (u, v), places = _on_the_road(self.goal), state.x[:, 0].tolist()
+        flag = Polygon(((u, v - 0.17), (u + 0.09, v - 0.14), (u, v - 0.11)), ORANGE)
+        shapes: list[Shape] = [Line(u, v + 0.01, u, v - 0.17, GREY, 0.01), flag, _HILLS]
+        for player, colour in players(state.steps, state.cause > ALIVE, state.time, BLUE):
+            shapes += _car(places[player], colour)
+        return Scene(2, 1.2, shapes)
 
 
-def _on_the_road(x: float) -> Point:
-    return x - LEFT + 0.1, 0.65 - 0.45 * math.sin(3 * x)
+def _on_the_road(x: float, height: float = 0) -> Point:
+    """In the picture, so far above the road."""
+    slope = _slope(x)
+    u, v = x - LEFT + 0.1, 0.68 - 0.45 * math.sin(3 * x)
+    return u - height * math.sin(slope), v - height * math.cos(slope)
+
+
+def _slope(x: float) -> float:
+    return math.atan(3 * 0.45 * math.cos(3 * x))
+
+
+def _car(x: float, colour: str) -> list[Shape]:
+    (u, v), apart = _on_the_road(x, 0.05), 0.04 * math.cos(_slope(x))
+    body = Box(u - 0.065, v - 0.025, u + 0.065, v + 0.025, colour, turn=-math.degrees(_slope(x)))
+    wheels = (_on_the_road(x + side * apart, 0.018) for side in (-1, 1))
+    return [body, *(Circle(*wheel, 0.018, "#f5f1e6") for wheel in wheels)]
+
+
+_HILLS = Polygon((*(_on_the_road(LEFT - 0.1 + i / 50) for i in range(101)), (2, 2), (0, 2)), SLATE)

@@ -1,15 +1,15 @@
-"""What the control tasks share: random starts, angles, and lines for their scenes."""
+"""What the control tasks share: random starts, angles, and the parts of their scenes."""
 
 import math
-from collections.abc import Iterator
 
 import torch
 from torch import Tensor
 
-from flappy.games import Box, Courses
+from flappy.games import Circle, Courses, Line
+from flappy.games.scenes import Shape
 
 _STARTS = 2**24  # as many as a float32 can tell apart
-GREY, BLUE, ORANGE = "#8b95a5", "#7cc4ff", "#ffab5e"
+DARK, SLATE, GREY, BLUE, ORANGE = "#14181f", "#3a4352", "#8b95a5", "#7cc4ff", "#ffab5e"
 
 Point = tuple[float, float]
 
@@ -26,13 +26,6 @@ def wrapped(angle: Tensor) -> Tensor:
     return angle - math.tau * (angle * (1 / math.tau)).round()
 
 
-def dot(point: Point, size: float, colour: str) -> Box:
-    x, y = point
-    return Box(x - size / 2, y - size / 2, x + size / 2, y + size / 2, colour)
-
-
-def line(start: Point, end: Point, width: float, colour: str) -> Iterator[Box]:
-    """A scene has only boxes, so a line is a row of small ones."""
-    (x, y), (u, v), count = start, end, max(1, round(4 * math.dist(start, end) / width))
-    for i in range(count + 1):
-        yield dot((x + (u - x) * i / count, y + (v - y) * i / count), width, colour)
+def rod(start: Point, end: Point, width: float, colour: str) -> list[Shape]:
+    """A bar that turns about a pin at its start."""
+    return [Line(*start, *end, colour, width), Circle(*start, 0.28 * width, DARK, ornament=True)]

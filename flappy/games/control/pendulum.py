@@ -8,8 +8,8 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from flappy.games import Courses, Game, Outcome, Scene, State
-from flappy.games.control.parts import GREY, ORANGE, dot, line, uniform, wrapped
+from flappy.games import Circle, Courses, Game, Line, Outcome, Scene, State
+from flappy.games.control.parts import ORANGE, SLATE, rod, uniform, wrapped
 from flappy.games.registry import register
 
 TOP_SPIN = 8.0
@@ -66,4 +66,6 @@ class Pendulum(Game[Rods]):
     def scene(self, state: Rods) -> Scene:
         angle, pivot = float(state.angle[0, 0]), (1.2, 1.2)
         tip = (1.2 - math.sin(angle), 1.2 - math.cos(angle))
-        return Scene(2.4, 2.4, [*line(pivot, tip, 0.08, ORANGE), dot(pivot, 0.14, GREY)])
+        upright = Line(*pivot, 1.2, 0.08, SLATE, 0.015, ornament=True)
+        shapes = [upright, Circle(*pivot, 0.14, SLATE), *rod(pivot, tip, 0.12, ORANGE)]
+        return Scene(2.4, 2.4, shapes)

@@ -165,9 +165,9 @@ class Cascade(Layered):
         )
 
     def hidden_values(self, genome: Tensor, seen: Tensor, memory: Tensor) -> list[Tensor]:
-        before = memory if self.memory else torch.zeros(self.rows * self.nodes)
-        _, after = self.batched(genome[None])(seen[None, None], before[None, None])
-        return [after.view(self.rows, -1)[:, : int(genome[-1])]]
+        before = memory if self.memory else torch.zeros(len(seen), self.rows * self.nodes)
+        _, after = self.batched(genome[None])(seen[None], before[None])
+        return [after.view(len(seen) * self.rows, -1)[:, : int(genome[-1])]]
 
     def tie_margin(self, genome: Tensor) -> float | None:
         if self.kinds or self.model.activate_outputs or self.model.activation not in ACTIVATIONS:

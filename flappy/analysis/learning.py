@@ -1,0 +1,64 @@
+"""Learning curves as numbers, for a plot or for the page."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from flappy.analysis.studies import Group, StoredRun
+from flappy.errors import BadInput
+
+X_AXES = {"generations": "generation", "steps": "training steps", "seconds": "training seconds"}
+Y_AXES = {"champion": "the champion's validation {}", "mean": "the population's mean {}"}
+IMITATED = "share of decisions"  # an imitator's history holds that in place of a score
+
+
+class Band(NamedTuple):
+    """The quartiles over some runs."""
+
+    x: np.ndarray
+    low: np.ndarray
+    median: np.ndarray
+    high: np.ndarray
+
+
+def imitates(group: Group) -> bool:
+    return bool(group.runs[0].settings.get("data") and len(group.runs[0].history["generation"]))
+
+
+def curves_of(runs: list[StoredRun], x: str, y: str) -> list[np.ndarray]:
+    """Each run's points [2, generations]."""
+
+    columns = (
+        "generation" if x == "generations" else x,
+        "mean" if y == "mean" else "champion_score",
+    )
+    curves = []
+    for run in (run for run in runs if len(run.history["generation"])):
+        points = np.array([run.history[name] for name in columns])
+        if np.isnan(points[0]).all():
+            raise BadInput(f"{run.name} has no timing.csv, so it can't be drawn against seconds")
+        curves.append(points[:, ~np.isnan(points[0])])
+    return curves
+
+
+def band(curves: list[np.ndarray], most_points: int) -> Band:
+    """A run's value holds until its next generation has ended."""
+
+    x = np.unique(np.concatenate([curve[0] for curve in curves]))
+    x = x[x >= max(curve[0, 0] for curve in curves)]  # before that, some have no champion yet
+    x = x[np.unique(np.linspace(0, len(x) - 1, most_points).astype(int))]
+    values = [curve[1, np.searchsorted(curve[0], x, "right") - 1] for curve in curves]
+    return Band(x, *np.percentile(values, [25, 50, 75], axis=0))
+
+
+def notes_on(groups: list[list[np.ndarray]]) -> list[str]:
+    """What a reader must know about the bands of these groups of curves."""
+
+    notes, sizes = [], sorted({len(curves) for curves in groups})
+    if sizes and sizes[-1] > 1:
+        runs = str(sizes[0]) if len(sizes) == 1 else f"{sizes[0]} to {sizes[-1]}"
+        notes.append(f"Lines: the median of {runs} runs. Bands: the middle half of the runs.")
+    ends = ([curve[0, -1] for curve in curves] for curves in groups)
+    if any(min(own) < 0.9 * max(own) for own in ends):
+        notes.append("A run that has stopped keeps its last value.")
+    return notes

@@ -1,0 +1,1 @@
+"""Runs as one web page. Python plays and records; the scripts in static/ only show that."""

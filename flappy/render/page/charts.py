@@ -1,0 +1,60 @@
+"""Learning curves and comparisons, as chart.js and main.js take them."""
+
+from typing import Any
+
+import numpy as np
+
+from flappy.analysis import learning
+from flappy.analysis.comparison import Table
+from flappy.analysis.learning import IMITATED, X_AXES, Y_AXES
+from flappy.analysis.studies import Group, StoredRun, Study
+from flappy.render import rankings
+
+_MOST_POINTS = 400
+
+
+def of_a_run(run: StoredRun, score_name: str) -> dict[str, Any] | None:
+    if not len(run.history["generation"]):
+        return None
+    what = IMITATED if learning.imitates(Group("", [run])) else score_name
+    lines = [
+        _line(label.format(what), learning.curves_of([run], "generations", y))
+        for y, label in Y_AXES.items()
+    ]
+    return {"x": X_AXES["generations"], "y": what, "lines": lines, "notes": []}
+
+
+def of_a_study(study: Study, table: Table | None) -> dict[str, Any]:
+    charts = {x: _champions(study, x) for x in ("generations", "steps")}
+    return {"title": study.title, "charts": charts, "table": table and _ranking(table)}
+
+
+def _champions(study: Study, x: str) -> list[dict[str, Any]]:
+    """One chart; or two, if only some of its runs imitate."""
+    charts = []
+    for imitates in (False, True):
+        groups = (group for group in study.groups if learning.imitates(group) == imitates)
+        named = [(group.name, learning.curves_of(group.runs, x, "champion")) for group in groups]
+        if named := [(name, curves) for name, curves in named if curves]:
+            y = Y_AXES["champion"].format(IMITATED if imitates else study.score_name)
+            lines = [_line(name, curves) for name, curves in named]
+            notes = learning.notes_on([curves for _, curves in named])
+            charts.append({"x": X_AXES[x], "y": y, "lines": lines, "notes": notes})
+    return charts
+
+
+def _ranking(table: Table) -> dict[str, Any]:
+    cells = rankings.all_cells(table, grouped=True)
+    return {
+        "caption": rankings.caption(table),
+        "headings": list(cells[0]),
+        "rows": [list(row.values()) for row in cells],
+        "notes": [*rankings.verdict(table, grouped=True), *rankings.key(grouped=True)],
+    }
+
+
+def _line(name: str, curves: list[np.ndarray]) -> dict[str, Any]:
+    band = learning.band(curves, _MOST_POINTS)._asdict()
+    if len(curves) == 1:
+        del band["low"], band["high"]
+    return {"name": name} | {k: [float(f"{v:.7g}") for v in values] for k, values in band.items()}

@@ -1,0 +1,87 @@
+"""All that a page holds, as plain data."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from flappy.analysis import comparison
+from flappy.analysis.comparison import Table, TestSet
+from flappy.analysis.evaluation import Progress
+from flappy.analysis.studies import Group, StoredRun, Study, find_runs, studies
+from flappy.config.sharing import local_paths, without_folders
+from flappy.errors import BadInput, notify
+from flappy.render.page import charts
+from flappy.render.page.run_part import FlockOf, run_part
+from flappy.runs import folder
+from flappy.system.text import counted, harmless
+
+_CLIP_BYTES = 6_000_000  # in all; as text they take a third more
+_MOST_WATCHED = 4  # runs
+
+
+def contents(
+    places: Sequence[str], episodes: int | None, flock_of: FlockOf, progress: Progress
+) -> dict[str, Any]:
+    """For these runs, or folders of runs; with none, for the newest run."""
+    runs, unplayable = find_runs(places or [str(folder.find_champion(None).parent)], "report")
+    if not any(run.config for run in runs):
+        raise BadInput(f"no run to report: {next(iter(unplayable.values()))}")
+    for path, reason in unplayable.items():
+        notify(f"the page has no game or test of {path}: {reason}")
+    found = [_shareable(study) for study in studies(_renamed(runs), group=True, labels={})]
+
+    tables = [_table(study, episodes, progress) if len(runs) > 1 else None for study in found]
+    leaders = _leaders(found, tables)[:_MOST_WATCHED]
+    size = _CLIP_BYTES / len(leaders)
+    games = ", ".join(dict.fromkeys(study.game for study in found))
+    return {
+        "title": f"{games}: {leaders[0].name if len(runs) == 1 else counted(len(runs), 'run')}",
+        "runs": [run_part(run, size, episodes, flock_of, progress) for run in leaders],
+        "studies": list(map(charts.of_a_study, found, tables)) if len(runs) > 1 else [],
+    }
+
+
+def _table(study: Study, episodes: int | None, progress: Progress) -> Table | None:
+    if not (configs := [run.config for _, runs in study.groups for run in runs if run.config]):
+        return None
+    count = episodes or max(2, min(config.test_episodes for config in configs))
+    return comparison.compare([study], [], TestSet(count, None, 0), progress)[0]
+
+
+def _leaders(found: list[Study], tables: list[Table | None]) -> list[StoredRun]:
+    """The best run of each group: first those of every table's top row, and so on."""
+    ranked = []
+    for study, table in zip(found, tables, strict=True):
+        order = {row.name: rank for rank, row in enumerate(table.rows if table else ())}
+        ranked += [(order.get(group.name, 0), _best(group)) for group in study.groups]
+    return [run for _, run in sorted(ranked, key=lambda pair: pair[0]) if run]
+
+
+def _best(group: Group) -> StoredRun | None:
+    """By validation, so that the test which the page reports has had no say in the choice."""
+    playable = (run for run in group.runs if run.config)
+    return max(playable, key=lambda run: run.history["champion_score"][-1:].tolist(), default=None)
+
+
+def _renamed(runs: list[StoredRun]) -> list[StoredRun]:
+    """Each with as few of its path's last names as tell it from the others."""
+    paths = [Path(os.path.abspath(run.path)).parts[1:] for run in runs]
+
+    def name(path: tuple[str, ...]) -> str:
+        endings = (path[-count:] for count in range(1, len(path) + 1))
+        own = (e for e in endings if sum(other[-len(e) :] == e for other in paths) == 1)
+        return harmless("/".join(next(own, path[-1:])))
+
+    return [run._replace(name=name(path)) for run, path in zip(runs, paths, strict=True)]
+
+
+def _shareable(study: Study) -> Study:
+    """Its names with no local folder. A group alone would be named after one."""
+    paths = [p for _, runs in study.groups for run in runs for p in local_paths(run.settings)]
+    groups = [Group(without_folders(name, paths), runs) for name, runs in study.groups]
+    if len(groups) == 1:
+        runs = groups[0].runs
+        groups = [Group(counted(len(runs), "seed") if len(runs) > 1 else runs[0].name, runs)]
+    rules = {key: without_folders(str(value), paths) for key, value in study.rules.items()}
+    return Study(study.game, rules, groups)
