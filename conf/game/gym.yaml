@@ -23,7 +23,7 @@ enough_steps: auto
 training_steps: auto
 short_steps: auto
 generations: 10000
-max_live_steps: 2000000
+max_live_steps: auto
 validation_episodes: auto
 test_episodes: auto
 validation: {candidates: 1, first: 1000, every: 16}

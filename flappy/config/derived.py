@@ -20,7 +20,7 @@ from flappy.plugins.lines import is_the_users
 AUTOMATIC = (
     *("max_steps", "training_steps", "short_steps", "episodes", "enough_steps"),
     *("validation_episodes", "validation_steps", "test_episodes", "test_steps"),
-    *("fitness", "normalise", "algo.decay", "algo.patience"),
+    *("fitness", "normalise", "algo.decay", "algo.patience", "max_live_steps"),
 )
 _PAIRS = ("algo.crossover.elite_pair", "algo.crossover.best_pair")
 # For an automatic number of courses: the steps to aim for, and the fewest and the most courses. It
@@ -70,6 +70,7 @@ def _for_auto(data: Settings) -> Iterator[tuple[str, Any, str]]:
         "fitness": ("progress", "our games' scores grow with the steps"),
         "algo.decay": (0.0, "as in the paper"),
         "algo.patience": (200, "its small steps make slow progress"),
+        "max_live_steps": (None, "the generations are the budget"),
         "episodes": (8, "the usual number"),
         "enough_steps": (None, "every generation has all its courses"),
         "short_steps": (None, "training plays whole episodes"),

@@ -32,7 +32,8 @@ from flappy.workers.playing import Episode
 _STEP_LIMIT, _FRAME_RATE = 1000, 30  # for an environment that states none
 _FIRST_AWAITED, _LONGEST_AWAITED = 5000, 100_000  # steps, for an episode to end by itself
 _FEWEST_TRAINING_STEPS, _SHORT_STEPS = 100, 400
-_DECAY, _TABLE_PATIENCE = 0.03, 50
+_BUDGET, _DECAY = 2_000_000, 0.03
+_TABLE_BUDGET, _TABLE_PATIENCE = 5_000_000, 50
 # For `auto`: without, and with, observations that are whole numbers.
 _USUAL = {"fitness": ("earned", "curious"), "episodes": (4, 256), "enough_steps": (1000, 200)}
 
@@ -136,7 +137,9 @@ class Environment(PythonGame):
         if self.spaces.small:
             why = "the observations are choices, or small whole numbers"
             usual |= {"normalise": (False, why), "algo.decay": (_DECAY, why)}
+        usual["max_live_steps"] = _BUDGET, "it is a few minutes' work for most environments"
         if self.is_a_table:
+            usual["max_live_steps"] = _TABLE_BUDGET, "its steps are quick, and it may need restarts"
             usual["algo.patience"] = _TABLE_PATIENCE, "a table is learnt quickly or not at all"
         if self.endless and all(part.first_choice is not None for part in parts):
             steps = max(_FEWEST_TRAINING_STEPS, 2 * math.prod(part.size for part in parts))
