@@ -10,7 +10,7 @@ from typing import Any
 from flappy.config import jobs
 from flappy.config.compose import PATH_KEYS, Settings, compose, differences
 from flappy.config.schema import Config
-from flappy.config.yaml_files import options
+from flappy.config.yaml_files import PYTHON_GAMES, options
 from flappy.errors import BadInput
 from flappy.games.registry import LOADED, loaded_files
 from flappy.parsing.plain import as_written, dump, flatten
@@ -57,7 +57,7 @@ def command_for(config: Config) -> str | None:
     for key, value in settings.items():
         if not key.endswith(".code"):
             words.append(without_folders(f"{key}={_typed(key, plain_name(value))}", paths))
-    for file in loaded_files() if config.game.kind in ("gym", "function") else ():
+    for file in loaded_files() if config.game.kind in PYTHON_GAMES else ():
         words += ["--game-module", file.name]
     return for_the_shell(words)
 
@@ -79,10 +79,8 @@ def _fewest_settings(config: Config, folder: Path | None) -> Settings:
         if job.config.model.kind != config.model.kind:
             settings["model"] = _file_for("model", config.model, folder)
             settings |= {k: v for k, v in missing.items() if k == "model.code"}
-        elif job.config.algo.name != (algo := _file_for("algo", config.algo, folder)) and (
-            "algo" not in settings
-        ):
-            settings["algo"] = algo
+        elif job.config.algo.name != config.algo.name and "algo" not in settings:
+            settings["algo"] = _file_for("algo", config.algo, folder)
             settings |= {k: v for k, v in missing.items() if k == "algo.code"}
         elif missing:
             first = {k: v for k, v in missing.items() if k.startswith(("game.", "max_steps"))}
@@ -95,6 +93,8 @@ def _fewest_settings(config: Config, folder: Path | None) -> Settings:
 def _file_for(group: str, section: Any, folder: Path | None) -> str:
     """The file of its name, or else one of its kind."""
     known = options(group, folder)
+    if section.kind in PYTHON_GAMES:
+        return section.kind
     for name in (section.name, section.kind, *known):
         if name in known and compose({group: name}, folder).data[group]["kind"] == section.kind:
             return name

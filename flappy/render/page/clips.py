@@ -18,7 +18,7 @@ import torch
 from flappy.analysis.playback import Moment, Replay
 from flappy.games import Game, wording
 from flappy.networks import Players, Population
-from flappy.render.diagram import Diagram, seen_by
+from flappy.render.diagram import Diagram, seen_in_turn
 from flappy.render.layout import FlockLayout, Scoreboard
 from flappy.render.page.shape_table import ShapeTable
 
@@ -102,13 +102,13 @@ class _Reel:
         """The final state has none, since no one decides there."""
         if not (line := [moment for moment in line if moment.action is not None]):
             return
-        seen = [seen_by(self.player.network, self._game, moment.state) for moment in line]
+        seen = seen_in_turn(self.player.network, self._game, [moment.state for moment in line])
         memory = self._running.memory[0].repeat(len(line), 1)
         for step, observation in enumerate(seen if self.remembers else ()):
             memory[step] = self._running.memory[0, 0]
-            self._running(observation)
+            self._running(observation[None, None])
         actions = [moment.action if isinstance(moment.action, int) else 0 for moment in line]
-        units, maps = diagram.activity(torch.cat(seen, 1)[0], memory, torch.tensor(actions))
+        units, maps = diagram.activity(seen, memory, torch.tensor(actions))
         shades = [np.nan_to_num(layer * _SHADES).round().astype(np.int8) for layer in maps]
         for step, values in enumerate(_rounded(units)):
             pictures = [base64.b64encode(layer[step].tobytes()).decode() for layer in shades]

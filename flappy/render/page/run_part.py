@@ -70,7 +70,7 @@ def run_part(
     if isinstance(config.game, FunctionGame):
         seeds = [0]
     # The first course comes last, to get the bytes that the others leave.
-    plan = [_Planned("champion", config.players(earlier.genome), 0) for earlier in past]
+    plan = [_Planned("champion", config.players(earlier.genome), 0) for earlier in past[:-1]]
     plan += [_Planned("flock", flock, 0)] if flock else []
     plan += [_Planned("course" if seed else "first", champion, seed) for seed in seeds[::-1]]
     made = _recorded(plan, replay, size, pictured, progress)
@@ -89,10 +89,8 @@ def run_part(
         "stepSeconds": float(config.game.step_seconds),
         "noPicture": "" if pictured else _why_no_picture(config),
         "games": games,
-        "champions": [
-            {"generation": earlier.generation, **clip}
-            for earlier, clip in zip(past, made, strict=True)
-        ],
+        "generations": [earlier.generation for earlier in past],
+        "earlier": made,  # the last of those generations has the first game
         "chart": charts.of_a_run(run, wording.score_name(config.game)),
     }
 
@@ -143,13 +141,12 @@ def _result(run: StoredRun, config: Config, test: Evaluation) -> str:
     assert isinstance(run.policy, Population)
     genome, network = run.policy.genomes[0], config.network
     weights = counted(network.parameters(genome), "weight")
-    who = f"champion, a {network.architecture(genome)} network with {weights},"
-    if not len(generations := run.history["generation"]):
-        return f"The {who} has a {results.headline(test)}."
-    spent = counted(int(generations[-1]), "generation") + f" of {config.algo.name}"
+    sentence = f"The champion is a {network.architecture(genome)} network with {weights}"
+    if len(generations := run.history["generation"]):
+        sentence += f", from {counted(int(generations[-1]), 'generation')} of {config.algo.name}"
     if run.seconds is not None:
-        spent += f" in {number(round(run.seconds, 1))} s"
-    return f"After {spent}, the {who} has a {results.headline(test)}."
+        sentence += f" in {number(round(run.seconds, 1))} s"
+    return f"{sentence}: {results.headline(test)}."
 
 
 def _as_it_went(run: StoredRun, config: Config) -> Config:

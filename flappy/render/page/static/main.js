@@ -33,14 +33,14 @@ function showRun(run) {
 }
 
 function showLearning(run) {
-  const generations = run.champions.map((champion) => champion.generation);
+  const { generations } = run;
   const slider = find(".generations input");
   const choose = (index) => {
     const words = `generation ${grouped(generations[index])}`;
     Object.assign(slider, { value: index, ariaValueText: words });
     find(".generations span").textContent = `The champion of ${words}, on course 0`;
     chart.mark(generations[index]);
-    filmPlayer.load(run.champions[index], run);
+    filmPlayer.load(run.earlier[index] ?? run.games[0], run);
   };
   const pointAt = (x) => {
     const distances = generations.map((generation) => Math.abs(generation - x));

@@ -54,8 +54,16 @@ export class NetworkView {
       const chosen = units && (Array.isArray(action) || network.outputs[index] === action);
       const words = units ? `${name} ${signed(units[first + index])}` : name;
       pen.font = `${chosen ? "bold " : ""}12px system-ui, sans-serif`;
-      this.write(words, x + 14, y, chosen ? "accent" : "dim", width - x - 14);
+      if (chosen && !Array.isArray(action)) this.ring(x, y);
+      this.write(words, x + 14, y, chosen ? "ink" : "dim", width - x - 14);
     });
+  }
+
+  ring(x, y) {
+    const { pen } = this;
+    Object.assign(pen, { strokeStyle: this.colour("ink"), lineWidth: 2.5 }).beginPath();
+    pen.arc(x, y, 10, 0, 2 * Math.PI);
+    pen.stroke();
   }
 
   write(words, x, y, colour, widest) {

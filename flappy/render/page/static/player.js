@@ -4,7 +4,7 @@ import { bytesOf, element, grouped, signed } from "./elements.js";
 import { NetworkView } from "./network.js";
 import { SceneView } from "./scene.js";
 
-const SPEEDS = [0.125, 0.25, 0.5, 1, 2, 4, 8, 16, 64];
+const SPEEDS = [0.1, 0.2, 0.5, 1, 2, 4, 8, 16, 64];
 const LONGEST_FRAME = 0.1; // seconds; a stall is not made up for
 const PHOTOS_AHEAD = 4; // frames
 
@@ -118,7 +118,9 @@ export class Player {
   draw() {
     const frame = this.frames[this.index];
     this.stale = false;
-    if (this.network) this.network.draw(frame);
+    // No one decides in the final state, so the last decision stays in view.
+    const decided = frame.action === null ? (this.frames[this.index - 1] ?? frame) : frame;
+    if (this.network) this.network.draw(decided);
     if (!this.clip.frames) return;
     if (this.scene) {
       this.scene.draw(frame.shapes);

@@ -13,7 +13,8 @@ export class SceneView {
   draw(numbers) {
     const [[, width, height, background], ...shapes] = numbers.map((n) => this.shapes[n]);
     this.canvas.style.aspectRatio = `${width} / ${height}`;
-    this.canvas.classList.toggle("wide", width > 2.5 * height);
+    this.canvas.classList.toggle("wide", width > 3 * height);
+    this.canvas.style.flexGrow = width > 1.4 * height ? 12 : 1;
     if (!this.prepare(numbers)) return; // the last picture stays meanwhile
 
     const room = freshPen(this.canvas);
