@@ -23,6 +23,7 @@ lint: .venv/.installed-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npx --yes @biomejs/biome@2.6.12 ci  # the report page's scripts and styles; it needs Node.js
 
 # gymnax would bring an older Gymnasium than the tests are run with.
 bench: .venv/.installed-bench

@@ -18,6 +18,7 @@ TINY += ["test_episodes=2", "gif_seconds=0.1", "generations=2"]
 OPTIONS = {
     "evaluate": ["--episodes", 2, "--max-steps", 600],
     "compare": ["--episodes", 2],
+    "report": ["--episodes", 2],
     "prove": ["--max-states", 10_000],
 }
 

@@ -2,9 +2,12 @@
 
 import functools
 from collections import deque
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
 
 from flappy.engines import make_engine
 from flappy.engines.engine import TRACE_STEPS, Engine, Segment
@@ -70,3 +73,30 @@ class Replay:
 def _first_moment(segment: Segment) -> Moment:
     action: Any = segment.actions[0, 0, 0].tolist()
     return Moment(segment.start, action)
+
+
+def read_each(read: Callable[[State], Tensor], states: list[State]) -> Tensor:
+    """What `read` gives for each of one game's N states, as [N, P, E, ...].
+
+    Episodes are independent, so all the states can pass for one, with N times the players. That is
+    far quicker. It steps aside if `read` uses a value that differs and is no tensor, as the time.
+    """
+    fields: dict[str, Any] = {}
+    for name, value in vars(states[0]).items():
+        if isinstance(value, Tensor):
+            fields[name] = torch.cat([getattr(state, name) for state in states])
+        elif any(getattr(state, name) is not value for state in states):
+            fields[name] = _Unreadable()
+    try:
+        return read(replace(states[0], **fields)).unflatten(0, (len(states), -1))
+    except Exception:  # a true mistake is raised again here
+        return torch.stack([read(state) for state in states])
+
+
+class _Unreadable:
+    """It takes no part in arithmetic, and can't be compared or tested either."""
+
+    def __eq__(self, other: object = None) -> bool:
+        raise TypeError
+
+    __bool__ = __eq__

@@ -1,8 +1,7 @@
 """One individual's network, laid out to be shown at work. The window and the page both draw it."""
 
 import math
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -97,33 +96,6 @@ def seen_by(network: Network, game: Game, state: State) -> Tensor:
     """The observations [P, E, ...], after the network's senses."""
     seen = sensed(network, state, game.observe(state))
     return seen * network.input_mask if network.hidden_inputs else seen
-
-
-def seen_in_turn(network: Network, game: Game, states: list[State]) -> Tensor:
-    """One episode's observations in each of these states, [N, ...].
-
-    Episodes are independent, so its moments can pass for N players in one call, which is far
-    quicker. That steps aside if `observe` reads anything else that differs, such as the time.
-    """
-    first, fields = states[0], dict[str, Any]()
-    for name, value in vars(first).items():
-        if isinstance(value, Tensor):
-            fields[name] = torch.cat([getattr(state, name) for state in states])
-        elif any(getattr(state, name) is not value for state in states):
-            fields[name] = _Unreadable()
-    try:
-        return seen_by(network, game, replace(first, **fields))[:, 0]
-    except Exception:  # a true mistake is raised again here
-        return torch.cat([seen_by(network, game, state)[0] for state in states])
-
-
-class _Unreadable:
-    """It takes no part in arithmetic, and can't be compared or tested either."""
-
-    def __eq__(self, other: object = None) -> bool:
-        raise TypeError
-
-    __bool__ = __eq__
 
 
 def input_names(game: Game, network: Network) -> list[str]:

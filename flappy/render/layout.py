@@ -19,11 +19,10 @@ class Scoreboard:
         self._score_name = wording.score_name(game)
         self._in_play = "alive" if wording.has_survival(game) else "playing"
 
-    def best_score(self, state: State) -> float:
-        return self._game.outcome(state).score.max().item()
-
     def caption(self, state: State, best: float | None = None) -> str:
-        score, players = number(self.best_score(state) if best is None else best), len(state.cause)
+        """`best` is the state's highest score, if that is known already."""
+        best = self._game.outcome(state).score.max().item() if best is None else best
+        score, players = number(best), len(state.cause)
         if players == 1:
             return f"{self._score_name} {score}"
         return f"{self._in_play} {int((state.cause == ALIVE).sum()):,}/{players:,}  best {score}"

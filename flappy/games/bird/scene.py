@@ -2,10 +2,11 @@
 
 import functools
 import math
+from collections.abc import Callable
 
 import torch
 
-from flappy.games import ALIVE
+from flappy.games import ALIVE, Courses
 from flappy.games.bird.pipes import pipes_at, uncleared
 from flappy.games.bird.rules import BirdRules, BirdState
 from flappy.games.scenes import CLOUD, Art, Box, Scene, ornament, players
@@ -48,11 +49,11 @@ def scene(rules: BirdRules, state: BirdState) -> Scene:
     u, width, height = rules.units, float(rules.width), float(rules.height)
     pipes = pipes_at(u, state.time)
     first = max(0, pipes.score - (pipes.x + u.pipe_width - u.ceiling) // u.spacing)
-    numbers = torch.arange(first, pipes.score + u.width // u.spacing + 2)
-    gap_tops = rules.gap_top(state.courses, state.course[0, :1], numbers)
+    numbers = range(first, pipes.score + u.width // u.spacing + 2)
+    gap_tops = _gap_tops(rules.gap_top, state.courses, int(state.course[0, 0]), numbers)
 
     boxes, across = [*_scenery(width, height)], float(rules.pipe_width)
-    for number, gap_top in zip(numbers.tolist(), gap_tops.tolist(), strict=True):
+    for number, gap_top in zip(numbers, gap_tops, strict=True):
         left = (pipes.x + (number - pipes.score) * u.spacing - u.ceiling) / u.unit
         top, bottom = (gap_top - u.ceiling) / u.unit, (gap_top + u.gap - u.ceiling) / u.unit
         boxes.append(Box(left, top - height, left + across, top, _GREEN, _PIPE))
@@ -71,6 +72,11 @@ def scene(rules: BirdRules, state: BirdState) -> Scene:
         tilt = 15 * min(round(speeds[player] / -u.flap_speed), 3)
         boxes.append(Box(x - radius, y - radius, x + radius, y + radius, colour, art, tilt))
     return Scene(width, height, boxes, _SKY)
+
+
+@functools.lru_cache(maxsize=4)  # the same pipes stay in view for many frames
+def _gap_tops(gap_top: Callable, courses: Courses, course: int, pipes: range) -> list[int]:
+    return gap_top(courses, torch.tensor([course]), torch.tensor(pipes)).tolist()
 
 
 @functools.lru_cache(maxsize=4)

@@ -5,6 +5,7 @@ to use. A frame is [step, caption, score, action, shapes' numbers, units, maps].
 """
 
 import base64
+import functools
 import itertools
 import json
 import zlib
@@ -15,10 +16,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from flappy.analysis.playback import Moment, Replay
+from flappy.analysis.playback import Moment, Replay, read_each
 from flappy.games import Game, wording
 from flappy.networks import Players, Population
-from flappy.render.diagram import Diagram, seen_in_turn
+from flappy.render.diagram import Diagram, seen_by
 from flappy.render.layout import FlockLayout, Scoreboard
 from flappy.render.page.shape_table import ShapeTable
 
@@ -75,7 +76,7 @@ class _Reel:
     def record(self, moments: Iterator[Moment], most_frames: int, most_size: float) -> None:
         count, moments = _FIRST_LINE, itertools.islice(moments, most_frames)
         while line := list(itertools.islice(moments, count)):
-            frames = [[*self._facts(moment), None, None] for moment in line]
+            frames = list(map(self._frame, line, self._best_scores(line)))
             if self.diagram and self.knows_the_network:
                 self._add_activity(self.diagram, line, frames)
             content = {"shapes": self._shapes.take_new(), "frames": frames}
@@ -90,19 +91,23 @@ class _Reel:
     def packed(self) -> str:
         return base64.b64encode(b"".join([*self._parts, self._packer.flush()])).decode()
 
-    def _facts(self, moment: Moment) -> list:
+    def _best_scores(self, line: list[Moment]) -> list[float]:
+        scores = read_each(lambda state: self._game.outcome(state).score, [m.state for m in line])
+        return scores.flatten(1).amax(1).tolist()
+
+    def _frame(self, moment: Moment, score: float) -> list:
         state, action = moment
-        score = self._board.best_score(state)
         shapes = self._layout and self._shapes.frame(self._layout.scene(state))
         action = _rounded(np.array(action)) if isinstance(action, list) else action
-        return [state.time, self._board.caption(state, score), score, action, shapes]
+        return [state.time, self._board.caption(state, score), score, action, shapes, None, None]
 
     @torch.no_grad()
     def _add_activity(self, diagram: Diagram, line: list[Moment], frames: list[list]) -> None:
         """The final state has none, since no one decides there."""
         if not (line := [moment for moment in line if moment.action is not None]):
             return
-        seen = seen_in_turn(self.player.network, self._game, [moment.state for moment in line])
+        observe = functools.partial(seen_by, self.player.network, self._game)
+        seen = read_each(observe, [moment.state for moment in line])[:, 0, 0]
         memory = self._running.memory[0].repeat(len(line), 1)
         for step, observation in enumerate(seen if self.remembers else ()):
             memory[step] = self._running.memory[0, 0]

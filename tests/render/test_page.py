@@ -1,0 +1,268 @@
+"""`flappy report`: what the page holds, and what it does in a real browser."""
+
+import base64
+import gzip
+import io
+import json
+import re
+import shlex
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from conftest import config, random_population
+from PIL import Image
+
+import flappy as api
+from flappy.analysis.playback import Replay, read_each
+from flappy.config.sharing import command_for
+from flappy.engines import make_engine
+from flappy.games.control.pendulum import Pendulum
+from flappy.render.canvas import Canvas
+from flappy.render.page import clips
+from flappy.render.shapes import plain_scene
+
+NASTY = "</script><img src=x>"
+
+
+def held(page):
+    text = Path(page).read_text(encoding="utf-8")
+    return json.loads(re.search('type="application/json">(.*?)</script>', text)[1])
+
+
+def frames(clip):
+    lines = gzip.decompress(base64.b64decode(clip["frames"])).splitlines()
+    names = ("step", "caption", "score", "action", "shapes", "units", "maps")
+    return [dict(zip(names, f, strict=True)) for line in lines for f in json.loads(line)["frames"]]
+
+
+def recorded(job, limit, steps=30):
+    settings = config(*job.split())
+    player = random_population(settings.network, 1)
+    replay = Replay(
+        make_engine(settings.game, player, "tensor"), player, api.Courses.test(1), steps
+    )
+    return clips.clip(replay, limit, pictured=True), replay
+
+
+@pytest.mark.parametrize(
+    "job",
+    ["game=trex", "model=conv", "game=snake", "game=pendulum model=recurrent senses.noise=0.1"],
+)
+def test_the_logits_at_each_step_give_the_engines_action(job):
+    clip, replay = recorded(job, clips.Limit(100, 1e6))
+    *played, end = frames(clip)
+    assert end["step"] == len(played) == replay.end.time and end["action"] is None
+    for frame, (state, _) in zip(played, replay.moments(), strict=False):
+        logits = torch.tensor(frame["units"][-len(clip["network"]["outputs"]) :])
+        chosen = replay.game.act(state, logits[None, None])[0, 0].tolist()
+        assert chosen == pytest.approx(frame["action"], abs=2e-3)
+        assert frame["score"] == replay.game.outcome(state).score.item()
+        assert len(frame["units"]) == len(clip["network"]["places"])
+        sizes = [len(base64.b64decode(maps)) for maps in frame["maps"]]
+        assert sizes == [np.prod(shape) for _, shape in clip["network"]["maps"]]
+    if job == "game=trex":
+        assert [clip["network"]["actions"][n] for n in clip["network"]["outputs"]] == ["jump"]
+
+
+def test_a_long_game_is_shortened_to_its_start_and_its_end_and_says_so():
+    clip, replay = recorded("game=pendulum", clips.Limit(40, 1e6), steps=200)
+    assert [frame["step"] for frame in frames(clip)] == [*range(41), *range(190, 201)]
+    assert clip["note"] == "Shortened: after step 40, it skips 149 of 200 steps."
+    assert frames(clip)[-1]["score"] == replay.game.outcome(replay.end).score.item()
+    small, _ = recorded("game=pendulum model=recurrent", clips.Limit(1000, 5000), steps=200)
+    assert len(small["frames"]) * 3 / 4 < 5500 and frames(small)[-2]["units"] is None
+
+
+@pytest.mark.parametrize("read", [lambda s: s.steps + s.time, lambda s: s.steps + (s.time == 2)])
+def test_states_are_read_one_by_one_if_the_time_matters(read):
+    states = [state for state, _ in recorded("game=pendulum", clips.Limit(1, 1), 4)[1].moments()]
+    assert torch.equal(read_each(read, states), torch.stack([*map(read, states)]))
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        "model=conv seed=3 game.gap=7 model.hidden=[6,4] max_steps=50",
+        "game=trex algo=neat senses.hide=[speed] target_score=null",
+        "experiment=neurosnake",
+        "game=gym game.id=FrozenLake-v1 game.kwargs.map_name=8x8 algo=ga",
+    ],
+)
+def test_the_command_gives_the_same_settings(flappy, job):
+    def settings(words):
+        lines = flappy("train", *words, "--cfg", "job").out.splitlines()
+        return [line for line in lines if not re.match("#| *name:", line)]
+
+    _, _, *words = shlex.split(command_for(config(*job.split())))
+    assert settings(words) == settings(job.split()) != []
+
+
+def test_no_local_path_is_in_the_page_or_the_dashboard(flappy, train, tmp_path):
+    first = train("first")
+    runs = [
+        train(tmp_path / name, f"init_from={first}", f"seed={n}") for n, name in enumerate("ab")
+    ]
+    assert flappy("train", f"resume={runs[0]}", "generations=5").status == 0
+    assert flappy("report", first, *runs, "--output", "page.html").status == 0
+    for file in [Path("page.html"), *runs[0].glob("events.*")]:
+        assert tmp_path.name.encode() not in file.read_bytes()
+    assert any("init_from=first" in run["command"] for run in held("page.html")["runs"])
+
+
+def test_a_function_gets_the_rest_and_python_gives_the_same_page(flappy):
+    def play(network):
+        return -abs(network([1.0, 2.0])[0] - 3)
+
+    small = {"population_size": 6, "generations": 2, "test_episodes": 2, "validation_episodes": 2}
+    api.train(api.configure(game=api.Function(play, 2, 1), **small), run="run")
+    page = api.report("run", output="python.html")
+    assert flappy("report", "run", "--output", "page.html").status == 0
+    assert Path("page.html").read_text() == Path("python.html").read_text() == page.html
+    (run,) = held("page.html")["runs"]
+    assert run["chart"] and run["games"][0]["network"]["links"] and not run["games"][0]["frames"]
+
+
+def test_bad_arguments_get_one_line_and_replace_nothing(flappy):
+    Path("mine.html").write_text("<p>mine")
+    flappy("report", "--output", "mine.html").refused("exists")
+    flappy("report", "--output", "page.txt").refused(".html")
+    flappy("report", "--output", "page.html").refused("no run")
+    flappy("report", "gone", "--output", "page.html").refused("gone")
+    assert [path.name for path in Path().iterdir()] == ["mine.html"]
+
+
+@pytest.fixture
+def browse():
+    """Opens a file in Chromium. At the end, there must have been no error and no request."""
+    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("needs Chromium")
+    from playwright.sync_api import sync_playwright
+
+    events = []
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program)
+
+        def opened(file, **options):
+            page, address = browser.new_page(**options), Path(file).resolve().as_uri()
+            page.set_default_timeout(20_000)
+            page.on("console", events.append)
+            page.on("pageerror", events.append)
+            page.on("request", lambda request: request.url == address or events.append(request))
+            page.goto(address)
+            return page
+
+        yield opened
+        browser.close()
+    assert not events
+
+
+def loaded(page, section="#games"):
+    return page.wait_for_selector(f'{section} .player[aria-busy="false"]')
+
+
+def test_the_controls_work_and_each_game_ends_on_evaluates_score(flappy, train, browse):
+    run = train("run", "game=trex", "max_steps=600", "algo=neat")
+    flappy("report", run, "--output", "page.html")
+    page = browse("page.html", reduced_motion="reduce")
+
+    def step():
+        return int(loaded(page).get_attribute("data-step"))
+
+    for key, wanted in [("ArrowRight", 1), ("ArrowRight", 2), ("ArrowLeft", 1), ("Home", 0)]:
+        step()
+        page.keyboard.press(key)
+        assert step() == wanted
+    page.locator("#games .scrubber").fill("20")
+    page.click("#games .forward")
+    assert step() == 21
+    page.focus("#games .scrubber")
+    for key in ("+", "Space"):
+        page.keyboard.press(key)
+    page.wait_for_selector('#games .player:not([data-step="21"])')
+    page.click("#games .play")
+    paused = step()
+    page.wait_for_timeout(100)
+    assert step() == paused and page.input_value("#games .speed") == "2"
+
+    worst = json.loads(flappy("evaluate", run, "--forensics").out)["worst_seed"]
+    assert f"Course {worst}, the worst" in page.inner_text("#games .choices")
+    for button in page.get_by_role("button", name="Course").all():
+        button.press("Enter")
+        step()
+        page.keyboard.press("End")
+        seed = re.search(r"\d+", button.inner_text())[0]
+        tested = flappy("evaluate", run, "--seed", seed, "--episodes", 1, "--json").out
+        assert float(loaded(page).get_attribute("data-score")) == json.loads(tested)["mean"]
+    page.get_by_role("button", name="flock").click()
+    assert "alive 24/24" in loaded(page).inner_text()
+
+    last = held("page.html")["runs"][0]["generations"][-1]
+    page.locator(".generations input").press("End")
+    assert last > 1 and f"generation {last}," in page.inner_text(".generations")
+    page.hover("#learning svg", position={"x": 55, "y": 80})
+    assert "generation 1," in page.inner_text(".generations")
+
+    _, _, *words = shlex.split(page.inner_text("#repeat code"))
+    flappy("train", *words, "hydra.run.dir=again")
+    assert Path("again/history.csv").read_text() == (run / "history.csv").read_text()
+
+
+SHAPES = api.Scene(
+    40,
+    30,
+    [
+        api.Polygon([(2, 2), (16, 4), (9, 14)], "#ff8800"),
+        api.Circle(30, 8, 5, "skyblue"),
+        api.Line(4, 18, 20, 26, "#ffffff", 1.5),
+        api.Box(24, 20, 36, 24, "#66cd5f", turn=20),
+        api.Box(18, 2, 22, 8, "#ff0000", api.Art("#. ##"), turn=90),
+        api.Text(20, 16, NASTY, "#ffffff", 1.5),
+    ],
+)
+
+
+def test_names_stay_text_and_shapes_look_as_in_a_gif_on_a_phone_in_a_notebook(flappy, browse):
+    @api.register("drawn")
+    @dataclass(frozen=True)
+    class Drawn(Pendulum):
+        observation_names = (NASTY, "b", "c")
+
+        def scene(self, state):
+            return SHAPES
+
+    job = {"game": "pendulum", "game.kind": "drawn", "max_steps": 3, "generations": 2}
+    job |= {"engine": "tensor", "test_episodes": 2, "validation_episodes": 2, "gif_seconds": 0}
+    for seed in (0, 1):
+        api.train(api.configure(**job, seed=seed, name=NASTY), run=f"{seed}/{NASTY}")
+    cell = api.report("0", "1")._repr_html_()
+    Path("notebook.html").write_text(f'<link rel="icon" href="data:,">{cell}', encoding="utf-8")
+    phone = {"viewport": {"width": 360, "height": 800}, "device_scale_factor": 2}
+    page = browse("notebook.html", color_scheme="dark", **phone).frames[1]
+    loaded(page)
+    assert f"name={NASTY}" in page.text_content("#settings") and not page.query_selector("img")
+    assert "script><img src=x>" in page.inner_text("#run-choice")
+    assert page.locator("#studies .band").count() == 1 and "2 seeds" in page.inner_text("table")
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+    address = page.evaluate("document.querySelector('#games .scene').toDataURL()")
+    theirs = Image.open(io.BytesIO(base64.b64decode(address.partition(",")[2]))).convert("RGB")
+    canvas = Canvas()
+    ours = Image.fromarray(canvas.palette[canvas.draw(plain_scene(SHAPES, ""), 15)])
+    ours, theirs = (np.array(i.resize((40, 30), Image.Resampling.BOX), int) for i in (ours, theirs))
+    assert (
+        np.abs(ours - theirs).mean() < 2 and np.delete(abs(ours - theirs), [15, 16], 0).max() < 60
+    )
+
+
+def test_an_environments_own_pictures_play(flappy, browse):
+    small = ["population_size=5", "generations=1", "max_steps=6", "test_episodes=2", "threads=1"]
+    flappy("train", "game=gym", "game.id=CartPole-v1", *small, "gif_seconds=0")
+    assert flappy("report", "--output", "page.html").status == 0
+    page = browse("page.html")
+    page.wait_for_selector('#games .player[data-score="6"]')
+    screen = Image.open(io.BytesIO(page.locator("#games .scene").screenshot())).convert("RGB")
+    assert (202, 152, 101) in {colour for _, colour in screen.getcolors(10**6)}  # of the pole
