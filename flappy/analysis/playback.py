@@ -60,14 +60,18 @@ class Replay:
             self.end = segment.end  # no need to play it again
         yield Moment(self.end, None)
 
+    def ending(self, steps: int) -> Iterator[Moment]:
+        """Yield so many of the last moments, and then the final state."""
+        yield from map(_first_moment, self.trace(1, first=self.end.time - steps) if steps else ())
+        yield Moment(self.end, None)
+
     @functools.cached_property
     def end(self) -> State:
         return deque(self.trace(), maxlen=1)[0].end
 
     @functools.cached_property
     def _last_moments(self) -> list[Moment]:
-        segments = self.trace(1, first=self.end.time - (self.last or 0))
-        return list(map(_first_moment, segments))
+        return list(self.ending(self.last or 0))[:-1]
 
 
 def _first_moment(segment: Segment) -> Moment:

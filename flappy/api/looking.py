@@ -5,7 +5,6 @@ import io
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from html import escape
 from typing import Annotated, Any
 
 import numpy as np
@@ -28,7 +27,7 @@ from flappy.render import curves as plots
 from flappy.render import drawing, figures, gif, rankings, results
 from flappy.render.figures import Figure
 from flappy.render.page import document
-from flappy.render.page.contents import contents
+from flappy.render.page.document import Page
 from flappy.runs import folder
 from flappy.runs import history as stored_history
 from flappy.system import files
@@ -198,20 +197,6 @@ def compare(
     return Comparison(comparison.compare(sorted_out, [], tests, lambda activity: None), group)
 
 
-@dataclass(frozen=True, repr=False)
-class Page:
-    title: str
-    html: str
-
-    def __repr__(self) -> str:
-        return f"<a page of {len(self.html) / 1000:,.0f} kB on {self.title}>"
-
-    def _repr_html_(self) -> str:
-        frame = 'sandbox="allow-scripts" style="width: 100%; height: 760px; border: 0"'
-        title, page = escape(self.title), escape(self.html)
-        return f'<iframe title="{title}" {frame} srcdoc="{page}"></iframe>'
-
-
 @closing_workers()
 @standard_torch()
 def report(*runs: Place, output: Place | None = None, episodes: int | None = None) -> Page:
@@ -220,14 +205,9 @@ def report(*runs: Place, output: Place | None = None, episodes: int | None = Non
     By default it is of the newest run. `output` is a .html file to save it in.
     """
 
-    if output is not None:
-        files.check_destination(folder.expand(os.fspath(output)), ".html", mark=document.MARK)
     count = parse(TestEpisodes | None, dump(episodes), "episodes")
-    held = contents([os.fspath(run) for run in runs], count, stored_flock, lambda activity: None)
-    page = Page(held["title"], document.document(held))
-    if output is not None:
-        files.write(folder.expand(os.fspath(output)), page.html.encode())
-    return page
+    places, file = [os.fspath(run) for run in runs], None if output is None else os.fspath(output)
+    return document.report(places, file, count, stored_flock, lambda activity: None)
 
 
 def _by_name(labels: Labels) -> dict[str, str]:

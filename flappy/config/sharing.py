@@ -27,21 +27,36 @@ _MOST_ROUNDS = 8
 def local_paths(settings: Mapping[str, Any]) -> Iterator[str]:
     for key, value in flatten(settings).items():
         names_a_file = key in (*PATH_KEYS, "run_dir")
-        yield from (text for text in texts(value) if names_a_file or _A_PATH.match(text))
+        for text in texts(value):
+            # The label of a `functools.partial` holds its arguments.
+            parts = re.split("[=,()]", plain_name(text)) if is_label(text) else [text]
+            yield from (part for part in parts if names_a_file or _A_PATH.match(part))
+
+
+def last_names(paths: Iterable[str]) -> dict[str, str]:
+    """For each path, as few of its last names as tell it from the others."""
+    split = {path: PureWindowsPath(path).parts for path in paths}  # it knows both kinds of slash
+
+    def ending(names: tuple[str, ...]) -> str:
+        others, count = set(split.values()) - {names}, 1
+        while count < len(names) and any(other[-count:] == names[-count:] for other in others):
+            count += 1
+        return "/".join(names[-count:]).lstrip("\\/")
+
+    return {path: ending(names) for path, names in split.items()}
 
 
 def without_folders(text: str, paths: Iterable[str]) -> str:
-    """The text, with only the last name of each of these paths."""
-    for path in sorted(paths, key=len, reverse=True):
-        if name := PureWindowsPath(path).name:  # which knows both kinds of slash
-            text = text.replace(path, name)
+    """The text, with only the `last_names` of these paths."""
+    for path, name in sorted(last_names(paths).items(), key=lambda pair: -len(pair[0])):
+        text = text.replace(path, name) if name else text
     return text
 
 
 def command_for(config: Config) -> str | None:
     """The `flappy train` that has these settings; None if no YAML files lead to them.
 
-    It runs none of the user's code, and imports nothing that the config names.
+    It imports nothing that the config names, since that may come from a stranger's file.
     """
     folder = _config_dir(config)
     try:

@@ -17,6 +17,7 @@ from flappy.games.interfaces import Bounded, Drawable, offered, required
 from flappy.parsing.plain import flatten
 from flappy.render.canvas import Canvas, fitting_scale
 from flappy.render.gif import LARGE
+from flappy.render.shapes import scene_of
 from flappy.system.torch_state import standard_torch
 from flappy.training.planning import plan
 
@@ -82,7 +83,7 @@ class GameEnv(gymnasium.Env):
     def render(self) -> Any:
         if self.render_mode is None:
             return None
-        scene = required(self.game, Drawable).scene(self._state)
+        scene = scene_of(required(self.game, Drawable), self._state)
         pixels = self._canvas.draw(scene, fitting_scale(scene, LARGE.width, LARGE.height))
         return self._canvas.palette[pixels]
 

@@ -7,7 +7,7 @@ import torch
 from flappy.games import ALIVE, Box, Game, Scene, State, wording
 from flappy.games.interfaces import Drawable, required
 from flappy.games.scenes import Shape
-from flappy.render.shapes import moved, plain_scene
+from flappy.render.shapes import moved, scene_of
 from flappy.system.text import number
 
 _SPACING = 0.05  # between boards, as a share of one
@@ -38,8 +38,10 @@ class FlockLayout(Scoreboard):
 
     def scene(self, state: State) -> Scene:
         if getattr(self._game, "shares_a_field", False) or len(state.cause) == 1:
-            return self._own_scene(state)
-        boards = [self._own_scene(state.select(torch.tensor([[p]]))) for p in self._seat(state)]
+            return scene_of(self._game, state)
+        boards = [
+            scene_of(self._game, state.select(torch.tensor([[p]]))) for p in self._seat(state)
+        ]
         width, height, _, background = boards[0]
         across, down, boxes = (1 + _SPACING) * width, (1 + _SPACING) * height, list[Shape]()
         for seat, board in enumerate(boards):
@@ -50,9 +52,6 @@ class FlockLayout(Scoreboard):
         return Scene(
             columns * across - _SPACING * width, rows * down - _SPACING * height, boxes, "#3a4352"
         )
-
-    def _own_scene(self, state: State) -> Scene:
-        return plain_scene(self._game.scene(state), self._game.name)
 
     def _seat(self, state: State) -> list[int]:
         playing = (state.steps[:, 0] == state.time).nonzero()[:, 0].tolist()

@@ -11,8 +11,8 @@ from PIL import Image, ImageDraw, ImageFont
 from flappy.games.scenes import Circle, Line, Polygon, Text
 
 LEVELS = 4  # a covered pixel has so many, and one at an edge fewer
-_FINE = 4  # a shape is drawn so many times as large, and then shrunk
-_FURTHEST = 1e6  # pixels from the picture
+_FINE = 4  # a polygon is drawn so many times as large, and then shrunk
+_FURTHEST = 1e6  # pixels from the picture, for Pillow
 
 
 class Mask(NamedTuple):
@@ -33,17 +33,20 @@ def mask(shape: Line | Circle | Polygon | Text, scale: float, size: tuple[int, i
     right, bottom = np.ceil(points.max(0) + radius).clip(0, size).astype(int).tolist()
     if right <= left or bottom <= top:
         return None
-    image = Image.new("L", ((right - left) * _FINE, (bottom - top) * _FINE))
-    pen, reach = ImageDraw.Draw(image), radius * _FINE
-    # To Pillow, a whole number is the middle of a pixel.
-    fine = ((points - (left, top)) * _FINE - 0.5).round().tolist()
     if isinstance(shape, Polygon):
-        pen.polygon([*map(tuple, fine), tuple(fine[0])], 255)
-    else:
-        pen.line([*map(tuple, fine), tuple(fine[-1])], 255, round(2 * reach))
-        for x, y in fine:
-            pen.ellipse((x - reach + 1, y - reach + 1, x + reach, y + reach), 255)
-    return _rounded(image.reduce(_FINE), left, top)
+        image = Image.new("L", ((right - left) * _FINE, (bottom - top) * _FINE))
+        # To Pillow, a whole number is the middle of a pixel.
+        fine = ((points - (left, top)) * _FINE - 0.5).clip(-_FURTHEST, _FURTHEST).round().tolist()
+        ImageDraw.Draw(image).polygon([*map(tuple, fine), tuple(fine[0])], 255)
+        return _rounded(np.asarray(image.reduce(_FINE)) / 255, left, top)
+
+    # A circle is a line of no length. A pixel is covered as far as it is within reach of the line.
+    start, (across, down) = points[0], points[-1] - points[0]
+    x = np.arange(left, right) + 0.5 - start[0]
+    y = np.arange(top, bottom)[:, None] + 0.5 - start[1]
+    along = ((x * across + y * down) / (across**2 + down**2 or 1)).clip(0, 1)
+    distance = np.sqrt((x - along * across) ** 2 + (y - along * down) ** 2)
+    return _rounded((radius + 0.5 - distance).clip(0, 1), left, top)
 
 
 def _outline(shape: Line | Circle | Polygon, scale: float) -> tuple[np.ndarray, float]:
@@ -55,7 +58,7 @@ def _outline(shape: Line | Circle | Polygon, scale: float) -> tuple[np.ndarray, 
             points, radius = np.array([(x, y)]), max(radius * scale, 0.75)
         case Polygon():
             points, radius = np.array(shape.points), 0
-    return (points * scale).clip(-_FURTHEST, _FURTHEST), min(radius, 4096)
+    return points * scale, radius
 
 
 def _text_mask(text: Text, scale: float, size: tuple[int, int]) -> Mask | None:
@@ -68,7 +71,7 @@ def _text_mask(text: Text, scale: float, size: tuple[int, int]) -> Mask | None:
         return None
     image = Image.new("L", (right - left, bottom - top))
     ImageDraw.Draw(image).text((x - left, y - top), text.text, 255, font, anchor="mm")
-    return _rounded(image, left, top)
+    return _rounded(np.asarray(image) / 255, left, top)
 
 
 @functools.lru_cache(maxsize=32)
@@ -79,6 +82,5 @@ def _font(size: int) -> ImageFont.FreeTypeFont:
     return ImageFont.truetype(file, size)
 
 
-def _rounded(image: Image.Image, left: int, top: int) -> Mask:
-    levels = (np.asarray(image, np.uint16) * LEVELS + 127) // 255
-    return Mask(left, top, levels.astype(np.uint8))
+def _rounded(shares: np.ndarray, left: int, top: int) -> Mask:
+    return Mask(left, top, (shares * LEVELS + 0.5).astype(np.uint8))

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pygame
 import torch
+from torch import Tensor
 
 from flappy.analysis.playback import Replay
 from flappy.games import ALIVE, State
@@ -28,6 +29,7 @@ class Panel:
     def __init__(self, replay: Replay) -> None:
         self._game = replay.game
         self._flock = flock = replay.policy if isinstance(replay.policy, Population) else None
+        self._before: tuple[Tensor, Tensor] | None = None  # the last step's inputs and memories
         if flock:
             self._players = Players(flock, 1)  # for their memories
             self._diagram = functools.lru_cache(1)(lambda n: Diagram(replay.game, flock[n : n + 1]))
@@ -40,7 +42,9 @@ class Panel:
     def leave(self, state: State) -> None:
         """The replay moves on from this state."""
         if self._flock and self._flock.network.memory:
-            self._players(seen_by(self._flock.network, self._game, state))
+            seen = seen_by(self._flock.network, self._game, state)
+            self._before = seen, self._players.memory.clone()
+            self._players(seen)
 
     def draw(self, window: Window, room: pygame.Rect, state: State) -> None:
         player = int((state.cause[:, 0] == ALIVE).byte().argmax())
@@ -62,7 +66,8 @@ class Panel:
             heights = np.linspace(field.top, field.bottom, len(values) + 2)[1:-1]
             spots = np.stack([np.full_like(heights, field.left), heights], 1)
             _draw_units(window, values, spots)
-            _draw_names(window, self._game.observation_names, values, spots)
+            names = [name.replace("_", " ") for name in self._game.observation_names]
+            _draw_names(window, names, values, spots)
         return "what a network would see"
 
     def _draw_network(
@@ -78,7 +83,12 @@ class Panel:
         target = diagram.target
         if flock.network.shared:
             target = target + action * (target == len(spots) + first)
-        carried = diagram.weight * units[diagram.source]
+        earlier = np.zeros_like(units)
+        if self._before:
+            seen, memory = (values[player] for values in self._before)
+            (earlier,) = diagram.activity(seen, memory, torch.tensor([action])).units
+        sent = np.where(diagram.recurrent, earlier[diagram.source], units[diagram.source])
+        carried = diagram.weight * sent
         _draw_links(window, carried, spots[diagram.source], spots[target], diagram.recurrent)
         for x in np.unique(spots[:, 0]):
             _draw_units(window, units[spots[:, 0] == x], spots[spots[:, 0] == x])

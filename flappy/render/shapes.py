@@ -7,11 +7,16 @@ from typing import Any
 from PIL import ImageColor
 
 from flappy.errors import Unsupported
+from flappy.games import State
 from flappy.games.scenes import Box, Circle, Line, Polygon, Scene, Shape, Text
 from flappy.system.text import harmless
 
 _TEXT_SIZE = 1 / 20  # of the scene's height
 _LONGEST_TEXT = 200
+
+
+def scene_of(game: Any, state: State) -> Scene:
+    return plain_scene(game.scene(state), game.name)
 
 
 def plain_scene(scene: Any, game: str) -> Scene:

@@ -18,11 +18,12 @@ from PIL import Image
 
 import flappy as api
 from flappy.analysis.playback import Replay, read_each
-from flappy.config.sharing import command_for
+from flappy.config.sharing import command_for, local_paths, without_folders
 from flappy.engines import make_engine
 from flappy.games.control.pendulum import Pendulum
+from flappy.games.scenes import Photo
 from flappy.render.canvas import Canvas
-from flappy.render.page import clips
+from flappy.render.page import clips, programme
 from flappy.render.shapes import plain_scene
 
 NASTY = "</script><img src=x>"
@@ -74,7 +75,33 @@ def test_a_long_game_is_shortened_to_its_start_and_its_end_and_says_so():
     assert clip["note"] == "Shortened: after step 40, it skips 149 of 200 steps."
     assert frames(clip)[-1]["score"] == replay.game.outcome(replay.end).score.item()
     small, _ = recorded("game=pendulum model=recurrent", clips.Limit(1000, 5000), steps=200)
-    assert len(small["frames"]) * 3 / 4 < 5500 and frames(small)[-2]["units"] is None
+    assert len(small["frames"]) < 6000 and frames(small)[-2]["units"] is None
+
+
+def test_heavy_pictures_share_the_room_and_a_score_may_be_nan_on_the_way():
+    class Noisy(Pendulum):
+        def scene(self, state):
+            pixels = np.random.default_rng(state.time).integers(0, 256, (90, 120, 3), np.uint8)
+            return api.Scene(4, 3, [api.Box(0, 0, 4, 3, "black", Photo(pixels))])
+
+        def outcome(self, state):
+            return api.Outcome(state.total / state.steps, state.steps, state.cause, {})
+
+    settings = config("game=pendulum")
+    game, player = Noisy(**vars(settings.game)), random_population(settings.network, 1)
+    like = Replay(make_engine(game, player, "tensor"), player, api.Courses.test(1), 40)
+    kinds = [programme.FIRST_COURSE, *[programme.EARLIER_CHAMPION] * 9]
+    made = programme.record([programme.Item(k, player, 0, {}) for k in kinds], like, 1e5, len)
+    assert 5e4 < len(json.dumps(made)) < 1.25e5 and "Shortened" in made[0]["note"]
+    assert frames(made[0])[0]["score"] is None and frames(made[0])[-1]["step"] == 40
+
+
+def test_paths_keep_only_the_names_that_tell_them_apart():
+    settings = {"init_from": "/home/al/a/run", "fitness": "own:f(table=/home/al/t.csv)#0123abcd"}
+    paths = [*local_paths(settings), "/home/al/b/run"]
+    assert (
+        without_folders(" ".join(settings.values()), paths) == "a/run own:f(table=t.csv)#0123abcd"
+    )
 
 
 @pytest.mark.parametrize("read", [lambda s: s.steps + s.time, lambda s: s.steps + (s.time == 2)])
@@ -200,7 +227,7 @@ def test_the_controls_work_and_each_game_ends_on_evaluates_score(flappy, train, 
     page.get_by_role("button", name="flock").click()
     assert "alive 24/24" in loaded(page).inner_text()
 
-    last = held("page.html")["runs"][0]["generations"][-1]
+    last = held("page.html")["runs"][0]["championSince"][0]
     page.locator(".generations input").press("End")
     assert last > 1 and f"generation {last}," in page.inner_text(".generations")
     page.hover("#learning svg", position={"x": 55, "y": 80})

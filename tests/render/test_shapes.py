@@ -59,6 +59,7 @@ def test_shapes_that_are_empty_or_far_away_draw_nothing():
     far = [Circle(1e30, 0, 1, WHITE), Line(-1e30, -5, 1e30, -5, WHITE), Text(1e9, 0, "a", WHITE)]
     assert not ink(*far, Polygon([], WHITE), Text(5, 5, "", WHITE)).any()
     assert ink(Circle(10, 5, 1e9, WHITE)).all()
+    assert ink(Circle(10, 5005, 5000, WHITE)).mean() == pytest.approx(0.5, abs=0.01)
 
 
 def test_soft_edges_leave_room_in_the_palette_for_a_late_colour():

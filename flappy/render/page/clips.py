@@ -8,9 +8,9 @@ import base64
 import functools
 import itertools
 import json
+import math
 import zlib
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,15 +23,16 @@ from flappy.render.diagram import Diagram, seen_by
 from flappy.render.layout import FlockLayout, Scoreboard
 from flappy.render.page.shape_table import ShapeTable
 
-_FIRST_LINE, _LONGEST_LINE = 4, 250  # frames
+BOARDS = (3, 2)  # across and down, for a flock that shares no field
+_LONGEST_LINE = 250  # frames
 _LAST_FRAMES, _HEAD_SHARE = 100, 0.8  # of a shortened game: its ending, and the part before the cut
-_MOST_INFLATION = 20  # a browser holds the unpacked text, so that counts too
+_MOST_INFLATION = 15  # a browser holds the unpacked text, so that counts too
 _SHADES = 15  # of a map, to either side of zero
 
 
 class Limit(NamedTuple):
     frames: int
-    size: float  # bytes
+    size: float  # bytes, as they are in the page
     every: int = 1  # steps from one frame to the next
 
 
@@ -39,17 +40,20 @@ def clip(replay: Replay, limit: Limit, pictured: bool) -> dict[str, Any]:
     """Record a game. Past the limit it is *shortened*: it cuts to its last steps."""
     reel, game = _Reel(replay, pictured), replay.game
     moments = replay.moments(1 if reel.remembers else limit.every)
-    reel.record(moments, limit.frames + 1, _HEAD_SHARE * limit.size)
-    end, note = replay.end, ""
-    if reel.step < end.time:
-        last = min(_LAST_FRAMES, int(reel.frames * (1 / _HEAD_SHARE - 1)), end.time - reel.step - 1)
-        if cut := end.time - last - reel.step - 1:
-            note = f"Shortened: after step {reel.step:,}, it skips {cut:,} of {end.time:,} steps."
-        if cut and reel.remembers:
-            note += " The network's memory isn't known after that, so only its weights are shown."
-            reel.knows_the_network = False
-        ending = replace(replay, last=last).moments() if last else iter([Moment(end, None)])
-        reel.record(ending, last + 1, np.inf)
+    reel.record(itertools.islice(moments, limit.frames + 1), _HEAD_SHARE * limit.size)
+    end, cut_at, head, note = replay.end, reel.step, reel.frames, ""
+    if cut_at < end.time:
+        last = min(_LAST_FRAMES, round(head * (1 / _HEAD_SHARE - 1)), end.time - cut_at - 1)
+        reel.knows_the_network = not reel.remembers or cut_at + last + 1 == end.time
+        reel.record(replay.ending(last), 1.2 * limit.size)
+    if reel.step < end.time:  # its last frames were far heavier than its first
+        reel.record(replay.ending(0), math.inf)
+    if skipped := end.time - cut_at - (reel.frames - head):
+        note = f"Shortened: after step {cut_at:,}, it skips {skipped:,} of {end.time:,} steps."
+    if not reel.knows_the_network:
+        note += " The network's memory isn't known after that, so only its weights are shown."
+    if not pictured:
+        note = f"This game has no picture, so here is the network alone. {note}".strip()
     fate = wording.fate(game, int(end.cause)) if len(replay.policy) == 1 else "the end"
     network = reel.diagram and _plain(reel.diagram, game, reel.player)
     return {"note": note, "fate": fate, "network": network, "frames": reel.packed()}
@@ -57,14 +61,15 @@ def clip(replay: Replay, limit: Limit, pictured: bool) -> dict[str, Any]:
 
 def still(game: Game, player: Population) -> dict[str, Any]:
     """A network with no game to play."""
-    return {"note": "", "network": _plain(Diagram(game, player), game, player), "frames": None}
+    note = "A Function plays its own game, which `flappy replay` runs. These are the weights."
+    return {"note": note, "network": _plain(Diagram(game, player), game, player), "frames": None}
 
 
 class _Reel:
     def __init__(self, replay: Replay, pictured: bool) -> None:
         assert isinstance(replay.policy, Population)
         self._game, self.player = replay.game, replay.policy
-        self._layout = FlockLayout(replay.game, 3, 2) if pictured else None
+        self._layout = FlockLayout(replay.game, *BOARDS) if pictured else None
         self._board, self._shapes = Scoreboard(replay.game), ShapeTable()
         self.diagram = Diagram(replay.game, self.player) if len(self.player) == 1 else None
         self._running = Players(self.player[:1], 1)  # for its memory
@@ -73,8 +78,9 @@ class _Reel:
         self._packer, self._parts = zlib.compressobj(wbits=31), list[bytes]()
         self.frames, self.step, self._size = 0, -1, 0.0
 
-    def record(self, moments: Iterator[Moment], most_frames: int, most_size: float) -> None:
-        count, moments = _FIRST_LINE, itertools.islice(moments, most_frames)
+    def record(self, moments: Iterator[Moment], most_size: float) -> None:
+        """Add frames, at least one, until the clip has about this many bytes."""
+        count = 1
         while line := list(itertools.islice(moments, count)):
             frames = list(map(self._frame, line, self._best_scores(line)))
             if self.diagram and self.knows_the_network:
@@ -82,11 +88,11 @@ class _Reel:
             content = {"shapes": self._shapes.take_new(), "frames": frames}
             text = (json.dumps(content, separators=(",", ":"), allow_nan=False) + "\n").encode()
             self._parts.append(self._packer.compress(text) + self._packer.flush(zlib.Z_SYNC_FLUSH))
-            size = max(len(self._parts[-1]), len(text) / _MOST_INFLATION)
+            size = max(len(self._parts[-1]) * 4 / 3, len(text) / _MOST_INFLATION)
             self.frames, self.step = self.frames + len(line), line[-1].state.time
             self._size += size
             room = (most_size - self._size) * len(line) / size  # in frames like these
-            count = int(max(0, min(room, 4 * len(line), _LONGEST_LINE)))
+            count = math.ceil(max(0, min(room, 4 * len(line), _LONGEST_LINE)))
 
     def packed(self) -> str:
         return base64.b64encode(b"".join([*self._parts, self._packer.flush()])).decode()
@@ -99,7 +105,8 @@ class _Reel:
         state, action = moment
         shapes = self._layout and self._shapes.frame(self._layout.scene(state))
         action = _rounded(np.array(action)) if isinstance(action, list) else action
-        return [state.time, self._board.caption(state, score), score, action, shapes, None, None]
+        caption, known = self._board.caption(state, score), math.isfinite(score)
+        return [state.time, caption, score if known else None, action, shapes, None, None]
 
     @torch.no_grad()
     def _add_activity(self, diagram: Diagram, line: list[Moment], frames: list[list]) -> None:

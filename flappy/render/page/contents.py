@@ -2,21 +2,20 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from flappy.analysis import comparison
 from flappy.analysis.comparison import Table, TestSet
 from flappy.analysis.evaluation import Progress
 from flappy.analysis.studies import Group, StoredRun, Study, find_runs, studies
-from flappy.config.sharing import local_paths, without_folders
+from flappy.config.sharing import last_names, local_paths, without_folders
 from flappy.errors import BadInput, notify
 from flappy.render.page import charts
 from flappy.render.page.run_part import FlockOf, run_part
 from flappy.runs import folder
 from flappy.system.text import counted, harmless
 
-_CLIP_BYTES = 6_000_000  # in all; as text they take a third more
+_CLIP_BYTES = 8_000_000  # in all
 _MOST_WATCHED = 4  # runs
 
 
@@ -65,15 +64,9 @@ def _best(group: Group) -> StoredRun | None:
 
 
 def _renamed(runs: list[StoredRun]) -> list[StoredRun]:
-    """Each with as few of its path's last names as tell it from the others."""
-    paths = [Path(os.path.abspath(run.path)).parts[1:] for run in runs]
-
-    def name(path: tuple[str, ...]) -> str:
-        endings = (path[-count:] for count in range(1, len(path) + 1))
-        own = (e for e in endings if sum(other[-len(e) :] == e for other in paths) == 1)
-        return harmless("/".join(next(own, path[-1:])))
-
-    return [run._replace(name=name(path)) for run, path in zip(runs, paths, strict=True)]
+    paths = [os.path.abspath(run.path) for run in runs]
+    names = last_names(paths)
+    return [run._replace(name=harmless(names[path])) for run, path in zip(runs, paths, strict=True)]
 
 
 def _shareable(study: Study) -> Study:

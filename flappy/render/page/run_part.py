@@ -1,10 +1,11 @@
 """What the page holds of one run: its result, its games, and its learning as a film."""
 
-from collections.abc import Callable
-from contextlib import suppress
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from flappy.analysis import evaluation, past_champions
 from flappy.analysis.evaluation import Evaluation, Progress
@@ -12,41 +13,22 @@ from flappy.analysis.playback import Replay
 from flappy.analysis.studies import StoredRun
 from flappy.config.schema import Config
 from flappy.config.sharing import command_for, local_paths, without_folders
-from flappy.engines import PythonGame, make_engine
+from flappy.engines import make_engine
 from flappy.engines.function_game import FunctionGame
-from flappy.errors import BadInput, Unsupported, notify
+from flappy.errors import BadInput, notify
 from flappy.games import Courses, wording
-from flappy.games.interfaces import Drawable
 from flappy.networks import Population
 from flappy.parsing.plain import as_written, flatten
 from flappy.render import results
-from flappy.render.layout import FlockLayout
-from flappy.render.page import charts, clips
-from flappy.render.page.clips import Limit
+from flappy.render.page import charts, programme
+from flappy.render.page.programme import EARLIER_CHAMPION, FIRST_COURSE, FLOCK, OTHER_COURSE, Item
 from flappy.runs import folder
 from flappy.system.text import counted, number
 
 FlockOf = Callable[[Path], Population]  # from a run's checkpoint
 
 
-class Frames(NamedTuple):
-    """The most that a clip has before it is shortened."""
-
-    first_course: int
-    other_course: int
-    film: int  # an earlier champion's game, or the flock's
-
-
-_FOR_SHAPES, _FOR_PHOTOS = Frames(20_000, 1000, 250), Frames(1600, 250, 80)
-_COURSES, _MOST_CHAMPIONS, _MOST_IN_A_FLOCK = 3, 10, 100
-_FILM_FRAME_SECONDS = 0.04
-_SHARES = {"flock": 2, "champion": 0.5, "course": 1.5, "first": 8}  # of the run's bytes
-
-
-class _Planned(NamedTuple):
-    kind: str  # a key of _SHARES
-    player: Population
-    seed: int
+_COURSES, _MOST_CHAMPIONS = 3, 10
 
 
 def run_part(
@@ -61,80 +43,49 @@ def run_part(
     test = evaluation.evaluate(engine, champion, count, config.max_steps, 0, progress, steps)
     replay = Replay(engine, champion, Courses.test(1), config.max_steps)
 
-    checkpoint, past, flock = folder.find_champion(str(run.path)), [], None
-    pictured, worst = _can_be_drawn(replay), test.worst_seed()
-    with suppress(BadInput):  # a checkpoint that is not in its run's folder
-        past = past_champions.spread_out(checkpoint, _MOST_CHAMPIONS)
-        flock = flock_of(checkpoint)[:_MOST_IN_A_FLOCK] if pictured else None
+    worst, checkpoint = test.worst_seed(), folder.find_champion(str(run.path))
     seeds = list(dict.fromkeys([*range(min(_COURSES, len(test.courses))), worst]))
-    if isinstance(config.game, FunctionGame):
-        seeds = [0]
-    # The first course comes last, to get the bytes that the others leave.
-    plan = [_Planned("champion", config.players(earlier.genome), 0) for earlier in past[:-1]]
-    plan += [_Planned("flock", flock, 0)] if flock else []
-    plan += [_Planned("course" if seed else "first", champion, seed) for seed in seeds[::-1]]
-    made = _recorded(plan, replay, size, pictured, progress)
+    items = [
+        Item(OTHER_COURSE if seed else FIRST_COURSE, champion, seed, _label(test, seed, worst))
+        for seed in (seeds[:1] if isinstance(config.game, FunctionGame) else seeds)
+    ]
+    past = []
+    if len(run.history["generation"]):  # or else it is a checkpoint by itself
+        with _doing_without("flock"):
+            items.append(Item(FLOCK, flock_of(checkpoint), 0, {"label": "The flock"}))
+        with _doing_without("earlier champions"):
+            past = past_champions.spread_out(checkpoint, _MOST_CHAMPIONS)
+    for generation, genome in past[:-1]:
+        items.append(Item(EARLIER_CHAMPION, config.players(genome), 0, {"generation": generation}))
+    made = programme.record(items, replay, size, progress)
 
-    games = [{"label": _label(test, seed, seed == worst), **made.pop()} for seed in seeds]
-    if flock:
-        games.append({"label": f"The flock of {len(flock):,}", **made.pop()})
-    paths = list(local_paths(run.settings))
+    paths, command = list(local_paths(run.settings)), command_for(_as_it_went(run, config))
     settings = (f"{key}={as_written(value)}" for key, value in flatten(run.settings).items())
     return {
         "name": run.name,
-        "game": config.game.name,
         "result": _result(run, config, test),
-        "command": command_for(_as_it_went(run, config)),
+        "command": command,
+        "namesFiles": bool(paths or re.search("--config-dir|--game-module", command or "")),
         "settings": without_folders("\n".join(settings), paths),
         "stepSeconds": float(config.game.step_seconds),
-        "noPicture": "" if pictured else _why_no_picture(config),
-        "games": games,
-        "generations": [earlier.generation for earlier in past],
-        "earlier": made,  # the last of those generations has the first game
+        "games": [clip for clip in made if "label" in clip],
+        "earlier": [clip for clip in made if "generation" in clip],
+        "championSince": [generation for generation, _ in past[-1:]],  # it plays the first game
         "chart": charts.of_a_run(run, wording.score_name(config.game)),
     }
 
 
-def _can_be_drawn(replay: Replay) -> bool:
-    if not isinstance(replay.game, Drawable):
-        return False
+@contextmanager
+def _doing_without(what: str) -> Iterator[None]:
     try:
-        FlockLayout(replay.game).scene(next(replace(replay, max_steps=1).moments()).state)
-    except Unsupported as reason:
-        notify(f"the page has no picture, since {reason}")
-        return False
-    return True
+        yield
+    except BadInput as reason:
+        notify(f"the page has no {what}: {reason}")
 
 
-def _why_no_picture(config: Config) -> str:
-    if isinstance(config.game, FunctionGame):
-        return "A Function plays its own game, which `flappy replay` runs. These are the weights."
-    return "This game has no picture, so here is the network alone."
-
-
-def _recorded(
-    plan: list[_Planned], like: Replay, size: float, pictured: bool, progress: Progress
-) -> list[dict[str, Any]]:
-    game, made = like.game, list[dict[str, Any]]()
-    if isinstance(game, FunctionGame):
-        return [clips.still(game, planned.player) for planned in plan]
-    frames = _FOR_PHOTOS if isinstance(game, PythonGame) and pictured else _FOR_SHAPES
-    every = max(1, round(_FILM_FRAME_SECONDS / game.step_seconds))
-    for done, (kind, player, seed) in enumerate(plan):
-        progress(f"recording game {done + 1} of {len(plan)}")
-        share = size * _SHARES[kind] / sum(_SHARES[planned.kind] for planned in plan[done:])
-        limit = Limit(frames.film, share, every)
-        if kind in ("first", "course"):
-            limit = Limit(frames.other_course if seed else frames.first_course, share)
-        replay = replace(like, policy=player, course=Courses.test(1, seed))
-        made.append(clips.clip(replay, limit, pictured))
-        size -= len(made[-1]["frames"]) * 3 / 4
-    return made
-
-
-def _label(test: Evaluation, seed: int, is_the_worst: bool) -> str:
+def _label(test: Evaluation, seed: int, worst: int) -> dict[str, str]:
     score = f"{wording.score_name(test.game)} {number(test.outcome.score[0, seed].item())}"
-    return f"Course {seed}{', the worst' if is_the_worst else ''}: {score}"
+    return {"label": f"Course {seed}{', the worst' if seed == worst else ''}: {score}"}
 
 
 def _result(run: StoredRun, config: Config, test: Evaluation) -> str:

@@ -52,7 +52,7 @@ class ShapeTable:
                 edges = rounded(left, top, right, bottom)
                 if isinstance(art, Photo):
                     pixels = _PHOTO_PIXELS * max(right - left, bottom - top) / side
-                    return "photo", *edges, _as_webp(art, math.ceil(pixels))
+                    return "photo", *edges, _as_webp(art, max(1, math.ceil(pixels)))
                 if art:
                     return "art", *edges, self._number(_sprite(art, colour)), round(turn, 1)
                 return "box", colour, *edges

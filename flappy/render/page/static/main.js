@@ -25,6 +25,7 @@ function showRun(run) {
   find("#sentence").textContent = run.result;
   find("#repeat").hidden = !run.command;
   find("#repeat code").textContent = run.command;
+  find("#repeat span").hidden = !run.namesFiles;
   find("#settings").textContent = run.settings;
   const labels = run.games.map((game) => game.label);
   offer(find("#games .choices"), labels, (index) => gamePlayer.load(run.games[index], run));
@@ -33,7 +34,7 @@ function showRun(run) {
 }
 
 function showLearning(run) {
-  const { generations } = run;
+  const generations = [...run.earlier.map((clip) => clip.generation), ...run.championSince];
   const slider = find(".generations input");
   const choose = (index) => {
     const words = `generation ${grouped(generations[index])}`;

@@ -14,8 +14,8 @@ export class NetworkView {
     Object.assign(this, { canvas, network, tallest });
   }
 
-  /** With no `units`, each link is as strong as its weight. */
-  draw({ units, maps, action }) {
+  /** With no `units`, each link is as strong as its weight. `before` are the last step's. */
+  draw({ units, maps, action }, before) {
     const { network } = this;
     const { pen, width, height } = freshPen(this.canvas);
     const style = getComputedStyle(this.canvas);
@@ -34,7 +34,9 @@ export class NetworkView {
     const spots = network.places.map(([x, y]) => [left + x * (right - left), y * height]);
     const first = spots.length - outputs.length;
 
-    this.links(spots, units, (node) => (network.shared && node === first ? node + action : node));
+    this.links(spots, units, before, (node) =>
+      network.shared && node === first ? node + action : node,
+    );
     this.units(spots, units, Math.min(9, height / this.tallest / 2 - 1));
     network.maps.forEach(([x, shape], layer) => {
       const step = (right - left) * (network.maps[1]?.[0] ?? 1);
@@ -72,11 +74,11 @@ export class NetworkView {
   }
 
   /** The strongest are in front. A recurrent link is a bow, or a loop. */
-  links(spots, units, endOf) {
+  links(spots, units, before, endOf) {
     const { pen } = this;
     const links = this.network.links
       .map(([source, target, weight, recurrent]) => {
-        const carried = weight * (units ? units[source] : 1);
+        const carried = units ? weight * ((recurrent ? before : units)?.[source] ?? 0) : weight;
         return {
           start: spots[source],
           end: spots[units ? endOf(target) : target],

@@ -47,7 +47,7 @@ export class Player {
     this.part("figure").hidden = !clip.network;
     this.part("figcaption").textContent = clip.network?.title;
     this.part(".controls").hidden = !clip.frames;
-    this.part(".note").textContent = `${run.noPicture} ${clip.note}`.trim();
+    this.part(".note").textContent = clip.note;
     this.part(".scrubber").max = frames.length - 1;
     if (this.ended) this.setPlaying(true); // it had not been paused
     Object.assign(this, { clip, frames, stepSeconds: run.stepSeconds, index: 0, owed: 0 });
@@ -97,12 +97,12 @@ export class Player {
     const seconds = Math.min((time - this.clock) / 1000, LONGEST_FRAME);
     this.clock = time;
     if (!this.visible || !this.clip) return;
-    if (this.playing) this.advance((seconds * this.part(".speed").value) / this.stepSeconds);
+    if (this.playing) this.owed += (seconds * this.part(".speed").value) / this.stepSeconds;
+    if (this.playing && !(this.scene && this.waiting)) this.advance(); // a photo is waited for
     if (this.stale) this.draw();
   }
 
-  advance(steps) {
-    this.owed += steps;
+  advance() {
     for (const { frames } = this; this.index < frames.length - 1; this.index++) {
       // A cut takes no longer than the frame before it.
       const gap = (at) => frames[at + 1].step - frames[at].step;
@@ -119,11 +119,11 @@ export class Player {
     const frame = this.frames[this.index];
     this.stale = false;
     // No one decides in the final state, so the last decision stays in view.
-    const decided = frame.action === null ? (this.frames[this.index - 1] ?? frame) : frame;
-    if (this.network) this.network.draw(decided);
+    const decided = frame.action === null ? Math.max(this.index - 1, 0) : this.index;
+    if (this.network) this.network.draw(this.frames[decided], this.frames[decided - 1]?.units);
     if (!this.clip.frames) return;
     if (this.scene) {
-      this.scene.draw(frame.shapes);
+      this.waiting = !this.scene.draw(frame.shapes);
       const coming = this.frames.slice(this.index + 1, this.index + 1 + PHOTOS_AHEAD);
       for (const { shapes } of coming) this.scene.prepare(shapes);
     }

@@ -2,7 +2,7 @@
 
 import { bytesOf, freshPen } from "./elements.js";
 
-const PHOTOS_KEPT = 64;
+const PHOTOS_KEPT = 16; // for each shape of a frame
 
 export class SceneView {
   /** `redraw` is called when a photo that was missing has been decoded. */
@@ -10,12 +10,16 @@ export class SceneView {
     Object.assign(this, { canvas, shapes, redraw, sprites: new Map(), photos: new Map() });
   }
 
+  /** Returns false if it must wait for a photo. The last picture stays meanwhile. */
   draw(numbers) {
     const [[, width, height, background], ...shapes] = numbers.map((n) => this.shapes[n]);
     this.canvas.style.aspectRatio = `${width} / ${height}`;
     this.canvas.classList.toggle("wide", width > 3 * height);
     this.canvas.style.flexGrow = width > 1.4 * height ? 12 : 1;
-    if (!this.prepare(numbers)) return; // the last picture stays meanwhile
+    if (!this.prepare(numbers)) return false;
+    // `prepare` has put those in use last.
+    const kept = PHOTOS_KEPT * numbers.length;
+    for (const old of [...this.photos.keys()].slice(0, -kept)) this.photos.delete(old);
 
     const room = freshPen(this.canvas);
     const pen = room.pen;
@@ -26,17 +30,19 @@ export class SceneView {
     pen.clip();
     this.box(pen, background, 0, 0, width, height);
     for (const [kind, ...values] of shapes) this[kind](pen, ...values);
+    return true;
   }
 
   /** Begins to decode a frame's photos. Returns whether all are ready. */
   prepare(numbers) {
     const files = numbers.map((n) => this.shapes[n]).filter(([kind]) => kind === "photo");
     for (const file of files.map((entry) => entry.at(-1))) {
-      if (this.photos.has(file)) continue;
-      this.photos.set(file, null);
+      const known = this.photos.get(file);
+      this.photos.delete(file);
+      this.photos.set(file, known ?? null);
+      if (known !== undefined) continue;
       createImageBitmap(new Blob([bytesOf(file)])).then((bitmap) => {
         this.photos.set(file, bitmap);
-        for (const old of [...this.photos.keys()].slice(0, -PHOTOS_KEPT)) this.photos.delete(old);
         this.redraw();
       });
     }
