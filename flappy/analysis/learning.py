@@ -9,7 +9,10 @@ from flappy.errors import BadInput
 
 X_AXES = {"generations": "generation", "steps": "training steps", "seconds": "training seconds"}
 Y_AXES = {"champion": "the champion's validation {}", "mean": "the population's mean {}"}
-IMITATED = "share of decisions"  # an imitator's history holds that in place of a score
+_IMITATING = {
+    "champion": "the champion's weighted share of decisions, in training",
+    "mean": "the population's mean share of decisions",
+}
 
 
 class Band(NamedTuple):
@@ -19,6 +22,10 @@ class Band(NamedTuple):
     low: np.ndarray
     median: np.ndarray
     high: np.ndarray
+
+
+def y_label(y: str, score_name: str, imitating: bool) -> str:
+    return _IMITATING[y] if imitating else Y_AXES[y].format(score_name)
 
 
 def imitates(group: Group) -> bool:

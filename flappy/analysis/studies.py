@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from flappy.config.schema import RESUMABLE, AnyGame, Config, observation_keys
+from flappy.engines import PythonGame
 from flappy.errors import BadInput, blaming, notify
 from flappy.games import Game, wording
 from flappy.interop import neurosnake, opening
 from flappy.networks import Policy
-from flappy.parsing.checked import parse
+from flappy.parsing.checked import Share, parse
 from flappy.parsing.plain import as_written, dump, flatten
 from flappy.plugins.labels import plain_name
 from flappy.runs import folder, history, pt_files
@@ -37,6 +38,7 @@ class StoredRun(NamedTuple):
     config: Config | None = None  # with the next, None if its champion can't be played
     policy: Policy | None = None
     seconds: float | None = None
+    held_out: float | None = None  # for imitation, the share of unseen decisions that it matches
     stop: str | None = None  # why it ended; None if it may still be training
 
     @property
@@ -79,6 +81,8 @@ def find_runs(
     for path in {path.resolve(): path for path in _paths(places)}.values():
         try:
             config, champion, checkpoint = opening.open_champion(str(path))
+            if isinstance(config.game, PythonGame):  # whose champion opens without its code
+                config.game.episode()
             runs.append(
                 _stored(path, checkpoint, dump(config))._replace(config=config, policy=champion)
             )
@@ -123,9 +127,10 @@ def _stored(path: Path, checkpoint: Path, settings: dict[str, Any]) -> StoredRun
         try:
             content = json.loads(summary.read_bytes())
             seconds, stop = parse(Seconds, content["seconds"], "seconds"), content["stop"]
+            held_out = parse(Share | None, dict(content.get("imitation", {})).get("held_out"))
         except (ValueError, KeyError, TypeError, RecursionError):
             raise BadInput("it is damaged") from None
-    return run._replace(seconds=seconds, stop=str(stop))
+    return run._replace(seconds=seconds, held_out=held_out, stop=str(stop))
 
 
 def studies(runs: Sequence[StoredRun], group: bool, labels: Mapping[str, str]) -> list[Study]:

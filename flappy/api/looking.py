@@ -205,6 +205,8 @@ def report(*runs: Place, output: Place | None = None, episodes: int | None = Non
     By default it is of the newest run. `output` is a .html file to save it in.
     """
 
+    if not all(isinstance(run, Place) for run in runs):
+        raise BadInput('report takes run folders; train(config, run="my_run") makes one')
     count = parse(TestEpisodes | None, dump(episodes), "episodes")
     places, file = [os.fspath(run) for run in runs], None if output is None else os.fspath(output)
     return document.report(places, file, count, stored_flock, lambda activity: None)

@@ -8,7 +8,7 @@ import functools
 import importlib.util
 import math
 from collections import OrderedDict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Annotated, Any
@@ -129,6 +129,10 @@ class Environment(PythonGame):
             f"the logits are {', '.join(self.actions)}. Of those for one choice, the highest wins; "
             "a Box's are clipped, and rounded if it has whole numbers. flappy.gym.action does that"
         )
+
+    def chosen(self, action: Sequence[float]) -> list[int]:
+        """Which of an action's logits act: a choice's winner, and each continuous one."""
+        return with_gymnasium("spaces").acting(self.spaces.choices, action)
 
     def usual_settings(self, max_steps: int) -> dict[str, tuple[Any, str]]:
         parts, countable = self.spaces.parts, self.spaces.countable

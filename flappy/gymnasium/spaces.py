@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -187,6 +187,17 @@ def chooser(space: Any) -> Callable[[np.ndarray, Any], Any]:
         return np.minimum(np.maximum(logits, low), high)
 
     return choose
+
+
+def acting(choices: Sequence[int], action: Sequence[float]) -> list[int]:
+    """The places of the logits that act. With two choices, one acts if it is above 0."""
+    places, start = [], 0
+    for count in choices or [NUMBER] * len(action):
+        choice = int(_choose(np.array(action[start : start + logits_for(count)]), count))
+        if count != 2 or choice:
+            places.append(start if count == 2 else start + choice)
+        start += logits_for(count)
+    return places
 
 
 def _choose(logits: np.ndarray, count: int) -> Any:

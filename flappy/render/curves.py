@@ -49,8 +49,7 @@ def plot(
             level = axes.axhline(score, color="0.4", linewidth=1, dashes=(len(lines), 2))
             lines.append((level, name))
         axes.set_title(literal(title if title is not None and len(panels) == 1 else study.title))
-        what = learning.IMITATED if imitates else study.score_name
-        axes.set(xlabel=X_AXES[x], ylabel=Y_AXES[y].format(what))
+        axes.set(xlabel=X_AXES[x], ylabel=learning.y_label(y, study.score_name, imitates))
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=x != "seconds", steps=[1, 2, 5, 10]))
         if x == "steps":
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))

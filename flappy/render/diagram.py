@@ -61,7 +61,8 @@ class Diagram:
         chooses = network.outputs == 1 and not game.action_bounds  # the second action, if above 0
         actions = range(1, 2) if chooses else range(network.outputs)
         self.actions = [actions[node - first_output] for node in shown if node >= first_output]
-        self.title = "inputs, hidden units and logits"
+        hidden = any(math.prod(shape) for shape in shapes[1:])
+        self.title = "inputs, hidden units and logits" if hidden else "inputs and logits"
         if network.shared:
             self.title += ", for the chosen action"
         if self.recurrent.any():

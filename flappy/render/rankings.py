@@ -79,8 +79,9 @@ def caption(table: Table) -> str:
 
 
 def key(grouped: bool) -> list[str]:
+    over = "runs, or for one run over its games" if grouped else "games"
     return [
-        f"± is a 95% interval over the {'runs' if grouped else 'games'}. "
+        f"± is a 95% interval over the {over}. "
         "The population's mean is its score in training, from the first generation to the last."
     ]
 

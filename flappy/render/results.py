@@ -82,14 +82,26 @@ def step_table(game: Game, moments: Iterable[Moment]) -> Iterator[str]:
         values = game.describe(state) if hasattr(game, "describe") else {}
         if index == 0:
             yield _row(["step", *values], "action")
-        taken = "" if action is None else _action_words(game, action)
+        taken = "" if action is None else action_words(game, action)
         yield _row([str(state.time), *(f"{round(v, 2):g}" for v in values.values())], taken)
 
 
-def _action_words(game: Game, action: int | list[float]) -> str:
+def acting(game: Game, action: int | list[float]) -> Sequence[int]:
+    """Which of the game's `actions` are taken."""
+    if isinstance(action, int):
+        return [action]
+    return game.chosen(action) if hasattr(game, "chosen") else range(len(action))
+
+
+def action_words(game: Game, action: int | list[float]) -> str:
     if isinstance(action, int):
         return game.actions[action]
-    return ", ".join(f"{name} {x:+.2f}" for name, x in zip(game.actions, action, strict=True))
+    words = []
+    for place in acting(game, action):
+        name, value = game.actions[place], action[place]
+        is_a_choice = hasattr(game, "chosen") and "=" in name  # such as a0=2
+        words.append(name.removesuffix(" if > 0") if is_a_choice else f"{name} {value:+.2f}")
+    return ", ".join(words) or "none"
 
 
 def _row(cells: Sequence[str], action: str) -> str:

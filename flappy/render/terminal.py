@@ -41,7 +41,8 @@ def picture(scene: Scene, columns: int, rows: int) -> Text:
     ]
     for words in scene.boxes:
         if isinstance(words, scenes.Text) and not words.ornament:
-            letters = [letter if cell_len(letter) == 1 else "?" for letter in words.text]
+            # A wide letter takes the next cell too, and an accent none.
+            letters = [part for letter in words.text for part in (letter, "")[: cell_len(letter)]]
             y, first = math.floor(words.y * scale), round(words.x * scale - len(letters) / 2)
             for x, letter in enumerate(letters, first):
                 if 0 <= y < pixels.shape[0] and 0 <= x < pixels.shape[1]:

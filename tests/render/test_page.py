@@ -10,6 +10,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import pytest
 import torch
@@ -22,6 +23,7 @@ from flappy.config.sharing import command_for, local_paths, without_folders
 from flappy.engines import make_engine
 from flappy.games.control.pendulum import Pendulum
 from flappy.games.scenes import Photo
+from flappy.render import results
 from flappy.render.canvas import Canvas
 from flappy.render.page import clips, programme
 from flappy.render.shapes import plain_scene
@@ -57,10 +59,11 @@ def test_the_logits_at_each_step_give_the_engines_action(job):
     clip, replay = recorded(job, clips.Limit(100, 1e6))
     *played, end = frames(clip)
     assert end["step"] == len(played) == replay.end.time and end["action"] is None
-    for frame, (state, _) in zip(played, replay.moments(), strict=False):
+    for frame, (state, action) in zip(played, replay.moments(), strict=False):
         logits = torch.tensor(frame["units"][-len(clip["network"]["outputs"]) :])
         chosen = replay.game.act(state, logits[None, None])[0, 0].tolist()
-        assert chosen == pytest.approx(frame["action"], abs=2e-3)
+        assert chosen == pytest.approx(action, abs=2e-3)
+        assert frame["action"][0] == results.action_words(replay.game, action)
         assert frame["score"] == replay.game.outcome(state).score.item()
         assert len(frame["units"]) == len(clip["network"]["places"])
         sizes = [len(base64.b64decode(maps)) for maps in frame["maps"]]
@@ -94,6 +97,22 @@ def test_heavy_pictures_share_the_room_and_a_score_may_be_nan_on_the_way():
     made = programme.record([programme.Item(k, player, 0, {}) for k in kinds], like, 1e5, len)
     assert 5e4 < len(json.dumps(made)) < 1.25e5 and "Shortened" in made[0]["note"]
     assert frames(made[0])[0]["score"] is None and frames(made[0])[-1]["step"] == 40
+
+
+def test_an_action_of_several_choices_is_told_by_its_winners():
+    class Pad(gymnasium.Env):
+        observation_space = gymnasium.spaces.Discrete(2)
+        action_space = gymnasium.spaces.MultiDiscrete([3, 2, 2])
+
+        def reset(self, seed=None, options=None):
+            return 0, {}
+
+        def step(self, action):
+            return 0, 0.0, True, False, {}
+
+    game, logits = api.configure(game=Pad, max_steps=5).game, [-0.3, 0.1, -0.1, -0.2, 0.3]
+    assert results.acting(game, logits) == [1, 4]
+    assert results.action_words(game, logits) == "a0=1, a2=1"
 
 
 def test_paths_keep_only_the_names_that_tell_them_apart():
@@ -220,6 +239,8 @@ def test_the_controls_work_and_each_game_ends_on_evaluates_score(flappy, train, 
     for button in page.get_by_role("button", name="Course").all():
         button.press("Enter")
         step()
+        page.keyboard.press("Space")  # it plays, and doesn't press the button again
+        assert page.inner_text("#games .play") == "Pause"
         page.keyboard.press("End")
         seed = re.search(r"\d+", button.inner_text())[0]
         tested = flappy("evaluate", run, "--seed", seed, "--episodes", 1, "--json").out

@@ -75,7 +75,7 @@ def test_the_terminal_writes_text_as_letters_and_obeys_none_of_it():
     tiles = [Box(0, 0, 4, 2, "#334455"), Text(1, 1, 2048, WHITE), Text(3, 1, "[b]\x1b界", WHITE)]
     rows = picture(plain_scene(Scene(4, 2, tiles), "g"), 40, 10).plain.split()
     (line,) = (row for row in rows if "2" in row)
-    assert line == "█" * 8 + "2048" + "█" * 14 + r"[b]\x1b?" + "█" * 6
+    assert line == "█" * 8 + "2048" + "█" * 14 + r"[b]\x1b界" + "█" * 5
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import numpy as np
 
 from flappy.analysis import learning
 from flappy.analysis.comparison import Table
-from flappy.analysis.learning import IMITATED, X_AXES, Y_AXES
+from flappy.analysis.learning import X_AXES, Y_AXES
 from flappy.analysis.studies import Group, StoredRun, Study
 from flappy.render import rankings
 
@@ -16,11 +16,10 @@ _MOST_POINTS = 400
 def of_a_run(run: StoredRun, score_name: str) -> dict[str, Any] | None:
     if not len(run.history["generation"]):
         return None
-    what = IMITATED if learning.imitates(Group("", [run])) else score_name
-    lines = [
-        _line(label.format(what), learning.curves_of([run], "generations", y))
-        for y, label in Y_AXES.items()
-    ]
+    imitates = learning.imitates(Group("", [run]))
+    labels = {y: learning.y_label(y, score_name, imitates) for y in Y_AXES}
+    lines = [_line(labels[y], learning.curves_of([run], "generations", y)) for y in Y_AXES]
+    what = "share of decisions" if imitates else score_name
     return {"x": X_AXES["generations"], "y": what, "lines": lines, "notes": []}
 
 
@@ -33,10 +32,11 @@ def _champions(study: Study, x: str) -> list[dict[str, Any]]:
     """One chart; or two, if only some of its runs imitate."""
     charts = []
     for imitates in (False, True):
-        groups = (group for group in study.groups if learning.imitates(group) == imitates)
+        groups = [group for group in study.groups if learning.imitates(group) == imitates]
+        groups.sort(key=lambda group: group.name)  # so that a name has one colour in all games
         named = [(group.name, learning.curves_of(group.runs, x, "champion")) for group in groups]
         if named := [(name, curves) for name, curves in named if curves]:
-            y = Y_AXES["champion"].format(IMITATED if imitates else study.score_name)
+            y = learning.y_label("champion", study.score_name, imitates)
             lines = [_line(name, curves) for name, curves in named]
             notes = learning.notes_on([curves for _, curves in named])
             charts.append({"x": X_AXES[x], "y": y, "lines": lines, "notes": notes})
@@ -45,10 +45,12 @@ def _champions(study: Study, x: str) -> list[dict[str, Any]]:
 
 def _ranking(table: Table) -> dict[str, Any]:
     cells = rankings.all_cells(table, grouped=True)
+    name, *others = cells[0]
+    headings = [name, *sorted(others, key=lambda heading: not heading.startswith("test"))]
     return {
         "caption": rankings.caption(table),
-        "headings": list(cells[0]),
-        "rows": [list(row.values()) for row in cells],
+        "headings": headings,  # a phone has room for the first two
+        "rows": [[row[heading] for heading in headings] for row in cells],
         "notes": [*rankings.verdict(table, grouped=True), *rankings.key(grouped=True)],
     }
 

@@ -1,7 +1,8 @@
 """A replay as a *clip*: its frames, with the network's activity at each, packed for player.js.
 
 A clip is gzipped lines of JSON. Each line has some frames, and the shapes that they are the first
-to use. A frame is [step, caption, score, action, shapes' numbers, units, maps].
+to use. A frame is [step, caption, score, action, shapes' numbers, units, maps], where the action
+is its words and its places among the game's actions.
 """
 
 import base64
@@ -19,6 +20,7 @@ import torch
 from flappy.analysis.playback import Moment, Replay, read_each
 from flappy.games import Game, wording
 from flappy.networks import Players, Population
+from flappy.render import results
 from flappy.render.diagram import Diagram, seen_by
 from flappy.render.layout import FlockLayout, Scoreboard
 from flappy.render.page.shape_table import ShapeTable
@@ -104,9 +106,11 @@ class _Reel:
     def _frame(self, moment: Moment, score: float) -> list:
         state, action = moment
         shapes = self._layout and self._shapes.frame(self._layout.scene(state))
-        action = _rounded(np.array(action)) if isinstance(action, list) else action
+        taken = None
+        if action is not None:
+            taken = results.action_words(self._game, action), [*results.acting(self._game, action)]
         caption, known = self._board.caption(state, score), math.isfinite(score)
-        return [state.time, caption, score if known else None, action, shapes, None, None]
+        return [state.time, caption, score if known else None, taken, shapes, None, None]
 
     @torch.no_grad()
     def _add_activity(self, diagram: Diagram, line: list[Moment], frames: list[list]) -> None:
@@ -137,6 +141,7 @@ def _plain(diagram: Diagram, game: Game, player: Population) -> dict[str, Any]:
         "inputs": diagram.inputs,
         "outputs": diagram.actions,
         "actions": game.actions,
+        "continuous": bool(game.action_bounds) and not getattr(game, "rule", None),
         "shared": player.network.shared,
         "maps": list(zip(diagram.map_places, diagram.map_shapes, strict=True)),
         "shades": _SHADES,

@@ -1,5 +1,6 @@
 """All that a page holds, as plain data."""
 
+import itertools
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -35,8 +36,17 @@ def contents(
     size = _CLIP_BYTES / len(leaders)
     games = ", ".join(dict.fromkeys(study.game for study in found))
     return {
-        "title": f"{games}: {leaders[0].name if len(runs) == 1 else counted(len(runs), 'run')}",
-        "runs": [run_part(run, size, episodes, flock_of, progress) for run in leaders],
+        "title": f"{games}: {leaders[0][1].name if len(runs) == 1 else counted(len(runs), 'run')}",
+        "runs": [
+            {"label": label, **run_part(run, size, episodes, flock_of, progress)}
+            for label, run in leaders
+        ],
+        "notes": [
+            f"{run.name} has only its curve, since its code was not given."
+            for _, runs in itertools.chain(*(study.groups for study in found))
+            for run in runs
+            if not run.config
+        ],
         "studies": list(map(charts.of_a_study, found, tables)) if len(runs) > 1 else [],
     }
 
@@ -48,13 +58,16 @@ def _table(study: Study, episodes: int | None, progress: Progress) -> Table | No
     return comparison.compare([study], [], TestSet(count, None, 0), progress)[0]
 
 
-def _leaders(found: list[Study], tables: list[Table | None]) -> list[StoredRun]:
-    """The best run of each group: first those of every table's top row, and so on."""
+def _leaders(found: list[Study], tables: list[Table | None]) -> list[tuple[str, StoredRun]]:
+    """Each group's best run, with a label: first those of every table's top row, and so on."""
     ranked = []
     for study, table in zip(found, tables, strict=True):
         order = {row.name: rank for rank, row in enumerate(table.rows if table else ())}
-        ranked += [(order.get(group.name, 0), _best(group)) for group in study.groups]
-    return [run for _, run in sorted(ranked, key=lambda pair: pair[0]) if run]
+        for group in study.groups:
+            if run := _best(group):
+                label = f"{study.title}, {group.name}: seed {run.settings['seed']}, in {run.name}"
+                ranked.append((order.get(group.name, 0), label, run))
+    return [(label, run) for _, label, run in sorted(ranked, key=lambda entry: entry[0])]
 
 
 def _best(group: Group) -> StoredRun | None:

@@ -97,7 +97,10 @@ def _result(run: StoredRun, config: Config, test: Evaluation) -> str:
         sentence += f", from {counted(int(generations[-1]), 'generation')} of {config.algo.name}"
     if run.seconds is not None:
         sentence += f" in {number(round(run.seconds, 1))} s"
-    return f"{sentence}: {results.headline(test)}."
+    sentence += f": {results.headline(test)}."
+    if run.held_out is None:
+        return sentence
+    return f"{sentence} It imitates a player, and matches {run.held_out:.1%} of held-out decisions."
 
 
 def _as_it_went(run: StoredRun, config: Config) -> Config:

@@ -5,7 +5,7 @@ import { element, grouped } from "./elements.js";
 import { Player } from "./player.js";
 
 const find = (selector) => document.querySelector(selector);
-const { runs, studies } = JSON.parse(find("#contents").textContent);
+const { runs, studies, notes } = JSON.parse(find("#contents").textContent);
 const [gamePlayer, filmPlayer] = ["#games", "#learning"].map((place) => new Player(find(place)));
 
 /** A row of buttons, one of which is down. The first is chosen at once. */
@@ -88,7 +88,7 @@ function onKey(event) {
   const takesIt =
     target.matches("select, .generations input, .scrolls") &&
     (key !== " " || target.matches("select"));
-  const presses = key === " " && target.matches("button, summary");
+  const presses = key === " " && target.matches('button:not([aria-pressed="true"]), summary');
   if (takesIt || presses || event.ctrlKey || event.metaKey || event.altKey) return;
   const seen = [gamePlayer, filmPlayer].filter((player) => player.visible && player.clip?.frames);
   const player = seen.find(({ root }) => root.parentElement.contains(target)) ?? seen[0];
@@ -96,8 +96,9 @@ function onKey(event) {
 }
 
 studies.forEach(showStudy);
+find("#studies").append(...notes.map((note) => element("p", { class: "note" }, note)));
 find("#run-heading").hidden = find("#run-choice").hidden = !studies.length;
-find("#run-choice select").append(...runs.map((run) => element("option", {}, run.name)));
+find("#run-choice select").append(...runs.map((run) => element("option", {}, run.label)));
 find("#run-choice select").onchange = ({ target }) => showRun(runs[target.selectedIndex]);
 showRun(runs[0]);
 document.addEventListener("keydown", onKey);

@@ -33,9 +33,10 @@ export class NetworkView {
     const left = network.inputs.length ? inputRoom + VALUE_WIDTH + 16 : mapWidth / 2;
     const spots = network.places.map(([x, y]) => [left + x * (right - left), y * height]);
     const first = spots.length - outputs.length;
+    const taken = action?.[1] ?? [];
 
     this.links(spots, units, before, (node) =>
-      network.shared && node === first ? node + action : node,
+      network.shared && node === first ? node + taken[0] : node,
     );
     this.units(spots, units, Math.min(9, height / this.tallest / 2 - 1));
     network.maps.forEach(([x, shape], layer) => {
@@ -47,18 +48,25 @@ export class NetworkView {
     pen.textAlign = "right";
     network.inputs.forEach((name, node) => {
       const [x, y] = spots[node];
-      this.write(name, x - 14 - VALUE_WIDTH, y, "ink", inputRoom);
+      this.write(this.cut(name, inputRoom), x - 14 - VALUE_WIDTH, y, "ink", inputRoom);
       if (units) this.write(signed(units[node]), x - 14, y, "dim", VALUE_WIDTH - 4);
     });
     pen.textAlign = "left";
     outputs.forEach((name, index) => {
       const [x, y] = spots[first + index];
-      const chosen = units && (Array.isArray(action) || network.outputs[index] === action);
+      const chosen = units && taken.includes(network.outputs[index]);
       const words = units ? `${name} ${signed(units[first + index])}` : name;
       pen.font = `${chosen ? "bold " : ""}12px system-ui, sans-serif`;
-      if (chosen && !Array.isArray(action)) this.ring(x, y);
+      if (chosen && !network.continuous) this.ring(x, y);
       this.write(words, x + 14, y, chosen ? "ink" : "dim", width - x - 14);
     });
+  }
+
+  /** A name may be squeezed a little, and past that it loses its middle. */
+  cut(name, room) {
+    const fits = Math.floor((1.25 * name.length * room) / this.pen.measureText(name).width);
+    const half = Math.max(1, Math.floor(fits / 2));
+    return fits < name.length ? `${name.slice(0, half)}…${name.slice(-half)}` : name;
   }
 
   ring(x, y) {

@@ -1,6 +1,6 @@
 // Plays a clip, as clips.py packs it. It knows no game: each frame is one that an engine reached.
 
-import { bytesOf, element, grouped, signed } from "./elements.js";
+import { bytesOf, element, grouped } from "./elements.js";
 import { NetworkView } from "./network.js";
 import { SceneView } from "./scene.js";
 
@@ -128,21 +128,11 @@ export class Player {
       for (const { shapes } of coming) this.scene.prepare(shapes);
     }
     const step = `step ${grouped(frame.step)} of ${grouped(this.frames.at(-1).step)}`;
-    const words = [
-      frame.caption,
-      step,
-      frame.action === null ? this.clip.fate : this.choice(frame),
-    ];
+    const action = this.network && `action: ${frame.action?.[0]}`;
+    const words = [frame.caption, step, frame.action ? action : this.clip.fate];
     Object.assign(this.part(".scrubber"), { value: this.index, ariaValueText: step });
     this.part(".status").textContent = words.filter(Boolean).join(" · ");
     Object.assign(this.root.dataset, { step: frame.step, score: frame.score });
-  }
-
-  choice({ action }) {
-    const names = this.clip.network?.actions;
-    if (!names) return "";
-    if (!Array.isArray(action)) return `action: ${names[action]}`;
-    return action.map((value, index) => `${names[index]} ${signed(value)}`).join(", ");
   }
 }
 
