@@ -18,7 +18,7 @@ from flappy import cli
 from flappy.compiler import compiled_game
 from flappy.compiler.cpu import machine_code
 from flappy.config import compose
-from flappy.engines import make_engine
+from flappy.engines import function_game, make_engine
 from flappy.games import registry
 from flappy.networks import Population
 from flappy.plugins import loading
@@ -122,6 +122,7 @@ class Result(NamedTuple):
 def only_our_games():
     ours = dict(registry.GAMES)
     yield
+    function_game.MADE.clear()
     loading.ALLOWED.clear()
     loading.IMPORTED.clear()
     loading.MODEL_FILES.clear()

@@ -79,7 +79,8 @@ def command_for(config: Config) -> str | None:
 
 def _config_dir(config: Config) -> Path | None:
     """The user's DIR, if their game has been loaded from DIR/game/."""
-    files = (file.absolute() for (file, _), games in LOADED.items() if config.game.kind in games)
+    own = type(config.game)
+    files = (file.absolute() for (file, _), games in LOADED.items() if own in games.values())
     return next((file.parents[1] for file in files if file.parent.name == "game"), None)
 
 

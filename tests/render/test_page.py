@@ -138,7 +138,9 @@ def test_states_are_read_one_by_one_if_the_time_matters(read):
         "game=gym game.id=FrozenLake-v1 game.kwargs.map_name=8x8 algo=ga",
     ],
 )
-def test_the_command_gives_the_same_settings(flappy, job):
+def test_the_command_gives_the_same_settings(flappy, job, monkeypatch):
+    monkeypatch.setattr("flappy.games.registry.LOADED", {})  # by other tests
+
     def settings(words):
         lines = flappy("train", *words, "--cfg", "job").out.splitlines()
         return [line for line in lines if not re.match("#| *name:", line)]
