@@ -67,7 +67,7 @@ def command_for(config: Config) -> str | None:
     paths, words = list(local_paths(dump(config))), ["flappy", "train"]
     parts = {k: v for k, v in settings.items() if is_label(v) and k != "game.code"}
     if folder or parts:
-        words += ["--config-dir", folder.resolve().name if folder else "DIR"]
+        words += ["--config-dir", folder.resolve().name if folder else "YOUR_FOLDER"]
     settings |= {key.removesuffix(".code"): label for key, label in parts.items()}
     for key, value in settings.items():
         if not key.endswith(".code"):
@@ -92,7 +92,7 @@ def _fewest_settings(config: Config, folder: Path | None) -> Settings:
     for _ in range(_MOST_ROUNDS):
         job = jobs.fresh(settings, folder, composing=compose)
         missing = differences(dump(job.config), wanted)
-        if job.config.model.kind != config.model.kind:
+        if job.config.model.kind != config.model.kind and not config.network.grows:  # NEAT sets it
             settings["model"] = _file_for("model", config.model, folder)
             settings |= {k: v for k, v in missing.items() if k == "model.code"}
         elif job.config.algo.name != config.algo.name and "algo" not in settings:

@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 import torch
 from conftest import config, random_population
+from own_games import WALK, write_game
 from PIL import Image
 
 import flappy as api
@@ -22,6 +23,7 @@ from flappy.analysis.playback import Replay, read_each
 from flappy.config.sharing import command_for, local_paths, without_folders
 from flappy.engines import make_engine
 from flappy.games.control.pendulum import Pendulum
+from flappy.games.registry import GAMES
 from flappy.games.scenes import Photo
 from flappy.render import results
 from flappy.render.canvas import Canvas
@@ -172,6 +174,22 @@ def test_a_function_gets_the_rest_and_python_gives_the_same_page(flappy):
     assert Path("page.html").read_text() == Path("python.html").read_text() == page.html
     (run,) = held("page.html")["runs"]
     assert run["chart"] and run["games"][0]["network"]["links"] and not run["games"][0]["frames"]
+
+
+def test_a_game_with_no_scene_has_its_network_and_a_run_that_cant_play_its_curve(flappy, train):
+    train("runs/walk", *write_game("walk", WALK), "engine=tensor")
+    train("runs/bird")
+    flappy("report", "runs/walk", "--output", "page.html")
+    (run,) = held("page.html")["runs"]
+    first = frames(run["games"][0])[0]
+    assert first["units"] and not first["shapes"] and "no picture" in run["games"][0]["note"]
+    assert "--config-dir" in run["command"] and "flock" not in str(run["games"])
+
+    del GAMES["walk"]
+    assert "--game-module" in flappy("report", "runs", "--output", "page.html").err
+    page = held("page.html")
+    assert len(page["runs"]) == 1 and page["notes"][0].startswith("walk has only its curve")
+    assert all(study["charts"]["steps"] for study in page["studies"]) and len(page["studies"]) == 2
 
 
 def test_bad_arguments_get_one_line_and_replace_nothing(flappy):
