@@ -26,7 +26,7 @@ from flappy.training.loop import Trainer
 
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"
-os.environ["SDL_VIDEODRIVER"] = "dummy"
+os.environ["SDL_VIDEODRIVER"] = os.environ["SDL_AUDIODRIVER"] = "dummy"
 if "PYTEST_XDIST_WORKER" in os.environ:  # the workers have a core each
     os.environ["OMP_NUM_THREADS"] = "1"
     torch.set_num_threads(1)

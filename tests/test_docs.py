@@ -33,6 +33,8 @@ def shrunk(words):
         imitates = any(word.startswith("data=") for word in words)
         tiny = [word for word in TINY if not (imitates and word.startswith(("ep", "val")))]
         tiny = [word for word in tiny if not ("game=xor" in words and word.startswith("gif"))]
+        if any("pygame_catch" in word for word in words):  # a function ends its own games
+            tiny = [word for word in tiny if not word.startswith(("max_steps", "gif"))]
         return [*words, *(["generations=5"] if resumes else tiny)]
     if words[0] == "replay" and not any(word.endswith(".json") for word in words[:2]):
         return [*words, "--max-steps", 20]
