@@ -13,9 +13,10 @@ from flappy.config.schema import Config
 from flappy.config.yaml_files import PYTHON_GAMES, options
 from flappy.errors import BadInput
 from flappy.games.registry import LOADED, loaded_files
+from flappy.gymnasium.environment import OWN
 from flappy.parsing.plain import as_written, dump, flatten
 from flappy.plugins.labels import is_label, plain_name
-from flappy.plugins.loading import texts
+from flappy.plugins.loading import IMPORTED, texts
 from flappy.system.text import for_the_shell
 
 _A_PATH = re.compile(r"[/\\~]|\.\.?[/\\]|[A-Za-z]:[/\\]")
@@ -58,6 +59,8 @@ def command_for(config: Config) -> str | None:
 
     It imports nothing that the config names, since that may come from a stranger's file.
     """
+    if config.game.kind == "gym" and dump(config.game)["id"].startswith(OWN):
+        return None  # only Python can pass an object
     folder = _config_dir(config)
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -72,8 +75,11 @@ def command_for(config: Config) -> str | None:
     for key, value in settings.items():
         if not key.endswith(".code"):
             words.append(without_folders(f"{key}={_typed(key, plain_name(value))}", paths))
-    for file in loaded_files() if config.game.kind in PYTHON_GAMES else ():
-        words += ["--game-module", file.name]
+    modules = [*(file.name for file in loaded_files()), *sorted(IMPORTED)]
+    if config.game.kind == "function" and not modules:
+        modules = ["YOUR_FILE.py"]
+    for module in modules if config.game.kind in PYTHON_GAMES else ():
+        words += ["--game-module", module]
     return for_the_shell(words)
 
 

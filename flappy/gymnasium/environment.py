@@ -29,6 +29,7 @@ from flappy.parsing.checked import Checked, parse
 from flappy.workers import pool
 from flappy.workers.playing import Episode
 
+OWN = "own/"  # begins the id of an environment that was passed as an object
 _STEP_LIMIT, _FRAME_RATE = 1000, 30  # for an environment that states none
 _FIRST_AWAITED, _LONGEST_AWAITED = 5000, 100_000  # steps, for an episode to end by itself
 _FEWEST_TRAINING_STEPS, _SHORT_STEPS = 100, 400

@@ -16,13 +16,13 @@ from typing import Any
 import gymnasium
 
 from flappy.errors import BadInput
+from flappy.gymnasium.environment import OWN
 from flappy.gymnasium.episodes import OLD_GYM, Recipe
 from flappy.plugins.lines import USER_MODULE
 from flappy.plugins.loading import ALLOWED, texts
 from flappy.system.text import for_the_shell
 from flappy.workers.packing import pack
 
-OWN = "own/"  # begins the id of an environment that was passed as an object
 _OURS = {"render_mode": "GIFs choose it", "max_episode_steps": "max_steps takes its place"}
 _SOURCES: dict[str, Any] = {}  # those objects, by id
 

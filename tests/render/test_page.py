@@ -115,6 +115,7 @@ def test_an_action_of_several_choices_is_told_by_its_winners():
     game, logits = api.configure(game=Pad, max_steps=5).game, [-0.3, 0.1, -0.1, -0.2, 0.3]
     assert results.acting(game, logits) == [1, 4]
     assert results.action_words(game, logits) == "a0=1, a2=1"
+    assert command_for(api.configure(game=Pad, max_steps=5)) is None
 
 
 def test_paths_keep_only_the_names_that_tell_them_apart():

@@ -42,7 +42,7 @@ def contents(
             for label, run in leaders
         ],
         "notes": [
-            f"{run.name} has only its curve, since its code was not given."
+            f"{run.name} has only its curve, since its champion couldn't be played."
             for _, runs in itertools.chain(*(study.groups for study in found))
             for run in runs
             if not run.config
