@@ -39,6 +39,12 @@ drills:        # for birds: short courses that killed the fittest, which everyon
   kept: 128    # 0: none
   tries: 1024  # courses a generation in which to look for them
 
+self_play:         # for a game of two players
+  opponents: 4     # in a generation; they share its episodes
+  hall_share: 0.5  # of those, from the hall of fame of earlier champions; the rest are individuals
+  hall_size: 16    # the most champions that it keeps
+  courses: 32      # validation courses against each of them
+
 target_score: auto  # stop at this mean validation score; auto: at the game's goal; null: never
 max_seconds: null   # stop soon after this much training time,
 max_live_steps: null  # or after the generation that passes this many steps in training
@@ -62,6 +68,7 @@ threads: null  # null: every core, or OMP_NUM_THREADS
 data: null       # a CSV of decisions to imitate, in place of playing
 resume: null     # a run to go on with
 init_from: null  # a run whose champion starts this one
+against: null    # in place of self-play: a run whose champion is the opponent, or `random`
 # neat_config=FILE, among the settings, reads them from a config file of neat-python's
 
 hydra:

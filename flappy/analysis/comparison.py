@@ -1,20 +1,24 @@
 """Ranking runs and pilots on the same test courses."""
 
+import itertools
 import statistics
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from flappy.analysis.evaluation import Progress, evaluate
+from flappy.analysis.round_robin import round_robin
 from flappy.analysis.significance import Difference, difference, interval
 from flappy.analysis.studies import Group, StoredRun, Study
 from flappy.engines import make_engine
 from flappy.errors import BadInput
 from flappy.games import Game, Outcome, wording
 from flappy.games.interfaces import pilots as offered_pilots
-from flappy.networks import Pilot, Policy, Population
+from flappy.games.sides import sides
+from flappy.interop.opening import check_same_game
+from flappy.networks import Opponent, Pilot, Policy, Population
 
 
 class TestSet(NamedTuple):
@@ -42,6 +46,8 @@ class Row:
     solved: int = 0
     generations_to_solve: float | None = None  # the median of those that did
     live_steps: float | None = None  # used in training
+    rating: float | None = None  # in a game of two, where the score is its lead over all the others
+    rating_interval: float | None = None
 
 
 class Contrast(NamedTuple):
@@ -59,6 +65,11 @@ class Table(NamedTuple):
     max_steps: int
     rows: list[Row]
     contrast: Contrast | None
+    leads: list[list[float]] | None = None  # in a game of two, each row's over each row
+
+
+Play = Callable[[Game, Policy, str], Outcome]  # with the name of the engine that tested its run
+Played = list[tuple[Row, list[StoredRun], list[Outcome]]]
 
 
 def compare(
@@ -87,6 +98,8 @@ def _table(study: Study, pilots: Sequence[str], tests: TestSet, progress: Progre
         )
         return evaluate(own, policy, tests.episodes, max_steps, tests.seed, progress).outcome
 
+    if sides(game):
+        return _tournament(Table(study, tests, max_steps, [], None), groups, play)
     played = []
     for name, runs in groups:  # on the tensor engine if that is what tested it
         outcomes = [
@@ -98,6 +111,31 @@ def _table(study: Study, pilots: Sequence[str], tests: TestSet, progress: Progre
     for name in (name for name in dict.fromkeys(pilots) if name in offered_pilots(game)):
         rows.append(Row(name, "pilot", None, *_figures([play(game, Pilot(name))], game)))
     return Table(study, tests, max_steps, sorted(rows, key=_rank), _contrast(played))
+
+
+def _tournament(blank: Table, groups: list[Group], play: Play) -> Table:
+    """All the runs play each other. A run that is alone plays a random player."""
+    runs, players = [run for group in groups for run in group.runs], []
+    first = runs[0].config
+    assert first
+    for run in runs:
+        assert run.config and isinstance(run.policy, Population)
+        check_same_game(first.game, run.config.game, run.name)
+        players.append(Opponent(run.name, run.policy.network, run.policy.genomes[0]))
+    players += [Opponent.random(first.network)] if len(runs) == 1 else []
+    standings = round_robin(players, lambda matches: play(first.game, matches, first.engine))
+
+    played, ends = [], np.cumsum([0, *(len(group.runs) for group in groups)])
+    seats = [slice(*pair) for pair in itertools.pairwise(ends)]
+    for (name, own), seat in zip(groups, seats, strict=True):
+        outcomes, rated = standings.outcomes[seat], standings.ratings[seat]
+        spread = interval(rated) or float(standings.intervals[seat][0])
+        row = replace(_row(name, own, outcomes, first.game), rating_interval=spread)
+        played.append((replace(row, rating=float(rated.mean())), own, outcomes))
+    order = sorted(range(len(played)), key=lambda n: -(played[n][0].rating or 0))
+    played, seats = [played[n] for n in order], [seats[n] for n in order]
+    leads = [[float(standings.leads[a, b].mean()) for b in seats] for a in seats]
+    return blank._replace(rows=[row for row, *_ in played], contrast=_contrast(played), leads=leads)
 
 
 def _rank(row: Row) -> tuple[float, float]:
@@ -135,7 +173,7 @@ def _row(name: str, runs: list[StoredRun], outcomes: list[Outcome], game: Game) 
     )
 
 
-def _contrast(played: list[tuple[Row, list[StoredRun], list[Outcome]]]) -> Contrast | None:
+def _contrast(played: Played) -> Contrast | None:
     if len(played) != 2:
         return None
     a, b = (list(zip(runs, outcomes, strict=True)) for _, runs, outcomes in played)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from flappy.analysis import ratings
 from flappy.engines import Engine
 from flappy.games import ALIVE, Courses, Game, Outcome, mistakes, wording
 from flappy.games.interfaces import Forensic, Measure, offered
@@ -33,12 +34,15 @@ class Evaluation:
     game: Game
     courses: Courses
     outcome: Outcome  # [1, E], on the CPU
+    opponent: str | None = None  # its name, in a game of two
 
     def summary(self) -> dict[str, Any]:
         scores, episodes = self.outcome.score[0].tolist(), len(self.courses)
         low, high = min(scores), max(scores)
         mean = float(min(max(sum(scores) / episodes, low), high))  # a long sum may round past them
         result: dict[str, Any] = {"episodes": episodes, "mean": mean, "min": low, "max": high}
+        if self.opponent is not None:
+            return result | ratings.shares(self.outcome.score.numpy())
         if not wording.has_survival(self.game):
             return result
         cause = self.outcome.cause[0].clamp(min=ALIVE)  # a win is no death
@@ -138,11 +142,12 @@ def play_the_test(
         done, total = count, sum(int(part.steps.sum()) for part in parts)
         if steps and done == episodes and is_short(total, steps) and not _never_varies(parts):
             episodes = min(_GROWTH * done, done * steps // max(1, total), MOST_ADDED_COURSES)
-    return Evaluation(engine.game, Courses.test(done, seed), _joined(parts).map(Tensor.cpu))
+    outcome, opponent = joined(parts).map(Tensor.cpu), getattr(policy, "opponent_name", None)
+    return Evaluation(engine.game, Courses.test(done, seed), outcome, opponent)
 
 
 def _never_varies(parts: list[Outcome]) -> bool:
-    whole = _joined(parts)
+    whole = joined(parts)
     alike = all((facts == facts[0, 0]).all() for facts in (whole.score, whole.steps))
     return alike and whole.score.numel() >= _ENOUGH_ALIKE
 
@@ -161,9 +166,10 @@ def play_in_parts(
         played(first)
         parts.append(engine.play(policy, courses[first : first + size], max_steps))
         mistakes.check_scores(engine.game, parts[-1])
-    return _joined(parts)
+    return joined(parts)
 
 
-def _joined(parts: list[Outcome]) -> Outcome:
+def joined(parts: list[Outcome]) -> Outcome:
+    """The same players' outcomes on several sets of courses, as one."""
     columns = zip(*(part.tensors() for part in parts), strict=True)
     return parts[0].with_tensors([torch.cat(values, dim=1) for values in columns])

@@ -9,9 +9,15 @@ from flappy.errors import BadInput
 
 X_AXES = {"generations": "generation", "steps": "training steps", "seconds": "training seconds"}
 Y_AXES = {"champion": "the champion's validation {}", "mean": "the population's mean {}"}
-_IMITATING = {
-    "champion": "the champion's weighted share of decisions, in training",
-    "mean": "the population's mean share of decisions",
+# For each way to learn, what its history's figures are. Two ways can't share an axis.
+_PLAY, _IMITATION, _SELF_PLAY = "play", "imitation", "self-play"
+_LABELS = {
+    _PLAY: Y_AXES,
+    _IMITATION: {
+        "champion": "the champion's weighted share of decisions, in training",
+        "mean": "the population's mean share of decisions",
+    },
+    _SELF_PLAY: Y_AXES | {"champion": "the champion's rating, over the first champion's"},
 }
 
 
@@ -24,23 +30,29 @@ class Band(NamedTuple):
     high: np.ndarray
 
 
-def y_label(y: str, score_name: str, imitating: bool) -> str:
-    return _IMITATING[y] if imitating else Y_AXES[y].format(score_name)
+def y_label(y: str, score_name: str, way: str) -> str:
+    return _LABELS[way][y].format(score_name)
 
 
-def imitates(group: Group) -> bool:
-    return bool(group.runs[0].settings.get("data") and len(group.runs[0].history["generation"]))
+def way_of(run: StoredRun) -> str:
+    """How it has learnt."""
+    if "rating" in run.history and run.settings.get("against") is None:
+        return _SELF_PLAY
+    return _IMITATION if run.settings.get("data") and len(run.history["generation"]) else _PLAY
+
+
+def by_way(groups: list[Group]) -> dict[str, list[Group]]:
+    ways = {way: [group for group in groups if way_of(group.runs[0]) == way] for way in _LABELS}
+    return {way: own for way, own in ways.items() if own}
 
 
 def curves_of(runs: list[StoredRun], x: str, y: str) -> list[np.ndarray]:
     """Each run's points [2, generations]."""
 
-    columns = (
-        "generation" if x == "generations" else x,
-        "mean" if y == "mean" else "champion_score",
-    )
     curves = []
     for run in (run for run in runs if len(run.history["generation"])):
+        champion = "rating" if way_of(run) == _SELF_PLAY else "champion_score"
+        columns = ("generation" if x == "generations" else x, "mean" if y == "mean" else champion)
         points = np.array([run.history[name] for name in columns])
         if np.isnan(points[0]).all():
             raise BadInput(f"{run.name} has no timing.csv, so it can't be drawn against seconds")

@@ -77,6 +77,6 @@ def replays(champions: list[PastChampion], like: Replay) -> list[Replay]:
     """The same course, played by each of these."""
 
     assert isinstance(like.policy, Population)
-    players = (Population(like.policy.network, past.genome[None]) for past in champions)
+    players = (replace(like.policy, genomes=past.genome[None]) for past in champions)
     titles = (f"generation {past.generation:,}" for past in champions)
     return [replace(like, policy=p, title=t) for p, t in zip(players, titles, strict=True)]

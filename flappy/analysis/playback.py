@@ -12,6 +12,7 @@ from torch import Tensor
 from flappy.engines import make_engine
 from flappy.engines.engine import TRACE_STEPS, Engine, Segment
 from flappy.games import Courses, Game, State
+from flappy.games.sides import own
 from flappy.networks import Policy
 from flappy.system import deadline
 
@@ -56,13 +57,15 @@ class Replay:
             yield from self._last_moments[::every]
         else:
             for segment in self.trace(every):
-                yield _first_moment(segment)
+                yield self._first_moment(segment)
             self.end = segment.end  # no need to play it again
         yield Moment(self.end, None)
 
     def ending(self, steps: int) -> Iterator[Moment]:
         """Yield so many of the last moments, and then the final state."""
-        yield from map(_first_moment, self.trace(1, first=self.end.time - steps) if steps else ())
+        yield from map(
+            self._first_moment, self.trace(1, first=self.end.time - steps) if steps else ()
+        )
         yield Moment(self.end, None)
 
     @functools.cached_property
@@ -73,10 +76,9 @@ class Replay:
     def _last_moments(self) -> list[Moment]:
         return list(self.ending(self.last or 0))[:-1]
 
-
-def _first_moment(segment: Segment) -> Moment:
-    action: Any = segment.actions[0, 0, 0].tolist()
-    return Moment(segment.start, action)
+    def _first_moment(self, segment: Segment) -> Moment:
+        action: Any = own(self.game, segment.start, segment.actions[0])[0, 0].tolist()
+        return Moment(segment.start, action)
 
 
 def read_each(read: Callable[[State], Tensor], states: list[State]) -> Tensor:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,16 +10,17 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from flappy.analysis import evaluation, past_champions
-from flappy.config.schema import Config, Episodes, Generations
+from flappy.config.schema import AnyModel, Config, Episodes, Generations, Rival, network_for
 from flappy.engines import make_engine
 from flappy.engines.workers import job_for
 from flappy.errors import BadInput, notify
 from flappy.games.courses import MAX_TEST_SEED
 from flappy.interop import onnx
-from flappy.interop.opening import open_champion
+from flappy.interop.opening import open_champion, with_opponent
+from flappy.networks import Population
 from flappy.parsing.checked import parse
 from flappy.parsing.plain import dump
-from flappy.plugins.labels import standing_in
+from flappy.plugins.labels import offer, standing_in
 from flappy.plugins.lines import is_the_users
 from flappy.runs import folder
 from flappy.system.torch_state import standard_torch
@@ -49,7 +51,7 @@ def load_champion(
 def network(champion: Place | nn.Module | None = None, config: Config | None = None) -> Callable:
     """Return a run's champion, or a module with its `config`, as a `Function`'s `play` gets it."""
     config, genome, _ = champion_of(champion, config)
-    job, (weights,) = job_for(config.players(genome), config.max_steps)
+    job, (weights,) = job_for(Population(config.network, genome[None]), config.max_steps)
     player = Player(job, weights)
     return callable_network(player, 0, config.network.input_shape, config.network.outputs)[0]
 
@@ -62,13 +64,16 @@ def evaluate(
     episodes: int | None = None,
     seed: int = 0,
     forensics: bool = False,
+    against: Place | nn.Module | None = None,
 ) -> dict[str, Any]:
     """Play `module`, which must have the config's layers, on `episodes` test courses from `seed`.
 
-    Returns the dict that `flappy evaluate --json` prints; or with `forensics`, `--forensics`.
+    Returns the dict that `flappy evaluate --json` prints; or with `forensics`, `--forensics`. In
+    a game of two, the opponent is `against`: a run folder, "random", or a module of any layers.
     """
 
-    player = config.players(finite(config.network.genome_of_module(module))[None])
+    config = facing(config, against)
+    player = config.tested(finite(config.network.genome_of_module(module)))
     count = parse(
         Episodes, config.test_episodes if episodes is None else dump(episodes), "episodes"
     )
@@ -118,6 +123,24 @@ def champion_of(
         number = parse(Generations, dump(generation), "generation")
         genome = past_champions.at_generation(path, number).genome
     return stored.portable(), genome, path
+
+
+def facing(config: Config, against: Place | nn.Module | None) -> Config:
+    """The config with this opponent."""
+    if not isinstance(against, nn.Module):
+        if not isinstance(against, Place | None):
+            raise BadInput('against takes a module, a run folder or "random"')
+        return with_opponent(config, None if against is None else os.fspath(against))
+    config = replace(config, against="the other module")
+    senses = replace(config.senses, hide=())  # a module hides its own inputs
+    network = senses.applied_to(network_for(config.game, model := config.model), config.game)
+    try:
+        genome = network.genome_of_module(against)
+    except BadInput:  # it has other layers, so it plays as a model of its own
+        section = {"kind": "own", "init": dump(model.init), "kwargs": {}}
+        model = parse(AnyModel, section | {"code": offer("model", against)})
+        genome = network_for(config.game, model).genome(against.state_dict())
+    return replace(config, rival=Rival(model, senses, finite(genome)))
 
 
 def finite(genomes: Tensor) -> Tensor:

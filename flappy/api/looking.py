@@ -15,7 +15,7 @@ from flappy.analysis import comparison, past_champions
 from flappy.analysis.comparison import Row, Table, TestSet
 from flappy.analysis.playback import Replay
 from flappy.analysis.studies import find_runs, studies
-from flappy.api.champions import Place, TestSeed, champion_of
+from flappy.api.champions import Place, TestSeed, champion_of, facing
 from flappy.config.schema import Config
 from flappy.engines import make_engine
 from flappy.engines.function_engine import FunctionEngine
@@ -116,12 +116,13 @@ def replay(
     seconds: float = 10,
     generation: int | None = None,
     milestones: bool = False,
+    against: Place | nn.Module | None = None,
     output: Place | None = None,
 ) -> Animation:
     """Film a run's champion, or a module with its `config`, on the test course `seed`.
 
     `generation` shows an earlier champion, and `milestones` three side by side. `output` is a .gif
-    file to save it in.
+    file to save it in. `against` is as in `evaluate`.
     """
 
     if output is not None:
@@ -129,7 +130,7 @@ def replay(
     seconds = parse(Annotated[float, Field(ge=0.1, le=600)], dump(seconds), "seconds")
     course = Courses.test(1, parse(TestSeed, dump(seed), "seed"))
     config, genome, path = champion_of(champion, config, generation)
-    player = config.players(genome)
+    player = facing(config, against).players(genome)
     engine = make_engine(
         config.game, player, "tensor" if config.engine == "tensor" else "auto", "cpu"
     )

@@ -87,12 +87,18 @@ def _train(p: _Parser) -> None:
 def _player(p: _Parser, run: str = "a run folder or a checkpoint") -> None:
     p.option("run", f"{run}; by default, the newest run", nargs="?", metavar="RUN")
     p.repeated("--set", "KEY=VALUE", "change a rule (game.gap=5), a sense, or the engine")
-    p.set_defaults(pilot=None, game=None, max_steps=None)
+    p.set_defaults(pilot=None, game=None, max_steps=None, against=None)
 
 
 def _pilot(p: _Parser) -> None:
     p.option("--pilot", "in place of a RUN: tracker, eased or planner; for trex, timer")
     p.option("--game", "for --pilot: flappy (default), flappy_pixel, flappy_trees or trex")
+
+
+def _against(p: _Parser, default: str) -> None:
+    p.option(
+        "--against", f"for two players: a RUN or `random`; by default, {default}", metavar="RUN"
+    )
 
 
 def _courses(p: _Parser) -> None:
@@ -103,6 +109,7 @@ def _courses(p: _Parser) -> None:
 def _evaluate(p: _Parser) -> None:
     for more in (_player, _pilot, _courses):
         more(p)
+    _against(p, "the run's own opponent, or else random")
     p.option("--episodes", "how many games; by default, the run's", type=_between(1, 10**6))
     p.flag("--json", "print one JSON object and nothing else")
     p.flag("--forensics", "like --json, with the forensics added")
@@ -112,6 +119,7 @@ def _evaluate(p: _Parser) -> None:
 def _replay(p: _Parser) -> None:
     _player(p, "a run folder, checkpoint or recording")
     _pilot(p)
+    _against(p, "the run's own opponent, or else itself")
     _courses(p)
     p.option("--games", "how many games in a row: 1", type=_between(1, 10**6))
     p.option("--last", "show only this many final steps, and list them", type=_between(1, 10_000))
@@ -126,7 +134,9 @@ def _replay(p: _Parser) -> None:
 
 
 def _play(p: _Parser) -> None:
-    p.option("game", "flappy, flappy_pixel, flappy_trees, snake or trex", metavar="GAME")
+    p.option("game", "flappy, flappy_pixel, flappy_trees, snake, trex or volley", metavar="GAME")
+    _against(p, "random")
+    p.repeated("--set", "KEY=VALUE", "change a rule (game.gap=5)")
     p.option("--pilot", "who takes over at Tab: a RUN, or a pilot such as planner")
     p.flag("--ghost", "the pilot also plays beside you")
     p.option("--record", "append your decisions to this CSV, for imitation")

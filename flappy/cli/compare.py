@@ -62,6 +62,8 @@ def main(given: Namespace) -> None:
 def _plain(table: Table, grouped: bool) -> dict:
     plain = {"game": table.study.game, "rules": table.study.rules, "max_steps": table.max_steps}
     plain["rows"] = list(map(dataclasses.asdict, table.rows))
+    if table.leads:
+        plain["leads"] = table.leads
     if grouped and table.contrast:
         names = [row.name for row in table.contrast.rows]
         plain["difference"] = {"between": names, **table.contrast.score._asdict()}

@@ -7,12 +7,13 @@ from pathlib import Path
 from flappy.analysis import evaluation
 from flappy.cli.players import chosen_player
 from flappy.cli.shell import command
+from flappy.config.schema import RANDOM
 from flappy.engines import Engine
 from flappy.errors import BadInput
 from flappy.games import wording
 from flappy.interop import decisions
 from flappy.interop.recorder import record_decisions
-from flappy.networks import Policy
+from flappy.networks import Policy, Population
 from flappy.render import results
 from flappy.render.progress import showing_progress
 from flappy.runs import folder
@@ -26,6 +27,8 @@ _MOST_RECORDED = 10_000_000  # steps
 
 def main(given: Namespace) -> None:
     player, episodes, seed = chosen_player(given), given.episodes, given.seed
+    if isinstance(player.policy, Population):
+        player = player._replace(policy=player.config.tested(player.policy.genomes))
     as_json, decisions_file = given.json or given.forensics, given.decisions
     if decisions_file is not None:
         decisions.columns(player.config.game)
@@ -52,9 +55,10 @@ def main(given: Namespace) -> None:
         return
     for line in results.forensics(result, config.max_steps):
         say(line)
-    if not result.outcome.survived.all() or wording.scores_returns(config.game):
+    if not result.outcome.survived.all() or wording.score_name(config.game) != "score":
         worst = result.worst_seed()
         same = [("--pilot", given.pilot), ("--game", given.game), ("--max-steps", given.max_steps)]
+        same.append(("--against", given.against or (RANDOM if config.is_self_play else None)))
         same += [*(("--set", change) for change in given.set), ("--seed", worst), ("--last", 30)]
         arguments: list[object] = [player.path] if player.path else []
         arguments += [word for option in same if option[1] is not None for word in option]

@@ -11,7 +11,7 @@ from flappy.config.schema import Config
 from flappy.config.stored import check_same_network, for_evaluation
 from flappy.engines import Engine, make_engine
 from flappy.errors import BadInput
-from flappy.interop.opening import open_champion
+from flappy.interop.opening import open_champion, with_opponent
 from flappy.networks import Pilot, Policy, Population
 
 
@@ -39,6 +39,7 @@ def chosen_player(given: Namespace) -> Player:
             jobs.fresh({"game": given.game or "flappy"}).config, Pilot(given.pilot), None
         )
     config = for_evaluation(stored.config, overrides.read(given.set)[0], given.max_steps)
+    config = with_opponent(config, given.against)
     if not isinstance(stored.policy, Population):
         if config.senses != stored.config.senses:
             raise BadInput("senses are a network's; a pilot reads the game itself")

@@ -84,7 +84,7 @@ def _call_the_function(player: Player, given: Namespace) -> None:
 
 def _recorded(given: Namespace) -> Replay:
     others = (given.pilot, given.game, given.set, given.max_steps, given.flock, given.record)
-    past = given.generation or given.milestones
+    past = given.generation or given.milestones or given.against
     if any(others) or past or given.seed is not None or (given.games or 1) > 1:
         raise BadInput("a recording is one fixed game: it takes only options for how to show it")
     with announcing_compilation():

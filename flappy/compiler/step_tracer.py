@@ -52,10 +52,11 @@ from flappy.compiler.tracing.trace import Trace, dtype_name
 from flappy.compiler.tracing.traced import Traced, Values
 from flappy.errors import Unsupported
 from flappy.games import ALIVE, WON, Courses, Game, State
-from flappy.games.actions import action_dtype, action_shape, legal_act, seen_shape, sides
+from flappy.games.actions import action_dtype, action_shape, all_logits, decide, seen_shape
 from flappy.games.courses import UNSCRIPTED
 from flappy.games.interfaces import LookUp, Piloted, Tabulated, offered, required
 from flappy.games.senses import sensed
+from flappy.games.sides import sides
 from flappy.networks import Actions, Network, Pilot, Policy, Population
 from flappy.plugins.lines import defined_at
 
@@ -190,13 +191,12 @@ class _StepTracer:
         game, policy, program = self._game, self._policy, self._program
         if isinstance(policy, Actions):
             self._add_row(LISTED, "individual")
-            if game.action_bounds:
-                first, own = a.mul(self._time, game.logits), range(game.logits)
-                return Traced.of(
-                    program, [[[row_entry(LISTED, F32, a.add(first, i), 0) for i in own]]]
-                )
-            listed = row_entry(LISTED, listed_dtype(game), self._time, 0)
-            return Traced.of(program, [[a.clamp(listed, 0, len(game.actions) - 1)]])
+            count, dtype = math.prod(action_shape(game)), listed_dtype(game)
+            places = (a.add(a.mul(self._time, count), i) for i in range(count))
+            listed = [row_entry(LISTED, dtype, place, 0) for place in places]
+            if not game.action_bounds:
+                listed = [a.clamp(index, 0, len(game.actions) - 1) for index in listed]
+            return Traced.of(program, listed).reshape([1, 1, *action_shape(game)])
         if isinstance(policy, Pilot):
             advice = functools.partial(_advice, game, policy.name)
             return self._called(lambda: advice, action_shape(game), action_dtype(game))
@@ -206,9 +206,9 @@ class _StepTracer:
 
         seen = self._called(lambda: game.observe, seen_shape(game), torch.float32).in_memory()
         self._faults.append((NOT_FINITE, _any_not_finite(seen), ()))
-        if policy.network.noise:
-            noisy = functools.partial(sensed, policy.network)
-            seen = self._called(lambda: noisy, seen_shape(game), torch.float32, seen)
+        if policy.network.noise or sides(game):
+            senses = functools.partial(sensed, policy.network)
+            seen = self._called(lambda: senses, policy.network.input_shape, torch.float32, seen)
         action = self._acted(logits := self._decided(policy.network, seen))
         if not self._chooser:
             return action
@@ -232,9 +232,8 @@ class _StepTracer:
         return found[0].reshape([1, 1, network.outputs])
 
     def _acted(self, logits: Traced) -> Traced:
-        game = self._game
-        logits = logits.reshape([1, 1, *sides(game), game.logits])
-        act = functools.partial(legal_act, game) if game.masked_choices else None
+        game, logits = self._game, logits.reshape([1, 1, all_logits(self._game)])
+        act = functools.partial(decide, game) if game.masked_choices or sides(game) else None
         return self._called(lambda: act or game.act, action_shape(game), action_dtype(game), logits)
 
     def _looked_up(self, look_up: LookUp) -> Traced:

@@ -37,7 +37,8 @@ from flappy.config.yaml_files import (
 from flappy.errors import BadInput
 from flappy.parsing.plain import dump, flatten
 
-PATH_KEYS = ("resume", "init_from", "data", "neat_config")  # taken as typed, with no interpolation
+# They are taken as typed, with no interpolation.
+PATH_KEYS = ("resume", "init_from", "against", "data", "neat_config")
 TEXT_KEYS = ("name", *FOLDER_KEYS)
 
 _IN_ORDER = ("algo", "game", "model", "pairing", "experiment")  # a later file covers an earlier one

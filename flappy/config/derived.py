@@ -12,6 +12,7 @@ from flappy.engines import PythonGame
 from flappy.evolution import cma
 from flappy.games import Game, wording
 from flappy.games.registry import GAMES
+from flappy.games.sides import sides
 from flappy.networks import Network
 from flappy.parsing.checked import parse
 from flappy.parsing.plain import as_written, changed, flatten
@@ -77,7 +78,9 @@ def _for_auto(data: Settings) -> Iterator[tuple[str, Any, str]]:
         "training_steps": (None, "training has the same limit as the test"),
         "normalise": (False, "the score is no return, and the actions are choices"),
     }
-    if is_the_users(game.outcome.__module__):
+    if sides(game):
+        meanings["fitness"] = "lead", "the game has two players"
+    elif is_the_users(game.outcome.__module__):
         meanings["fitness"] = "score_then_steps", "the game has your own `outcome`"
     elif returns:
         meanings["fitness"] = "score", "the score is a return"

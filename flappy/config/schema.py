@@ -7,7 +7,7 @@ the checkpoints that lack it.
 import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import torch
 from pydantic import Field
@@ -20,16 +20,17 @@ from flappy.errors import BadInput
 from flappy.evolution import ALGORITHMS, Algorithm
 from flappy.evolution.fitness import FITNESS
 from flappy.games import Courses, Game, StepLimit
-from flappy.games.actions import sides
 from flappy.games.interfaces import HardCourses
 from flappy.games.registry import GAMES
-from flappy.networks import MODELS, Model, Network, Population
+from flappy.games.sides import players, sides
+from flappy.networks import MODELS, Model, Network, Opponent, Population
 from flappy.parsing.checked import Checked, Share, by_kind, own_code, parse
 from flappy.parsing.plain import unknown_key
 from flappy.plugins.labels import Own
 
 MAX_EPISODES_A_GENERATION = 2_000_000_000
 OPERATORS = ("selection", "crossover", "mutation")  # that a user may write
+RANDOM = "random"  # as `against`
 # What a resumed run may change: the budget, the stop, where it runs, and what it shows.
 RESUMABLE = (
     *("generations", "max_seconds", "max_live_steps", "target_score"),
@@ -82,6 +83,25 @@ class Drills(Checked):
 
 
 @dataclass(frozen=True, kw_only=True)
+class SelfPlaySettings(Checked):
+    opponents: Annotated[int, Field(ge=1, le=1024)] = 4
+    hall_share: Share = 0.5
+    hall_size: Annotated[int, Field(ge=2, le=1024)] = 16
+    courses: Annotated[int, Field(ge=2, le=65536, multiple_of=2)] = 32
+
+
+class Rival(NamedTuple):
+    """The champion that `against` names. A run's checkpoints hold a copy of it."""
+
+    model: Model
+    senses: Senses
+    genome: Tensor  # [D]
+
+    def network(self, game: Game) -> Network:
+        return self.senses.applied_to(network_for(game, self.model), game)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Config(Checked):
     game: AnyGame
     model: AnyModel
@@ -109,6 +129,7 @@ class Config(Checked):
     short_steps: StepLimit | None = None
     validation: Rounds = Rounds()
     drills: Drills
+    self_play: SelfPlaySettings = SelfPlaySettings()
 
     # When it stops.
     target_score: Annotated[float, Field(ge=-1e18, le=1e18)] | Literal["auto"] | None
@@ -133,6 +154,8 @@ class Config(Checked):
 
     data: str | None = None
     init_from: str | None
+    against: str | None = None
+    rival: Any = field(default=None, compare=False, repr=False, metadata={"unstored": True})
     # Where this job's files go. No checkpoint holds these, so that none can choose a path.
     resume: str | None = field(default=None, compare=False, metadata={"unstored": True})
     run_dir: str | None = field(default=None, compare=False, metadata={"unstored": True})
@@ -140,7 +163,7 @@ class Config(Checked):
     @staticmethod
     def parse(data: Any) -> "Config":
         if isinstance(data, Mapping):
-            if key := min(data.keys() & {"resume", "run_dir"}, default=None):
+            if key := min(data.keys() & {"resume", "run_dir", "rival"}, default=None):
                 raise unknown_key(key, [])
             if data.get("engine") == "graphs":  # which runs stored by older versions may name
                 data = {**data, "engine": "auto"}
@@ -148,8 +171,7 @@ class Config(Checked):
 
     def __post_init__(self) -> None:
         network = self.network  # which refuses a model that doesn't fit the game
-        if sides(self.game):
-            raise BadInput(f"{self.game.name} has two players, and training takes only one")
+        self._check_players()
         if self.population_size == 1 and self.init_from is None:
             raise BadInput("population_size must be at least 2: selection needs a choice")
         self.algo.check(self.population_size, network)
@@ -172,6 +194,18 @@ class Config(Checked):
         if self.data and self.until_proved:
             raise BadInput("until_proved=true is for play, and data= asks for imitation")
 
+    def _check_players(self) -> None:
+        name, count = self.game.name, players(self.game)
+        if count not in (1, 2):
+            raise BadInput(f"{name} sets players = {count!r}; a game has 1 or 2")
+        if self.against and count == 1:
+            raise BadInput(f"an opponent is for a game of two players, and {name} has one")
+        if count == 2 and (self.data or self.until_proved):
+            key = "data=" if self.data else "until_proved=true"
+            raise BadInput(f"{key} is for a game of one player, and {name} has two")
+        if self.is_self_play and self.episodes % 2:
+            raise BadInput(f"episodes must be even for both sides to play, not {self.episodes}")
+
     def _check_counters(self) -> None:
         if isinstance(self.fitness, Own):
             return
@@ -189,8 +223,32 @@ class Config(Checked):
         return self.senses.applied_to(network_for(self.game, self.model), self.game)
 
     def players(self, genomes: Tensor) -> Population:
-        """Genomes [P, D], or one [D], for an engine to play."""
-        return Population(self.network, torch.atleast_2d(genomes))
+        """Genomes [P, D], or one [D], for an engine to play.
+
+        In a game of two they meet the fixed opponent, or if there is none, themselves.
+        """
+        population = Population(self.network, torch.atleast_2d(genomes))
+        return population.against(self.opponent) if sides(self.game) else population
+
+    def tested(self, genomes: Tensor) -> Population:
+        """As `players`, but self-play is tested against a random player: a mirror tells nothing."""
+        population = self.players(genomes)
+        return (
+            population.against(Opponent.random(self.network)) if self.is_self_play else population
+        )
+
+    @property
+    def is_self_play(self) -> bool:
+        return bool(sides(self.game)) and self.against is None
+
+    @functools.cached_property
+    def opponent(self) -> Opponent | None:
+        """The fixed one."""
+        if self.against in (None, RANDOM):
+            return Opponent.random(self.network) if self.against else None
+        if not self.rival:
+            raise BadInput("`against` must be given to `configure`, which opens that run")
+        return Opponent(str(self.against), self.rival.network(self.game), self.rival.genome)
 
     def module(self, genome: Tensor) -> nn.Module:
         """A genome [D] as the plain module that users get, which takes the game's observations."""

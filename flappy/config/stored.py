@@ -101,7 +101,11 @@ def resumed(stored: Config, run: Path, settings: Settings, config_dir: Path | No
     config = Config.parse(changed(dump(stored.portable()), wanted))
     check_resumable(stored, config)
     changes = {k: v for k, v in differences(old, dump(config)).items() if k in RESUMABLE}
-    return Job(replace(config, resume=str(run)), changes, {RUN_DIR: settings.get(RUN_DIR) or ""})
+    return Job(
+        replace(config, resume=str(run), rival=stored.rival),
+        changes,
+        {RUN_DIR: settings.get(RUN_DIR) or ""},
+    )
 
 
 def _values_of_groups(groups: Settings, config_dir: Path | None, old: Settings) -> Settings:
@@ -140,7 +144,8 @@ def for_evaluation(stored: Config, settings: Settings, max_steps: int | None) ->
     jobs.trust(settings)
     wanted = _with_settings(data, settings)
     composed = Composed(wanted, differences(data, wanted), {})
-    return jobs.checked(with_automatic_values(composed)).single_config()
+    config = jobs.checked(with_automatic_values(composed)).single_config()
+    return replace(config, rival=stored.rival)
 
 
 def check_same_network(stored: Config, config: Config, why: str) -> None:

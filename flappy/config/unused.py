@@ -26,7 +26,12 @@ Unused = Iterator[tuple[Sequence[str], str]]  # keys or whole sections, and the 
 
 @standard_torch()
 def unused_keys(config: Config) -> dict[str, str]:
-    found = [*_of_the_parts(config), *_of_play(config), *_of_the_display(config)]
+    found = [
+        *_of_the_parts(config),
+        *_of_play(config),
+        *_of_matches(config),
+        *_of_the_display(config),
+    ]
     return {key: why for keys, why in found for key in keys}
 
 
@@ -87,6 +92,24 @@ def _of_play(config: Config) -> Unused:
         yield _FOR_PLAY, "data= asks for imitation"
         if isinstance(target, float) and target > 1:
             yield ["target_score"], "imitation's scores are shares from 0 to 1"
+
+
+def _of_matches(config: Config) -> Unused:
+    if not config.is_self_play:
+        why = "against= gives the opponent" if config.against else "the game has one player"
+        yield ["self_play"], why
+        return
+    keys = ["validation", "validation_episodes", "validation_steps"]
+    yield keys, "self-play validates against its hall of fame; see self_play.courses"
+    yield ["enough_steps", "short_steps"], "self-play plays all its matches alike"
+    yield ["hard_share", "drills"], "self-play has no drills"
+    if isinstance(config.target_score, float):
+        yield (
+            ["target_score"],
+            "a lead in self-play says nothing of skill; against= gives it meaning",
+        )
+    if 2 * config.self_play.opponents > config.episodes:
+        yield ["self_play.opponents"], f"each takes two episodes, and there are {config.episodes}"
 
 
 def _of_the_display(config: Config) -> Unused:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from flappy.games import ALIVE, Courses, Game, Outcome
 from flappy.games.authorship import has_our_rules
-from flappy.networks import Policy, Population
+from flappy.networks import Policy, Population, expressed
 from flappy.plugins.lines import is_the_users
 
 TRACE_STEPS = 1024
@@ -82,7 +82,7 @@ def plays_users_code(game: Game, policy: Policy) -> bool:
     """Whether any of the game or the model is a user's own, or ours that they have changed."""
     methods = (game.reset, game.observe, game.legal, game.act, game.step, game.outcome)
     theirs = any(is_the_users(getattr(part, "__module__", "")) for part in (type(game), *methods))
-    own_model = isinstance(policy, Population) and policy.network.is_users_code
+    own_model = isinstance(policy, Population) and expressed(policy[:1]).network.is_users_code
     return theirs or own_model or not has_our_rules(game)
 
 

@@ -17,6 +17,7 @@ from flappy.engines.judge import judge_kernel, try_out
 from flappy.engines.tensor import TensorEngine
 from flappy.engines.threads import Threads
 from flappy.games import ALIVE, Courses, Game, Outcome, State
+from flappy.games.sides import own_outcome
 from flappy.networks import Policy, expressed
 
 CHUNK_BYTES = 2**24  # of games in play, for each thread
@@ -48,7 +49,7 @@ class FusedEngine(Engine):
 
         def play_chunk(policy: Policy, courses: Courses) -> Outcome:
             self._play_out(rollout := start(policy, reset(courses)), max_steps)
-            return self.game.outcome(rollout.state(max_steps, copied=False))
+            return own_outcome(self.game, rollout.state(max_steps, copied=False))
 
         return in_chunks(play_chunk, policy, courses, self._episodes_at_once(policy))
 

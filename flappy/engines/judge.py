@@ -17,7 +17,14 @@ from torch.overrides import TorchFunctionMode
 from flappy.engines.engine import TRACE_STEPS, Playback, plays_users_code
 from flappy.errors import BadInput, BrokenContract, Unsupported
 from flappy.games import ALIVE, Courses, Game, State
-from flappy.games.actions import action_dtype, all_logits, blank_record, decide, from_shares
+from flappy.games.actions import (
+    action_dtype,
+    action_shape,
+    all_logits,
+    blank_record,
+    decide,
+    from_shares,
+)
 from flappy.games.contract import (
     Values,
     beyond_rounding,
@@ -160,16 +167,18 @@ def try_out(game: Game, begin: Begin, policy: Policy) -> None:
     """Judge a new kernel on a few steps of random players of the policy's kind."""
     generator = torch.Generator().manual_seed(0)
     count, spread = _FEW_COURSES, torch.logspace(-1.5, 0, _FEW_COURSES)[:, None]
+    shape = (count, TRIED_STEPS, *action_shape(game))
     if isinstance(policy, Population):
         genomes = 3 * spread * torch.randn(count, policy.network.size, generator=generator)
         genomes[0] = policy.genomes[0].detach().cpu()
         policy = Population(policy.network, policy.network.with_inputs_hidden(genomes))
     elif isinstance(policy, Actions) and game.action_bounds:
-        shares = torch.rand(count, TRIED_STEPS, game.logits, generator=generator)
+        shares = torch.rand(shape, generator=generator)
         policy = Actions(from_shares(game, shares))
     elif isinstance(policy, Actions):
-        actions = torch.randint(len(game.actions), (count, TRIED_STEPS), generator=generator)
-        policy = Actions(actions * (torch.rand(actions.shape, generator=generator) < spread))
+        actions = torch.randint(len(game.actions), shape, generator=generator)
+        acts = torch.rand(shape, generator=generator).flatten(1) < spread
+        policy = Actions(actions * acts.view(shape))
     times = sorted({int(n) - 1 for n in np.geomspace(1, TRIED_STEPS, 16)})
     try:
         with naming_bad_indices():

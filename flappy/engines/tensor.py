@@ -19,6 +19,7 @@ from flappy.games.actions import action_dtype, action_shape, decide
 from flappy.games.authorship import has_our_rules
 from flappy.games.interfaces import Piloted, required
 from flappy.games.senses import sensed
+from flappy.games.sides import own_outcome
 from flappy.networks import Actions, Players, Policy, Population, expressed
 from flappy.plugins.endless import LoopGuard
 from flappy.plugins.lines import naming_bad_indices
@@ -69,7 +70,7 @@ class TensorEngine(Engine):
         state = self.game.reset(courses.to(self.device), len(policy))
         watchdog = Watchdog(self.game)
         everyone = torch.arange(len(policy), device=self.device)
-        choose, memory = self._decider(policy, everyone, len(courses), watchdog)
+        choose, memory = self._decider(expressed(policy), everyone, len(courses), watchdog)
 
         @naming_bad_indices()
         def record(start: int, stop: int) -> tuple[Tensor, State]:
@@ -114,7 +115,7 @@ class TensorEngine(Engine):
 
             owners = individuals[:, None].expand_as(real)
             places = (owners[real], columns.start + state.course[real])
-            outcome = self.game.outcome(state)
+            outcome = own_outcome(self.game, state)
             for stored, values in zip(result.tensors(), outcome.tensors(), strict=True):
                 stored[places] = values[real]
             if count == 0:

@@ -25,6 +25,18 @@ def score_then_steps(outcome: Outcome) -> Tensor:
     return outcome.score + weight * pace
 
 
+def lead(outcome: Outcome) -> Tensor:
+    """For two players. Of equal leads, a quicker win ranks higher, and so does a slower loss."""
+    haste = 1000 / (outcome.steps.double() + 1000)
+    weight = 1e-12 if outcome.score.is_floating_point() else 1 / (2 * haste.shape[1])
+    return outcome.score + weight * haste * outcome.score.sign()
+
+
+def lead_rate(outcome: Outcome) -> Tensor:
+    """The lead in a thousand steps. It still tells players apart where all win by the most."""
+    return 1000 * outcome.score.double() / outcome.steps
+
+
 def steps(outcome: Outcome) -> Tensor:
     return outcome.steps
 
@@ -80,6 +92,8 @@ FITNESS: dict[str, Callable[[Outcome], Tensor]] = {
     "progress": progress,
     "score": score,
     "score_then_steps": score_then_steps,
+    "lead": lead,
+    "lead_rate": lead_rate,
     "steps": steps,
     "distance": distance,
     "neurosnake": neurosnake,

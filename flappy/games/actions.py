@@ -6,13 +6,8 @@ import torch
 from torch import Tensor
 
 from flappy.games import Game, State
+from flappy.games.sides import by_owner, sides
 from flappy.workers.legal import only_legal
-
-
-def sides(game: Game) -> tuple[int, ...]:
-    """The further axis that observations, logits and actions have if a class sets `players = 2`."""
-    is_a_setting = "players" in game.__dataclass_fields__  # which may count anything
-    return (2,) if getattr(game, "players", 1) == 2 and not is_a_setting else ()
 
 
 def seen_shape(game: Game) -> tuple[int, ...]:
@@ -35,9 +30,12 @@ def action_dtype(game: Game) -> torch.dtype:
 
 
 def decide(game: Game, state: State, logits: Tensor) -> Tensor:
-    """The game's `act` on logits [P, E, all_logits], in the dtype that `step` takes."""
+    """The game's `act` on logits [P, E, all_logits], in the dtype that `step` takes.
+
+    In a game of two, the individual's logits come before its opponent's.
+    """
     if sides(game):
-        logits = logits.unflatten(-1, (2, -1))
+        logits = torch.stack(by_owner(state, logits.unflatten(-1, (2, -1))), 2)
     return legal_act(game, state, logits).to(action_dtype(game))
 
 

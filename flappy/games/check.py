@@ -8,7 +8,7 @@ from torch import Tensor
 
 from flappy.errors import BrokenContract
 from flappy.games import ALIVE, WON, Courses, Game, State
-from flappy.games.actions import action_dtype, action_shape, all_logits, decide, seen_shape, sides
+from flappy.games.actions import action_dtype, action_shape, all_logits, decide, seen_shape
 from flappy.games.contract import (
     MUST_NOT_MIX,
     MUST_NOT_WRITE,
@@ -23,6 +23,7 @@ from flappy.games.contract import (
     named_outcome,
     selected,
 )
+from flappy.games.sides import players, sides
 from flappy.plugins.divergence import line_that_draws
 from flappy.plugins.lines import defined_at
 from flappy.system.torch_state import standard_torch
@@ -41,6 +42,7 @@ def check_game(game: Game, steps: int = 300, thorough: bool = True) -> None:
         _require(
             isinstance(names, tuple | list), f"`{key}` must be a tuple of names, such as ('a',)"
         )
+    _require(players(game) in (1, 2), f"`players` must be 1 or 2, not {players(game)!r}")
     _check_bounds(game)
     generator, courses = torch.Generator().manual_seed(0), Courses.test(_COURSES)
     state = _checked_reset(game, courses)
@@ -111,7 +113,8 @@ def _check_bounds(game: Game) -> None:
 
 def _check_legal(game: Game, state: State) -> None:
     shape, line = (*state.cause.shape, *sides(game), len(game.actions)), defined_at(game.legal)
-    wanted = f"{line}: `legal(self, state)` must return bools [P, E, actions], or have another name"
+    axes = "[P, E, 2, actions]" if sides(game) else "[P, E, actions]"
+    wanted = f"{line}: `legal(self, state)` must return bools {axes}, or have another name"
     _require(len(inspect.signature(game.legal).parameters) == 1, wanted)
     _require(not game.action_bounds, f"{line}: `legal` is for choices, not continuous actions")
     legal = game.legal(state)

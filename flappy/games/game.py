@@ -26,7 +26,7 @@ class Game(Checked, ABC, Generic[S]):
     Its fields are the keys of its YAML file. There is no auto-reset: the dead stay dead.
 
     With `players = 2`, observations, logits and actions have an axis of 2 after [P, E], and the
-    score is the first player's lead. The engines play it for `Population.against`.
+    score is the first player's lead. sides.py says who plays which side.
     """
 
     kind: str  # the name that its class is registered under

@@ -30,15 +30,16 @@ def outdo_mindless_players(game: Any, max_steps: int) -> Goal | None:
 
     One such player holds each action, and one acts at random. The goal is never to die, and to
     outscore them all. If one of them never dies, it is always to win, unless one does that too.
-    Nothing tells what a good return is, or good continuous control, so those have no goal.
+    Nothing tells what a good return, control or opponent is, so those games have no goal.
     """
     from flappy.games.actions import legal_act  # which needs Game, as Game needs this
+    from flappy.games.sides import sides
 
     players, one = len(game.actions) + 1, game.reset(Courses.test(1), 1)
     affordable = _MOST_NUMBERS // (players * sum(map(torch.numel, one.tensors().values())))
     courses = Courses.validation(min(max(affordable, _FEWEST_COURSES), _COURSES), seed=0)
     state, generator = game.reset(courses, players), torch.Generator().manual_seed(0)
-    if game.action_bounds or game.outcome(state).score.is_floating_point():
+    if game.action_bounds or sides(game) or game.outcome(state).score.is_floating_point():
         return None
     held = 2 * torch.eye(players, max(2, game.logits))[:, None, -game.logits :] - 1
     logits = held.repeat(1, len(courses), 1)

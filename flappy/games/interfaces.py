@@ -37,8 +37,11 @@ class Drawable(Protocol):
 
 @runtime_checkable
 class Steerable(Protocol):
-    def steer(self, state: Any, tapped: str | None, held: Collection[str]) -> int:
-        """A person's action, from a key that has just gone down and from those that are down."""
+    def steer(self, state: Any, tapped: str | None, held: Collection[str], *side: int) -> Any:
+        """A person's action, from a key that has just gone down and from those that are down.
+
+        A game of two also gets the person's side, 0 or 1. On their turn, None waits for a move.
+        """
 
 
 @runtime_checkable

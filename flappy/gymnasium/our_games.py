@@ -14,6 +14,7 @@ from flappy.games import ALIVE, wording
 from flappy.games.actions import decide
 from flappy.games.courses import MAX_TEST_SEED, Courses
 from flappy.games.interfaces import Bounded, Drawable, offered, required
+from flappy.games.sides import sides
 from flappy.parsing.plain import flatten
 from flappy.render.canvas import Canvas, fitting_scale
 from flappy.render.gif import LARGE
@@ -38,6 +39,8 @@ class GameEnv(gymnasium.Env):
                 raise BadInput(f"{key} has no effect on an environment; game.* and max_steps do")
         config_dir = settings.pop("config_dir", None)
         config = plan({"game": name, **as_settings(settings)}, config_dir).single_config()
+        if sides(config.game):
+            raise BadInput(f"{name} has two players, and a Gymnasium environment has one")
         self.game, self._max_steps, self.render_mode = config.game, config.max_steps, render_mode
         self.metadata = self.metadata | {"render_fps": float(1 / self.game.step_seconds)}  # type: ignore[misc]
         high = torch.full(self.game.observation_shape, torch.inf)

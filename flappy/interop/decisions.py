@@ -12,6 +12,7 @@ import numpy as np
 
 from flappy.errors import BadInput, blaming
 from flappy.games import Game
+from flappy.games.actions import all_logits
 from flappy.system import files
 
 GAME = "game"
@@ -43,7 +44,7 @@ class _Header(NamedTuple):
 
 def columns(game: Game) -> list[str]:
     """The observed values' names, and then the key's."""
-    if game.logits != 1 or game.action_bounds or not game.observation_names:
+    if all_logits(game) != 1 or game.action_bounds or not game.observation_names:
         raise BadInput(
             f"a file of decisions holds named values and one key, which {game.name} with this "
             "game.observation doesn't have"

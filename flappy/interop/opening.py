@@ -1,10 +1,12 @@
 """Opening a champion or a recording, whether we or neurosnake wrote it."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from flappy.config import jobs
-from flappy.config.schema import Config
+from flappy.config.schema import RANDOM, Config, Rival
 from flappy.errors import BadInput, blaming
+from flappy.games import Game
 from flappy.interop import neurosnake
 from flappy.networks import Population
 from flappy.runs import checkpoints, folder, pt_files, recordings
@@ -24,6 +26,28 @@ def open_champion(run: str | None, check_rules: bool = True) -> tuple[Config, Po
             config = jobs.fresh({"experiment": "neurosnake"}).config
             content = checkpoints.champion_content(config, neurosnake.read_brain(content))
     return *checkpoints.champion_in(content, path, check_rules), path
+
+
+def with_opponent(config: Config, against: str | None) -> Config:
+    """The config with RUN's champion, or `random`, as its fixed opponent. None changes nothing."""
+    if against is None:
+        return config
+    config = replace(config, against=against, rival=None)
+    if against == RANDOM:
+        return config
+    theirs, champion, path = open_champion(against)
+    check_same_game(config.game, theirs.game, f"the opponent {path}")
+    return replace(config, rival=Rival(theirs.model, theirs.senses, champion.genomes[0]))
+
+
+def check_same_game(game: Game, other: Game, who: str) -> None:
+    """Refuse a player of the `other` game, unless it sees and acts as this one's do."""
+    related = isinstance(game, type(other)) or isinstance(other, type(game))
+    if not (related or game.kind == other.kind):
+        raise BadInput(f"{who} plays {other.name}, not {game.name}")
+    for key in ("observation_shape", "observation_names", "actions"):
+        if tuple(getattr(game, key)) != tuple(getattr(other, key)):
+            raise BadInput(f"{who} plays {other.name} with another `{key}`")
 
 
 def open_recording(path: Path) -> Recording:

@@ -5,11 +5,21 @@ forms: its genome, its batched module, its plain module and its drawing. Read de
 """
 
 from flappy.networks.network import MODELS, Model, Network
-from flappy.networks.policies import Actions, Pilot, Players, Policy, Population, expressed
+from flappy.networks.policies import (
+    Actions,
+    Matches,
+    Opponent,
+    Pilot,
+    Players,
+    Policy,
+    Population,
+    expressed,
+)
 from flappy.parsing.kinds import import_every_file
 
 __all__ = [
-    "MODELS", "Actions", "Model", "Network", "Pilot", "Players", "Policy", "Population", "expressed"
+    "MODELS", "Actions", "Matches", "Model", "Network", "Opponent", "Pilot", "Players", "Policy",
+    "Population", "expressed",
 ]  # fmt: skip
 
 import_every_file(__name__)

@@ -1,14 +1,14 @@
 """What an engine can play with. `len(policy)` is P, the number of individuals."""
 
-from dataclasses import dataclass
-from typing import TypeVar, cast
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from flappy.networks.network import Network
-from flappy.networks.two_players import TwoPlayers
+from flappy.networks.two_players import RandomPlayer, TwoPlayers
 
 
 @dataclass(frozen=True)
@@ -19,12 +19,39 @@ class Population:
     def __len__(self) -> int:
         return len(self.genomes)
 
-    def __getitem__(self, rows: slice | Tensor) -> "Population":
-        return Population(self.network, self.genomes[rows])
+    def __getitem__(self, rows: slice | Tensor) -> Self:
+        return replace(self, genomes=self.genomes[rows])
 
-    def against(self, opponents: Tensor) -> "Population":
-        """For a game of two: individual p has the first side, and `opponents[p]` the other."""
-        return Population(TwoPlayers.of(self.network), torch.cat([self.genomes, opponents], 1))
+    def against(self, opponent: "Opponent | None") -> "Matches":
+        return Matches(self.network, self.genomes, opponent)
+
+
+class Opponent(NamedTuple):
+    name: str  # follows the word "against"
+    network: Network
+    genome: Tensor  # [D]
+
+    @staticmethod
+    def random(like: Network) -> "Opponent":
+        return Opponent("a random player", RandomPlayer.like(like), torch.zeros(0))
+
+
+@dataclass(frozen=True)
+class Matches(Population):
+    """For a game of two: every individual against one opponent, or with None, against itself."""
+
+    opponent: Opponent | None
+
+    @property
+    def opponent_name(self) -> str:
+        return self.opponent.name if self.opponent else "itself"
+
+    def as_one_network(self) -> Population:
+        own = other = self.network.express(self.genomes)
+        if self.opponent:
+            other = self.opponent.network.express(self.opponent.genome[None].to(self.genomes))
+        genomes = torch.cat([own[1], other[1].expand(len(self), -1)], 1)
+        return Population(TwoPlayers.of(own[0], other[0]), genomes)
 
 
 @dataclass(frozen=True)
@@ -44,7 +71,7 @@ class Pilot:
 class Actions:
     """Individual p takes `actions[p, t]` at step t, on every course."""
 
-    actions: Tensor  # [P, T] integers, or [P, T, actions] floats; after step T, zeros
+    actions: Tensor  # [P, T, *action_shape]; after step T, zeros
 
     @staticmethod
     def of(digits: str, width: int = 1) -> "Actions":
@@ -67,6 +94,8 @@ P = TypeVar("P", bound=Policy)
 
 def expressed(policy: P) -> P:
     """The same players, in the form that engines play: see `Network.express`."""
+    if isinstance(policy, Matches):
+        return cast(P, policy.as_one_network())
     if not isinstance(policy, Population):
         return policy
     return cast(P, Population(*policy.network.express(policy.genomes)))
@@ -74,6 +103,8 @@ def expressed(policy: P) -> P:
 
 class Players:
     """A population in the midst of its episodes: observations [P, E, ...] -> logits.
+
+    Of `Matches`, it has only the individuals, unless they are `expressed`.
 
     Each call is a step. `memory` [P, E, M] is what the episodes remember; M may be 0.
     """

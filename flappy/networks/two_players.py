@@ -1,5 +1,6 @@
 """Two players' networks as one, so that an engine plays a match as it does any other episode."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,48 +12,71 @@ from flappy.networks.network import Network
 
 @dataclass(frozen=True)
 class TwoPlayers(Network):
-    """A genome is the first player's and then the second's. `model` is the network of each.
+    """`model` is a pair of networks: an individual's, and then its opponent's.
 
-    It sees [P, E, 2, ...], and gives both players' logits in a row.
+    Their genes, inputs, memories and logits each come in one row, in that order.
     """
 
-    @property
-    def size(self) -> int:
-        return 2 * self.model.size
-
-    @property
-    def memory(self) -> int:
-        return 2 * self.model.memory
-
-    @property
-    def working_floats(self) -> int:
-        return 2 * self.model.working_floats
-
-    @property
-    def is_users_code(self) -> bool:  # type: ignore[override]
-        return self.model.is_users_code
+    @staticmethod
+    def of(*pair: Network) -> "TwoPlayers":
+        inputs = sum(math.prod(network.input_shape) for network in pair)
+        return TwoPlayers(pair, (inputs,), sum(network.outputs for network in pair))
 
     def __post_init__(self) -> None:
         """The limit on parameters is for each player."""
 
-    @staticmethod
-    def of(network: Network) -> "TwoPlayers":
-        return TwoPlayers(
-            network, (2, *network.input_shape), 2 * network.outputs, noise=network.noise
-        )
+    @property
+    def size(self) -> int:
+        return sum(network.size for network in self.model)
 
-    def express(self, genomes: Tensor) -> tuple[Network, Tensor]:
-        network, weights = self.model.express(genomes.reshape(-1, self.model.size))
-        return TwoPlayers.of(network), weights.view(len(genomes), -1)
+    @property
+    def memory(self) -> int:
+        return sum(network.memory for network in self.model)
+
+    @property
+    def working_floats(self) -> int:
+        return sum(network.working_floats for network in self.model)
+
+    @property
+    def is_users_code(self) -> bool:  # type: ignore[override]
+        return any(network.is_users_code for network in self.model)
 
     def batched(self, genomes: Tensor) -> nn.Module:
-        return BatchedTwoPlayers(self.model.batched(half) for half in genomes.chunk(2, 1))
+        return BatchedTwoPlayers(self.model, genomes)
 
 
-class BatchedTwoPlayers(nn.ModuleList):
+class BatchedTwoPlayers(nn.Module):
+    def __init__(self, pair: tuple[Network, Network], genomes: Tensor) -> None:
+        super().__init__()
+        parts = genomes.split([network.size for network in pair], 1)
+        self._pair = pair
+        self._players = [network.batched(part) for network, part in zip(pair, parts, strict=True)]
+
     def forward(self, seen: Tensor, memory: Tensor | None = None) -> Any:
-        if memory is None:
-            return torch.cat([player(seen[:, :, side]) for side, player in enumerate(self)], -1)
-        halves = memory.chunk(2, -1)
-        results = [player(seen[:, :, side], halves[side]) for side, player in enumerate(self)]
-        return tuple(torch.cat(parts, -1) for parts in zip(*results, strict=True))
+        views = seen.split([math.prod(network.input_shape) for network in self._pair], -1)
+        logits, memories, used = [], [], 0
+        for network, player, view in zip(self._pair, self._players, views, strict=True):
+            view = view.unflatten(-1, network.input_shape)
+            if memory is not None and network.memory:
+                own, remembered = player(view, memory[..., used : used + network.memory])
+                memories.append(remembered)
+                used += network.memory
+            else:
+                own = player(view)
+            logits.append(own)
+        both = torch.cat(logits, -1)
+        return both if memory is None else (both, torch.cat(memories, -1))
+
+
+@dataclass(frozen=True)
+class RandomPlayer(Network):
+    """It sees only noise, and gives that as its logits. So every legal action is as likely."""
+
+    size = working_floats = 0
+
+    @staticmethod
+    def like(network: Network) -> "RandomPlayer":
+        return RandomPlayer(None, (network.outputs,), network.outputs, noise=1)
+
+    def batched(self, genomes: Tensor) -> nn.Module:
+        return nn.Identity()

@@ -9,7 +9,7 @@ from flappy.engines import PythonGame
 from flappy.engines.fused import FusedEngine
 from flappy.errors import Unsupported
 from flappy.games import Courses, Game
-from flappy.networks import Network, Population, expressed
+from flappy.networks import Matches, Network, Population, expressed
 from flappy.proofs.machine import Machine, Runner
 from flappy.proofs.search import Search
 from flappy.proofs.starts import OverBudget, Starts
@@ -40,6 +40,8 @@ def prove(
 
     Raises Unsupported, with the reason, if its states can't be counted.
     """
+    if isinstance(player, Matches):
+        raise Unsupported("a proof is of survival, and a game of two has none")
     played = expressed(player)
     _check_provable(game, network := played.network)
     engine = FusedEngine(game, threads=1)

@@ -32,24 +32,22 @@ def plot(
     for name, given, known in (("x", x, X_AXES), ("y", y, Y_AXES)):
         if given not in known:
             raise BadInput(f"{name} must be one of {', '.join(known)}, not {given}")
-    # An imitator's history holds shares of decisions, which can't share an axis with scores.
     panels = [
-        (study, {} if imitates else levels, imitates)
+        (study, levels if way == "play" else {}, way, groups)
         for study, levels in zip(studies, pilots or [{}] * len(studies), strict=True)
-        for imitates in sorted({learning.imitates(group) for group in study.groups})
+        for way, groups in learning.by_way(study.groups).items()
     ]
     figure = Figure(figsize=(7, 4.4 * len(panels)), layout="constrained")
-    for (study, levels, imitates), axes in zip(
+    for (study, levels, way, groups), axes in zip(
         panels, figure.subplots(len(panels), squeeze=False)[:, 0], strict=True
     ):
-        groups = [group for group in study.groups if learning.imitates(group) == imitates]
         curves = {i: learning.curves_of(group.runs, x, y) for i, group in enumerate(groups)}
         lines = [(_draw(axes, own, i), groups[i].name) for i, own in curves.items() if own]
         for name, score in levels.items():
             level = axes.axhline(score, color="0.4", linewidth=1, dashes=(len(lines), 2))
             lines.append((level, name))
         axes.set_title(literal(title if title is not None and len(panels) == 1 else study.title))
-        axes.set(xlabel=X_AXES[x], ylabel=learning.y_label(y, study.score_name, imitates))
+        axes.set(xlabel=X_AXES[x], ylabel=learning.y_label(y, study.score_name, way))
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=x != "seconds", steps=[1, 2, 5, 10]))
         if x == "steps":
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))

@@ -9,7 +9,8 @@ from torch import Tensor, nn
 
 from flappy.games import Game, State
 from flappy.games.senses import sensed
-from flappy.networks import Network, Players, Population, expressed
+from flappy.games.sides import own
+from flappy.networks import Network, Players, Population
 from flappy.networks.wiring import Wiring
 
 _MOST_UNITS, _MOST_MAPS = 32, 6  # shown of one layer
@@ -29,8 +30,8 @@ class Diagram:
     """
 
     def __init__(self, game: Game, player: Population) -> None:
-        self._network, self._played = player.network, expressed(player)
         network, genome = player.network, player.genomes[0]
+        self._network, self._played = network, Population(*network.express(player.genomes))
         blank = torch.zeros(1, *network.input_shape), torch.zeros(1, self._played.network.memory)
         shapes = [values.shape[1:] for values in self._layers(*blank, torch.zeros(1).long())]
         wired = network.wiring(genome)
@@ -94,8 +95,8 @@ class Diagram:
 
 
 def seen_by(network: Network, game: Game, state: State) -> Tensor:
-    """The observations [P, E, ...], after the network's senses."""
-    seen = sensed(network, state, game.observe(state))
+    """The individuals' observations [P, E, ...], after the network's senses."""
+    seen = sensed(network, state, own(game, state, game.observe(state)))
     return seen * network.input_mask if network.hidden_inputs else seen
 
 

@@ -101,7 +101,7 @@ def _film(
 
     def frames() -> Iterator[tuple[np.ndarray, float]]:
         moments = replay.moments(every)
-        if scoring and not wording.scores_returns(replay.game):
+        if scoring and wording.score_name(replay.game) == "score":
             moments = _up_to_the_first_point(replay, moments, lead=count * 2 // 3)
         for state, action in itertools.islice(moments, count):
             if action is not None:

@@ -7,6 +7,7 @@ import torch
 from flappy.games import ALIVE, Box, Game, Scene, State, wording
 from flappy.games.interfaces import Drawable, required
 from flappy.games.scenes import Shape
+from flappy.games.sides import own_outcome, sides
 from flappy.render.shapes import moved, scene_of
 from flappy.system.text import number
 
@@ -21,10 +22,11 @@ class Scoreboard:
 
     def caption(self, state: State, best: float | None = None) -> str:
         """`best` is the state's highest score, if that is known already."""
-        best = self._game.outcome(state).score.max().item() if best is None else best
+        best = own_outcome(self._game, state).score.max().item() if best is None else best
         score, players = number(best), len(state.cause)
         if players == 1:
-            return f"{self._score_name} {score}"
+            side = f"{wording.side_name(self._game, state)}: " if sides(self._game) else ""
+            return f"{side}{self._score_name} {score}"
         return f"{self._in_play} {int((state.cause == ALIVE).sum()):,}/{players:,}  best {score}"
 
 

@@ -12,7 +12,8 @@ from torch import Tensor
 
 from flappy.analysis.playback import Replay
 from flappy.games import ALIVE, State
-from flappy.games.actions import legal_act
+from flappy.games.actions import decide
+from flappy.games.sides import own, sides
 from flappy.networks import Players, Population
 from flappy.networks.wiring import arc
 from flappy.render.diagram import Diagram, seen_by
@@ -58,7 +59,7 @@ class Panel:
         window.write(title, DIM, topleft=room.topleft)
 
     def _draw_inputs(self, window: Window, field: pygame.Rect, state: State) -> str:
-        seen = self._game.observe(state)[0, 0].numpy()
+        seen = own(self._game, state, self._game.observe(state))[0, 0].numpy()
         if seen.ndim == 3:
             _draw_maps(window, seen, field, 0)
         else:
@@ -75,8 +76,8 @@ class Panel:
     ) -> str:
         game, diagram = self._game, self._diagram(player)
         seen, memory = seen_by(flock.network, game, state)[0], self._players.memory[player]
-        logits = diagram.logits(seen, memory)[None]
-        action = 0 if game.action_bounds else int(legal_act(game, state, logits))
+        logits = diagram.logits(seen, memory)[None].tile(sides(game))  # on either side
+        action = 0 if game.action_bounds else int(own(game, state, decide(game, state, logits)))
         (units,), maps = diagram.activity(seen, memory, torch.tensor([action]))
 
         spots, first = field.topleft + diagram.places * field.size, -len(diagram.actions)

@@ -1,6 +1,7 @@
 """Playing from the keyboard, in the window."""
 
 from flappy.games import wording
+from flappy.games.sides import own_outcome, sides
 from flappy.render.human_game import HumanGame
 from flappy.render.layout import FlockLayout
 from flappy.render.window import QUIT_KEYS, Pace, Window
@@ -37,7 +38,7 @@ class PlayWindow:
     def again(self, episode: HumanGame) -> bool:
         """Show the end until the person chooses."""
         window, layout = self._window, FlockLayout(episode.game, 2, 1)
-        fate = wording.fate(episode.game, int(episode.state.cause[0, 0]))
+        fate = wording.ending(episode.game, episode.state)
         while True:
             window.listen()
             while window.tapped:
@@ -46,10 +47,13 @@ class PlayWindow:
             self._draw(episode, layout, f"{fate}: Enter plays again")
 
     def _draw(self, episode: HumanGame, layout: FlockLayout, news: str) -> None:
-        game, scores = episode.game, episode.game.outcome(episode.state).score[:, 0].tolist()
+        game, scores = episode.game, own_outcome(episode.game, episode.state).score[:, 0].tolist()
         names = (wording.score_name(game), "ghost")
         words = [f"{who} {number(score)}" for who, score in zip(names, scores, strict=False)]
         words.append(f"{self._pilot} is playing" if self._piloted else "you are playing")
+        if sides(game):
+            words[-1] += f" {wording.side_name(game, episode.state)}"
+            news = news or ("your move" if episode.is_persons_turn else "")
         usual = "hold left or right" if game.action_bounds else "hold space, or a digit from 1"
         keys = [getattr(game, "controls", usual)]
         if self._pilot:

@@ -16,7 +16,7 @@ from flappy.analysis.significance import LEVEL, Difference
 from flappy.system.text import counted, harmless, number, percent, say
 
 CSV_COLUMNS = ["game", "rules", "max_steps", *(field.name for field in dataclasses.fields(Row))]
-_NAME_WIDTH = 20
+_NAME_WIDTH, _MOST_CROSSED = 20, 12
 _FIRST_TO_GO = ("population's mean", "weights", "generations to solve", "network", "seconds")
 _UNEQUAL = 1.1  # budgets
 
@@ -39,7 +39,7 @@ def show(tables: Sequence[Table], grouped: bool, file: TextIO) -> None:
             say(f"A wider terminal, or --csv, also shows: {', '.join(left_out)}.", file)
         for line in [*verdict(table, grouped), ""]:
             say(line, file)
-    for line in key(grouped):
+    for line in key(tables, grouped):
         say(line, file)
 
 
@@ -52,7 +52,10 @@ def _fitting(cells: list[dict[str, str]], width: int) -> list[str]:
     }
     name = next(iter(widths))
     widths[name] = min(widths[name], _NAME_WIDTH)
-    for heading in _FIRST_TO_GO:
+    for heading in (
+        *_FIRST_TO_GO,
+        *(name for name in reversed(cells[0]) if name.startswith("over")),
+    ):
         if sum(widths.values()) > width:
             widths.pop(heading, None)
     return list(widths)
@@ -69,25 +72,45 @@ def as_html(tables: Sequence[Table], grouped: bool) -> str:
         parts += [tagged("p", [caption(table)]), "<table><tr>", "</tr><tr>".join(rows)]
         parts += ["</tr></table>", tagged("p", verdict(table, grouped))]
     # Jupyter would otherwise read the text between two $ as a formula.
-    return f'<div class="tex2jax_ignore">{"".join(parts)}{tagged("small", key(grouped))}</div>'
+    return (
+        f'<div class="tex2jax_ignore">{"".join(parts)}{tagged("small", key(tables, grouped))}</div>'
+    )
 
 
 def caption(table: Table) -> str:
     courses = f"{counted(table.tests.episodes, 'test course')} from seed {table.tests.seed}"
     limit = f", up to {counted(table.max_steps, 'step')}" if table.max_steps < 10**9 else ""
+    if table.leads:
+        alone = sum(row.runs for row in table.rows) == 1
+        courses = f"{courses} {'against a random player' if alone else 'for each pair of runs'}"
     return f"{table.study.title}: {courses}{limit}"
 
 
-def key(grouped: bool) -> list[str]:
+def key(tables: Sequence[Table], grouped: bool) -> list[str]:
     over = "runs, or for one run over its games" if grouped else "games"
-    return [
-        f"± is a 95% interval over the {over}. "
-        "The population's mean is its score in training, from the first generation to the last."
-    ]
+    words = [f"± is a 95% interval over the {over}."]
+    if not all(table.leads for table in tables):
+        words.append(
+            "The population's mean is its score in training, from the first generation to the last."
+        )
+    if any(table.leads for table in tables):
+        words.append(
+            "Ratings are Elo's, with a mean of 0: 400 more means ten times the other's points. "
+            "'over 2' is the mean lead over row 2."
+        )
+    return [" ".join(words)]
 
 
 def all_cells(table: Table, grouped: bool) -> list[dict[str, str]]:
-    return [_cells(row, table.study.score_name, grouped) for row in table.rows]
+    rows = [_cells(row, table.study.score_name, grouped) for row in table.rows]
+    if table.leads and 1 < len(rows) <= _MOST_CROSSED:
+        for place, (cells, leads) in enumerate(zip(rows, table.leads, strict=True)):
+            name = next(iter(cells))
+            cells[name] = f"{place + 1}. {cells[name]}"
+            cells |= {
+                f"over {n + 1}": "" if n == place else f"{x:+.2f}" for n, x in enumerate(leads)
+            }
+    return rows
 
 
 def _cells(row: Row, score_name: str, grouped: bool) -> dict[str, str]:
@@ -104,7 +127,10 @@ def _cells(row: Row, score_name: str, grouped: bool) -> dict[str, str]:
         "seconds": _figure(row.seconds),
         "population's mean": "→".join(means) or "-",
     }
-    if grouped:
+    if row.rating is not None:  # then solving and the population's mean say little
+        del cells["population's mean"]
+        cells["rating"] = f"{round(row.rating):,}±{round(row.rating_interval or 0):,}"
+    elif grouped:
         cells["runs solved"] = f"{row.solved}/{row.runs}" if row.parameters is not None else "-"
         cells["generations to solve"] = _figure(row.generations_to_solve)
     return cells

@@ -41,9 +41,7 @@ class ReplayWindow:
             state, words = moment.state, [replay.title, f"speed {self._speed:g}x"]
             if moment.action is None:
                 words.append(
-                    wording.fate(replay.game, int(state.cause.min()))
-                    if len(replay.policy) == 1
-                    else "the end"
+                    wording.ending(replay.game, state) if len(replay.policy) == 1 else "the end"
                 )
             elif self._paused:
                 words.append("paused")

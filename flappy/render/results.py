@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from flappy.analysis.evaluation import Evaluation
 from flappy.analysis.playback import Moment, Replay
 from flappy.games import WON, Game, wording
+from flappy.games.sides import own_outcome
+from flappy.networks import Matches
 from flappy.system.text import counted, number, percent
 
 _MOST_BARS = 12
@@ -18,6 +20,8 @@ def headline(evaluation: Evaluation) -> str:
     mean, low, high = (number(result[key]) for key in ("mean", "min", "max"))
     line = f"mean {wording.score_name(game)} {mean} (min {low}, max {high})"
     line += f" on {counted(result['episodes'], 'test course')}"
+    if evaluation.opponent is not None:
+        return f"{line} against {evaluation.opponent}; {wording.tally(result)}"
     if won := (evaluation.outcome.cause == WON).double().mean().item():
         return f"{line}; {percent(won)} {wording.fate(game, WON)}"
     return f"{line}; {percent(result['survival'])} survived" if "survival" in result else line
@@ -29,6 +33,8 @@ def forensics(evaluation: Evaluation, max_steps: int) -> Iterator[str]:
     yield f"{title:11}" + ", ".join(
         f"{key} {number(result[key])}" for key in ("mean", "min", "max")
     )
+    if evaluation.opponent is not None:
+        yield f"Matches:   {wording.tally(result)} against {evaluation.opponent}"
     if "survival" not in result:
         yield f"Steps:     mean {number(evaluation.outcome.steps.double().mean().item())}"
         return
@@ -64,12 +70,15 @@ def _bars(counts: dict[float, int], name: Callable[[float], str]) -> Iterator[st
 
 
 def ending(replay: Replay) -> str:
-    game, outcome = replay.game, replay.game.outcome(replay.end)
+    game, outcome = replay.game, own_outcome(replay.game, replay.end)
     start = f"{game.name}, {replay.title}:"
+    if isinstance(matches := replay.policy, Matches):
+        side = wording.side_name(game, replay.end)
+        start = f"{game.name}, {replay.title}, playing {side} against {matches.opponent_name}:"
     score = f"{wording.score_name(game)} {number(outcome.score.max().item())}"
     if len(outcome.cause) == 1:
         steps = counted(int(outcome.steps), "step")
-        return f"{start} {score} after {steps}, {wording.fate(game, int(outcome.cause))}"
+        return f"{start} {score} after {steps}, {wording.ending(game, replay.end)}"
     if not wording.has_survival(game):
         return f"{start} best {score}"
     survivors = f"{int(outcome.survived.sum()):,} of {len(outcome.cause):,}"
@@ -93,14 +102,20 @@ def acting(game: Game, action: int | list[float]) -> Sequence[int]:
     return game.chosen(action) if hasattr(game, "chosen") else range(len(action))
 
 
+def is_a_choice(game: Game, action: str) -> bool:
+    """Whether this part of a continuous action is taken or not, as "a0=2" and "jump if > 0" are."""
+    return hasattr(game, "chosen") and ("=" in action or action.endswith(" if > 0"))
+
+
 def action_words(game: Game, action: int | list[float]) -> str:
     if isinstance(action, int):
         return game.actions[action]
     words = []
     for place in acting(game, action):
         name, value = game.actions[place], action[place]
-        is_a_choice = hasattr(game, "chosen") and "=" in name  # such as a0=2
-        words.append(name.removesuffix(" if > 0") if is_a_choice else f"{name} {value:+.2f}")
+        words.append(
+            name.removesuffix(" if > 0") if is_a_choice(game, name) else f"{name} {value:+.2f}"
+        )
     return ", ".join(words) or "none"
 
 

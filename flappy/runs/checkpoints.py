@@ -3,17 +3,17 @@
 import io
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from flappy.config.schema import Config
+from flappy.config.schema import RANDOM, AnyModel, Config, Rival, Senses
 from flappy.engines import PythonGame
 from flappy.errors import BadInput, blaming, notify
-from flappy.networks import Population
+from flappy.networks import Network, Population
 from flappy.parsing.checked import Checked, parse
 from flappy.parsing.plain import dump
 from flappy.runs import pt_files
@@ -78,7 +78,12 @@ def _champion_content(snapshot: Snapshot) -> dict[str, Any]:
 
 
 def champion_content(config: Config, state_dict: Any) -> dict[str, Any]:
-    return {"format": FORMAT, "state_dict": state_dict, "config": dump(config)}
+    content = {"format": FORMAT, "state_dict": state_dict, "config": dump(config)}
+    if rival := config.rival:
+        weights = dict(rival.network(config.game).plain(rival.genome).state_dict())
+        parts = {"model": dump(rival.model), "senses": dump(rival.senses), "state_dict": weights}
+        content["opponent"] = parts
+    return content
 
 
 def champion_in(content: Any, path: Path, check_rules: bool) -> tuple[Config, Population]:
@@ -87,7 +92,7 @@ def champion_in(content: Any, path: Path, check_rules: bool) -> tuple[Config, Po
         config = _config(content)
         if content["state_dict"] is None:
             raise BadInput("it has no champion yet: no generation had finished")
-        genome, behaviour = _genome(content, config), _behaviour(content)
+        genome, behaviour = _genome(content, config.network), _behaviour(content)
     check_rules &= not isinstance(config.game, PythonGame)  # its champion opens without it
     if check_rules and behaviour and behaviour.has_changed(config, genome):
         notify(f"{what_has_changed(config)} since {path} was saved; it plays by the new ones")
@@ -122,7 +127,7 @@ def _snapshot(content: Any) -> Snapshot:
     champion = None
     if totals.generations:
         record = parse(Record, content.get("validation"), "validation")
-        champion = Champion(_genome(content, config), record)
+        champion = Champion(_genome(content, config.network), record)
     strategy, objective = _section(content, "strategy"), _section(content, "objective")
     for name, value in (*strategy.items(), *objective.items()):
         _check_tensor(name, value, sys.maxsize)
@@ -133,11 +138,17 @@ def _config(content: Any) -> Config:
     whole = isinstance(content, Mapping) and {"state_dict", "config"} <= set(content)
     files.check_format(content.get("format") if whole else None, FORMAT, "checkpoint")
     try:
-        return Config.parse(content["config"])
+        config = Config.parse(content["config"])
     except BadInput as error:
         lost = "key game." in str(error)
         fix = " (if the game's class has lost that field, put it back)" if lost else ""
         raise BadInput(f"in its config, {error}{fix}") from None
+    if config.against in (None, RANDOM):
+        return config
+    stored = _section(content, "opponent")
+    model = parse(AnyModel, stored.get("model"), "opponent.model")
+    rival = Rival(model, parse(Senses, stored.get("senses"), "opponent.senses"), torch.zeros(0))
+    return replace(config, rival=rival._replace(genome=_genome(stored, rival.network(config.game))))
 
 
 def _section(content: Mapping[str, Any], key: str) -> Mapping[str, Any]:
@@ -146,11 +157,11 @@ def _section(content: Mapping[str, Any], key: str) -> Mapping[str, Any]:
     return content[key]
 
 
-def _genome(content: Mapping[str, Any], config: Config) -> Tensor:
+def _genome(content: Mapping[str, Any], network: Network) -> Tensor:
     state_dict = _section(content, "state_dict")
     for name, value in state_dict.items():
-        _check_tensor(name, value, config.network.size, only_floats=False)
-    return config.network.genome(state_dict)
+        _check_tensor(name, value, network.size, only_floats=False)
+    return network.genome(state_dict)
 
 
 def _check_tensor(name: str, value: object, largest: int, only_floats: bool = True) -> None:

@@ -41,6 +41,7 @@ _TAGS = {
     "mutation_size": "population/mutation_size",
     "diversity": "population/diversity",
 }
+_MEASURES = {"rating": "lead/rating"}
 
 
 class Dashboard:
@@ -72,7 +73,7 @@ class Dashboard:
 
     def add(self, report: Report) -> None:
         scalars = {tag: getattr(report.statistics, name) for name, tag in self._tags.items()}
-        scalars |= {f"population/{name}": value for name, value in report.measures.items()}
+        scalars |= {_MEASURES.get(k, f"population/{k}"): v for k, v in report.measures.items()}
         summary = _scalars({**scalars, "throughput/steps_per_second": report.steps_per_second})
         if len(fitness := report.fitness[np.isfinite(report.fitness)]):
             edges = np.linspace(fitness.min(), fitness.max(), _BINS + 1)

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -16,8 +17,10 @@ from flappy.config.schema import AnyGame
 from flappy.engines import Engine, Segment, make_engine
 from flappy.errors import BadInput
 from flappy.games import Game, Outcome
+from flappy.games.actions import action_shape
 from flappy.games.authorship import has_our_rules
 from flappy.games.courses import MAX_TEST_SEED, Courses
+from flappy.games.sides import sides
 from flappy.networks import Actions
 from flappy.parsing.checked import Checked, parse
 from flappy.parsing.plain import dump
@@ -46,6 +49,7 @@ class Recording(Checked):
     seed: Annotated[int, Field(ge=0, le=MAX_TEST_SEED)]
     course: tuple[float, ...]  # its first draws, in the game's terms; the seed gives the rest
     # In digits, as many a step as the last action needs; or a list for each step, if continuous.
+    # A game of two has the first player's and then the second's, as if those were two steps.
     actions: Annotated[str, _SOME] | Annotated[list[list[float]], _SOME]
     ending: Ending | None = None
     engine: Literal["tensor", "fused", "gym"] = "tensor"  # that played it
@@ -54,19 +58,21 @@ class Recording(Checked):
         width, count = _digits(self.game), len(self.game.actions)
         if self.game.action_bounds:
             lists = not isinstance(self.actions, str) and set(map(len, self.actions)) == {count}
-            if not lists or not self.policy().actions.isfinite().all():
+            if not lists or not self._listed().isfinite().all():
                 raise BadInput(f"actions must hold a list of {count} numbers for each step")
         else:
             digits = isinstance(self.actions, str) and re.fullmatch("[0-9]+", self.actions)
-            if not digits or len(self.actions) % width or self.policy().actions.max() >= count:
+            if not digits or len(self.actions) % width or self._listed().max() >= count:
                 raise BadInput(f"actions must be made of digits, from {0:0{width}} to {count - 1}")
+        if sides(self.game) and len(self._listed()) % 2:
+            raise BadInput("actions must hold both players' for each step")
         self.courses()
 
     @staticmethod
     def of(engine: Engine, seed: int, course: list[float], trace: Iterable[Segment]) -> "Recording":
         game, parts = engine.game, []
         for segment in trace:
-            parts.append(_written(game, segment.actions[:, 0, 0]))
+            parts.append(_written(game, segment.actions[:, 0, 0].flatten(0, len(sides(game)))))
         actions = list(itertools.chain(*parts)) if game.action_bounds else "".join(parts)
         name: Any = engine.name
         return Recording(
@@ -84,7 +90,8 @@ class Recording(Checked):
 
     @property
     def steps(self) -> int:
-        return len(self.actions) // (1 if self.game.action_bounds else _digits(self.game))
+        width = 1 if self.game.action_bounds else _digits(self.game)
+        return len(self.actions) // width // math.prod(sides(self.game))
 
     def courses(self) -> Courses:
         if hasattr(self.game, "course_draws"):
@@ -101,14 +108,17 @@ class Recording(Checked):
         return make_engine(self.game, self.policy(), "auto" if exact else "tensor", "cpu")
 
     def policy(self) -> Actions:
+        return Actions(self._listed().view(1, -1, *action_shape(self.game)))
+
+    def _listed(self) -> Tensor:
         if isinstance(self.actions, str):
-            return Actions.of(self.actions, _digits(self.game))
-        return Actions(torch.tensor([self.actions], dtype=torch.float32))
+            return Actions.of(self.actions, _digits(self.game)).actions[0]
+        return torch.tensor(self.actions, dtype=torch.float32)
 
 
 def most_steps(game: Game) -> int:
     """The longest game that can be recorded."""
-    return MAX_NUMBERS // len(game.actions) if game.action_bounds else MAX_STEPS
+    return (MAX_NUMBERS if game.action_bounds else MAX_STEPS) // math.prod(action_shape(game))
 
 
 def _written(game: Game, actions: Tensor) -> Any:

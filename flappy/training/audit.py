@@ -94,8 +94,13 @@ class Audit:
         self._judge_on(Courses(seeds, seeds.new_zeros(len(seeds), 0)), champion, effort)
 
     def _judge_on(self, courses: Courses, champion: Champion, effort: float) -> None:
+        config = self._config
         with suppress(OutOfTime):
-            self._engine.judge(self._player(champion), courses, self._config.max_steps, effort)
+            self._engine.judge(self._player(champion), courses, config.max_steps, effort)
+            if config.is_self_play:  # its test has a kernel of its own
+                self._engine.judge(
+                    config.tested(champion.genome), courses, config.max_steps, effort
+                )
 
     def _player(self, champion: Champion) -> Population:
         return self._config.players(champion.genome)

@@ -101,6 +101,7 @@ class Trainer:
             rollout_seconds=self.totals.rollout_seconds + scored.rollout_seconds,
         )
         weights = self.config.network.common_weights(genomes)
+        columns = {**self.objective.measures, **strategy.history_columns}
         return Report(
             _statistics(weights, scored, strategy.mutation_size, champion),
             genomes=scored.genomes,
@@ -109,8 +110,8 @@ class Trainer:
             new_champion=before is None or champion.genome is not before.genome,
             note=self.objective.note,
             notice=strategy.notice,
-            measures={**strategy.measures, **strategy.history_columns},
-            history_columns=history.checked_columns(strategy.history_columns),
+            measures={**self.objective.measures, **strategy.measures, **columns},
+            history_columns=history.checked_columns(columns),
             snapshot=self.snapshot(),
         )
 
@@ -192,7 +193,7 @@ class Trainer:
         """Play the champion on the test courses; under `max_seconds`, on as many as finish."""
         config = self.config
         assert self.champion
-        player = config.players(self.champion.genome[None])
+        player = config.tested(self.champion.genome)
         sizes = (config.test_episodes, config.max_steps)
         with self.overtime(), suppress(OutOfTime):
             return play_the_test(self.engine, player, *sizes, 0, self._begin, config.test_steps)

@@ -74,7 +74,8 @@ class Normaliser:
             every = min(every, _MOST_APART)
         for segment in engine.trace(players, course, steps, every):
             seen.append(config.game.observe(segment.start)[segment.start.cause == ALIVE])
-        rows = _channels(config.network, torch.cat(seen)).double().numpy()
+        both_sides = torch.cat(seen).reshape(-1, *config.network.input_shape)
+        rows = _channels(config.network, both_sides).double().numpy()
         finite = np.isfinite(rows)  # a Function may show anything
         sums = [np.where(finite, rows**power, 0).sum(0) for power in range(3)]  # on one thread
         self._sums = self._sums + torch.stack([*map(torch.from_numpy, sums)])

@@ -12,7 +12,7 @@ from flappy.config.stored import resumed, warm_start
 from flappy.config.yaml_files import GROUPS, user_folder
 from flappy.errors import BadInput
 from flappy.games.registry import load_module
-from flappy.interop.opening import open_champion
+from flappy.interop.opening import open_champion, with_opponent
 from flappy.parsing.plain import flatten
 from flappy.runs import checkpoints, folder
 from flappy.runs.listing import CHAMPION, LAST
@@ -55,7 +55,7 @@ def _plan(settings: Settings, config_dir: Folder, number: int) -> Job:
     if kinds and job.config.game.kind not in kinds and "game.kind" not in settings:
         name = settings["game"]
         raise BadInput(f"{name}.py would not be played: put `kind: {kinds[0]}` in {name}.yaml")
-    return job
+    return job._replace(config=with_opponent(job.config, job.config.against))
 
 
 def load_named_game(settings: Settings, config_dir: Folder) -> list[str]:

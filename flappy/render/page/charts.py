@@ -7,7 +7,7 @@ import numpy as np
 from flappy.analysis import learning
 from flappy.analysis.comparison import Table
 from flappy.analysis.learning import X_AXES, Y_AXES
-from flappy.analysis.studies import Group, StoredRun, Study
+from flappy.analysis.studies import StoredRun, Study
 from flappy.render import rankings
 
 _MOST_POINTS = 400
@@ -16,10 +16,11 @@ _MOST_POINTS = 400
 def of_a_run(run: StoredRun, score_name: str) -> dict[str, Any] | None:
     if not len(run.history["generation"]):
         return None
-    imitates = learning.imitates(Group("", [run]))
-    labels = {y: learning.y_label(y, score_name, imitates) for y in Y_AXES}
-    lines = [_line(labels[y], learning.curves_of([run], "generations", y)) for y in Y_AXES]
-    what = "share of decisions" if imitates else score_name
+    way = learning.way_of(run)
+    shown = ["champion"] if way == "self-play" else list(Y_AXES)  # its mean is always near 0
+    labels = {y: learning.y_label(y, score_name, way) for y in shown}
+    lines = [_line(labels[y], learning.curves_of([run], "generations", y)) for y in shown]
+    what = {"imitation": "share of decisions", "self-play": "rating"}.get(way, score_name)
     return {"x": X_AXES["generations"], "y": what, "lines": lines, "notes": []}
 
 
@@ -29,14 +30,13 @@ def of_a_study(study: Study, table: Table | None) -> dict[str, Any]:
 
 
 def _champions(study: Study, x: str) -> list[dict[str, Any]]:
-    """One chart; or two, if only some of its runs imitate."""
+    """One chart; or more, if its runs have learnt in different ways."""
     charts = []
-    for imitates in (False, True):
-        groups = [group for group in study.groups if learning.imitates(group) == imitates]
+    for way, groups in learning.by_way(study.groups).items():
         groups.sort(key=lambda group: group.name)  # so that a name has one colour in all games
         named = [(group.name, learning.curves_of(group.runs, x, "champion")) for group in groups]
         if named := [(name, curves) for name, curves in named if curves]:
-            y = learning.y_label("champion", study.score_name, imitates)
+            y = learning.y_label("champion", study.score_name, way)
             lines = [_line(name, curves) for name, curves in named]
             notes = learning.notes_on([curves for _, curves in named])
             charts.append({"x": X_AXES[x], "y": y, "lines": lines, "notes": notes})
@@ -46,12 +46,15 @@ def _champions(study: Study, x: str) -> list[dict[str, Any]]:
 def _ranking(table: Table) -> dict[str, Any]:
     cells = rankings.all_cells(table, grouped=True)
     name, *others = cells[0]
-    headings = [name, *sorted(others, key=lambda heading: not heading.startswith("test"))]
+    headings = [
+        name,
+        *sorted(others, key=lambda heading: not heading.startswith(("test", "rating"))),
+    ]
     return {
         "caption": rankings.caption(table),
         "headings": headings,  # a phone has room for the first two
         "rows": [[row[heading] for heading in headings] for row in cells],
-        "notes": [*rankings.verdict(table, grouped=True), *rankings.key(grouped=True)],
+        "notes": [*rankings.verdict(table, grouped=True), *rankings.key([table], grouped=True)],
     }
 
 

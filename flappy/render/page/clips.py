@@ -19,7 +19,8 @@ import torch
 
 from flappy.analysis.playback import Moment, Replay, read_each
 from flappy.games import Game, wording
-from flappy.networks import Players, Population
+from flappy.games.sides import own_outcome
+from flappy.networks import Matches, Players, Population
 from flappy.render import results
 from flappy.render.diagram import Diagram, seen_by
 from flappy.render.layout import FlockLayout, Scoreboard
@@ -56,7 +57,10 @@ def clip(replay: Replay, limit: Limit, pictured: bool) -> dict[str, Any]:
         note += " The network's memory isn't known after that, so only its weights are shown."
     if not pictured:
         note = f"This game has no picture, so here is the network alone. {note}".strip()
-    fate = wording.fate(game, int(end.cause)) if len(replay.policy) == 1 else "the end"
+    if isinstance(matches := replay.policy, Matches) and len(matches) == 1:
+        side = wording.side_name(game, end)
+        note = f"This network plays {side}, against {matches.opponent_name}. {note}".strip()
+    fate = wording.ending(game, end) if len(replay.policy) == 1 else "the end"
     network = reel.diagram and _plain(reel.diagram, game, reel.player)
     return {"note": note, "fate": fate, "network": network, "frames": reel.packed()}
 
@@ -100,7 +104,9 @@ class _Reel:
         return base64.b64encode(b"".join([*self._parts, self._packer.flush()])).decode()
 
     def _best_scores(self, line: list[Moment]) -> list[float]:
-        scores = read_each(lambda state: self._game.outcome(state).score, [m.state for m in line])
+        scores = read_each(
+            lambda state: own_outcome(self._game, state).score, [m.state for m in line]
+        )
         return scores.flatten(1).amax(1).tolist()
 
     def _frame(self, moment: Moment, score: float) -> list:
@@ -141,7 +147,8 @@ def _plain(diagram: Diagram, game: Game, player: Population) -> dict[str, Any]:
         "inputs": diagram.inputs,
         "outputs": diagram.actions,
         "actions": game.actions,
-        "continuous": bool(game.action_bounds) and not getattr(game, "rule", None),
+        "continuous": bool(game.action_bounds)
+        and not any(results.is_a_choice(game, name) for name in game.actions),
         "shared": player.network.shared,
         "maps": list(zip(diagram.map_places, diagram.map_shapes, strict=True)),
         "shades": _SHADES,

@@ -11,13 +11,14 @@ from flappy.analysis.evaluation import Progress
 from flappy.analysis.studies import Group, StoredRun, Study, find_runs, studies
 from flappy.config.sharing import last_names, local_paths, without_folders
 from flappy.errors import BadInput, notify
+from flappy.networks import Matches, Opponent
 from flappy.render.page import charts
 from flappy.render.page.run_part import FlockOf, run_part
 from flappy.runs import folder
 from flappy.system.text import counted, harmless
 
 _CLIP_BYTES = 8_000_000  # in all
-_MOST_WATCHED = 4  # runs
+_MOST_WATCHED, _MOST_RIVALS = 4, 3  # runs
 
 
 def contents(
@@ -38,7 +39,10 @@ def contents(
     return {
         "title": f"{games}: {leaders[0][1].name if len(runs) == 1 else counted(len(runs), 'run')}",
         "runs": [
-            {"label": label, **run_part(run, size, episodes, flock_of, progress)}
+            {
+                "label": label,
+                **run_part(run, size, episodes, flock_of, progress, _rivals(run, found)),
+            }
             for label, run in leaders
         ],
         "notes": [
@@ -68,6 +72,17 @@ def _leaders(found: list[Study], tables: list[Table | None]) -> list[tuple[str, 
                 label = f"{study.title}, {group.name}: seed {run.settings['seed']}, in {run.name}"
                 ranked.append((order.get(group.name, 0), label, run))
     return [(label, run) for _, label, run in sorted(ranked, key=lambda entry: entry[0])]
+
+
+def _rivals(run: StoredRun, found: list[Study]) -> list[Opponent]:
+    """In a game of two, a few of the other runs that play by the same rules."""
+    studied = ([other for group in study.groups for other in group.runs] for study in found)
+    runs = next(runs for runs in studied if any(other is run for other in runs))
+    return [
+        Opponent(other.name, other.policy.network, other.policy.genomes[0])
+        for other in runs
+        if other is not run and isinstance(other.policy, Matches)
+    ][:_MOST_RIVALS]
 
 
 def _best(group: Group) -> StoredRun | None:

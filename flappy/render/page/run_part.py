@@ -1,7 +1,7 @@
 """What the page holds of one run: its result, its games, and its learning as a film."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import Any
 
 from flappy.analysis import evaluation, past_champions
 from flappy.analysis.evaluation import Evaluation, Progress
+from flappy.analysis.past_champions import PastChampion
 from flappy.analysis.playback import Replay
 from flappy.analysis.studies import StoredRun
 from flappy.config.schema import Config
@@ -17,7 +18,7 @@ from flappy.engines import make_engine
 from flappy.engines.function_game import FunctionGame
 from flappy.errors import BadInput, notify
 from flappy.games import Courses, wording
-from flappy.networks import Population
+from flappy.networks import Opponent, Population
 from flappy.parsing.plain import as_written, flatten
 from flappy.render import results
 from flappy.render.page import charts, programme
@@ -32,11 +33,19 @@ _COURSES, _MOST_CHAMPIONS = 3, 10
 
 
 def run_part(
-    run: StoredRun, size: float, episodes: int | None, flock_of: FlockOf, progress: Progress
+    run: StoredRun,
+    size: float,
+    episodes: int | None,
+    flock_of: FlockOf,
+    progress: Progress,
+    rivals: Sequence[Opponent] = (),
 ) -> dict[str, Any]:
-    """Its clips take about `size` bytes at most."""
-    config, champion = run.config, run.policy
-    assert config and isinstance(champion, Population)
+    """Its clips take about `size` bytes at most. In a game of two, it also meets the `rivals`."""
+    assert run.config and isinstance(run.policy, Population)
+    paths, config = list(local_paths(run.settings)), run.config
+    if config.rival:  # whose name is shown
+        config = replace(config, against=without_folders(str(config.against), paths))
+    champion = config.tested(run.policy.genomes)
     count, steps = (episodes, None) if episodes else (config.test_episodes, config.test_steps)
     kind = "tensor" if config.engine == "tensor" else "auto"
     engine = make_engine(config.game, champion, kind, "cpu", episodes=count)
@@ -49,17 +58,28 @@ def run_part(
         Item(OTHER_COURSE if seed else FIRST_COURSE, champion, seed, _label(test, seed, worst))
         for seed in (seeds[:1] if isinstance(config.game, FunctionGame) else seeds)
     ]
-    past = []
+    flock, past = None, []
     if len(run.history["generation"]):  # or else it is a checkpoint by itself
         with _doing_without("flock"):
-            items.append(Item(FLOCK, flock_of(checkpoint), 0, {"label": "The flock"}))
+            flock = flock_of(checkpoint)
         with _doing_without("earlier champions"):
             past = past_champions.spread_out(checkpoint, _MOST_CHAMPIONS)
+    shown = champion
+    if config.is_self_play:  # then the flock and the earlier champions meet the last one
+        shown = champion.against(Opponent("the last champion", config.network, champion.genomes[0]))
+        items = [
+            *_own_matches(champion, past),
+            items[seeds.index(worst)]._replace(kind=OTHER_COURSE),
+        ]
+    items += [_match(champion, rival) for rival in rivals]
+    if flock:
+        items.append(Item(FLOCK, replace(shown, genomes=flock.genomes), 0, {"label": "The flock"}))
     for generation, genome in past[:-1]:
-        items.append(Item(EARLIER_CHAMPION, config.players(genome), 0, {"generation": generation}))
+        player = replace(shown, genomes=genome[None])
+        items.append(Item(EARLIER_CHAMPION, player, 0, {"generation": generation}))
     made = programme.record(items, replay, size, progress)
 
-    paths, command = list(local_paths(run.settings)), command_for(_as_it_went(run, config))
+    command = command_for(_as_it_went(run, run.config))
     settings = (f"{key}={as_written(value)}" for key, value in flatten(run.settings).items())
     return {
         "name": run.name,
@@ -75,6 +95,16 @@ def run_part(
     }
 
 
+def _own_matches(champion: Population, past: list[PastChampion]) -> Iterator[Item]:
+    yield Item(FIRST_COURSE, champion.against(None), 0, {"label": "Against itself"})
+    for generation, genome in past[len(past) // 2 : -1 : 2]:
+        yield _match(champion, Opponent(f"generation {generation:,}", champion.network, genome))
+
+
+def _match(champion: Population, other: Opponent) -> Item:
+    return Item(OTHER_COURSE, champion.against(other), 0, {"label": f"Against {other.name}"})
+
+
 @contextmanager
 def _doing_without(what: str) -> Iterator[None]:
     try:
@@ -85,7 +115,8 @@ def _doing_without(what: str) -> Iterator[None]:
 
 def _label(test: Evaluation, seed: int, worst: int) -> dict[str, str]:
     score = f"{wording.score_name(test.game)} {number(test.outcome.score[0, seed].item())}"
-    return {"label": f"Course {seed}{', the worst' if seed == worst else ''}: {score}"}
+    against = f" against {test.opponent}" if test.opponent else ""
+    return {"label": f"Course {seed}{against}{', the worst' if seed == worst else ''}: {score}"}
 
 
 def _result(run: StoredRun, config: Config, test: Evaluation) -> str:

@@ -9,6 +9,7 @@ from flappy.training.objectives.imitation import Imitation
 from flappy.training.objectives.objective import Objective
 from flappy.training.objectives.play import Play
 from flappy.training.objectives.proofs import ProvedPlay
+from flappy.training.objectives.self_play import SelfPlay
 from flappy.training.objectives.short import ShortPlay
 from flappy.training.objectives.together import Together
 
@@ -18,6 +19,8 @@ def make_objective(config: Config, engine: Engine, progress: Progress) -> Object
         return Imitation(config, engine, progress)
     if config.plays_together:
         return Together(config, engine, progress)
+    if config.is_self_play:
+        return SelfPlay(config, engine, progress)
     if config.until_proved:
         return ProvedPlay(config, engine, progress)
     if config.short_steps:

@@ -47,6 +47,7 @@ class Scored(NamedTuple):
 
 class Objective:
     note = ""  # news for the progress display
+    measures: Mapping[str, float] = {}  # for the history and the dashboard
 
     def __init__(self, config: Config, engine: Engine, progress: Progress) -> None:
         self.config, self.engine, self.progress = config, engine, progress

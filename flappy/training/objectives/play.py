@@ -15,6 +15,7 @@ from flappy.engines import Engine
 from flappy.evolution import own_functions
 from flappy.evolution.fitness import FITNESS
 from flappy.games import Courses, Goal, Outcome, mistakes
+from flappy.games.sides import sides
 from flappy.parsing.checked import parse
 from flappy.plugins.labels import Own
 from flappy.plugins.lines import is_the_users
@@ -33,7 +34,8 @@ class Play(Objective):
         super().__init__(config, engine, progress)
         self._validation = Validation(config, engine, progress)
         self._validated: tuple[int, ...] = ()
-        self._episodes = 1 if config.enough_steps else config.episodes  # in the next generation
+        self._fewest = min(2, config.episodes) if sides(config.game) else 1  # one for each side
+        self._episodes = self._fewest if config.enough_steps else config.episodes  # in the next one
         self.note = self._first_note()
 
     def _first_note(self) -> str:
@@ -55,8 +57,8 @@ class Play(Objective):
     ) -> Scored:
         config = self.config
         steps = min(limit or config.max_steps, config.max_steps)
-        courses, began = self._courses(generation, steps), time.perf_counter()
-        outcome = self.engine.play(config.players(genomes), courses, steps)
+        began = time.perf_counter()
+        outcome = self.play(genomes, generation, steps)
         live_steps, seconds = int(outcome.steps.sum()), time.perf_counter() - began
         mistakes.check_scores(config.game, outcome)
 
@@ -66,6 +68,10 @@ class Play(Objective):
             values = FITNESS[config.fitness](outcome).double()
         fitness = values.cumsum(1)[:, -1] / values.shape[1]  # the mean, summed in one fixed order
         return Scored(genomes, outcome, fitness, live_steps, seconds, favourite)
+
+    def play(self, genomes: Tensor, generation: int, steps: int) -> Outcome:
+        courses = self._courses(generation, steps)
+        return self.engine.play(self.config.players(genomes), courses, steps)
 
     def plan_courses(self, outcome: Outcome, generation: int) -> None:
         """Count the next generation's. If it never varies, that is one, and now and then two."""
@@ -79,7 +85,9 @@ class Play(Objective):
         enough = steps * outcome.steps.numel() // int(outcome.steps.sum())
         if not self._validation.varies:
             enough = 2 if (generation + 1).bit_count() == 1 else 1
-        self._episodes = min(max(enough, 1), self.config.episodes)
+        self._episodes = min(
+            max(enough - enough % self._fewest, self._fewest), self.config.episodes
+        )
 
     def _own_fitness(self, code: Own, outcome: Outcome, generation: int) -> Tensor:
         seed = derive(self.config.seed, "fitness", generation)

@@ -1,0 +1,19 @@
+# @package _global_
+# The rules of David Ha's slimevolleygym, and the training settings that suit them.
+defaults:
+  - override /algo: es_noisy
+
+game:
+  kind: volley
+  name: volley
+  default_max_steps: 3000
+  step_seconds: 1/30  # for showing it; the physics keeps its own
+
+  lives: 5
+
+fitness: lead_rate
+normalise: false
+population_size: 128
+episodes: 4
+training_steps: 1000
+generations: 3000
