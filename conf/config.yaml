@@ -19,7 +19,7 @@ normalise: auto  # learn the observations' scale; auto: for float scores and con
 population_size: 256
 generations: 500            # the most to play, counting those before a resume
 restart_every: null         # generations between fresh populations; the champion is kept
-episodes: 8                 # fresh training courses a generation, the same for everyone
+episodes: auto              # fresh training courses a generation; auto: 8, or more for short matches
 enough_steps: null          # play fewer courses, if fewer give an individual this many steps
 hard_share: 0.75            # for birds: the share of those that have many extreme gaps
 validation_episodes: 16384  # courses that a champion must pass to end the run
@@ -43,7 +43,6 @@ self_play:         # for a game of two players
   opponents: 4     # in a generation; they share its episodes
   hall_share: 0.5  # of those, from the hall of fame of earlier champions; the rest are individuals
   hall_size: 16    # the most champions that it keeps
-  courses: 32      # validation courses against each of them
 
 target_score: auto  # stop at this mean validation score; auto: at the game's goal; null: never
 max_seconds: null   # stop soon after this much training time,

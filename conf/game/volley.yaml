@@ -1,7 +1,7 @@
 # @package _global_
 # The rules of David Ha's slimevolleygym, and the training settings that suit them.
 defaults:
-  - override /algo: es_noisy
+  - override /algo: es_steady
 
 game:
   kind: volley
@@ -17,3 +17,4 @@ population_size: 128
 episodes: 4
 training_steps: 1000
 generations: 3000
+validation: {candidates: 1, first: 32}

@@ -27,6 +27,7 @@ _PAIRS = ("algo.crossover.elite_pair", "algo.crossover.best_pair")
 # For an automatic number of courses: the steps to aim for, and the fewest and the most courses. It
 # goes by steps and not by seconds, so that a run repeats on any machine.
 _COURSES = {"validation": (50_000, 4, 200), "test": (100_000, 10, 1000)}
+_STEPS_IN_MATCHES = 4800  # for each individual, since one win or loss tells little
 
 
 def with_automatic_values(composed: Composed, typed: Collection[str] = ()) -> Composed:
@@ -80,6 +81,8 @@ def _for_auto(data: Settings) -> Iterator[tuple[str, Any, str]]:
     }
     if sides(game):
         meanings["fitness"] = "lead", "the game has two players"
+        pairs = min(max(_STEPS_IN_MATCHES // (2 * limit), 4), 32)
+        meanings["episodes"] = 2 * pairs, f"{_STEPS_IN_MATCHES:,} over max_steps, from 8 to 64"
     elif is_the_users(game.outcome.__module__):
         meanings["fitness"] = "score_then_steps", "the game has your own `outcome`"
     elif returns:

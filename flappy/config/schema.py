@@ -87,7 +87,6 @@ class SelfPlaySettings(Checked):
     opponents: Annotated[int, Field(ge=1, le=1024)] = 4
     hall_share: Share = 0.5
     hall_size: Annotated[int, Field(ge=2, le=1024)] = 16
-    courses: Annotated[int, Field(ge=2, le=65536, multiple_of=2)] = 32
 
 
 class Rival(NamedTuple):
@@ -203,8 +202,6 @@ class Config(Checked):
         if count == 2 and (self.data or self.until_proved):
             key = "data=" if self.data else "until_proved=true"
             raise BadInput(f"{key} is for a game of one player, and {name} has two")
-        if self.is_self_play and self.episodes % 2:
-            raise BadInput(f"episodes must be even for both sides to play, not {self.episodes}")
 
     def _check_counters(self) -> None:
         if isinstance(self.fitness, Own):

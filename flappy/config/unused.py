@@ -99,16 +99,18 @@ def _of_matches(config: Config) -> Unused:
         why = "against= gives the opponent" if config.against else "the game has one player"
         yield ["self_play"], why
         return
-    keys = ["validation", "validation_episodes", "validation_steps"]
-    yield keys, "self-play validates against its hall of fame; see self_play.courses"
-    yield ["enough_steps", "short_steps"], "self-play plays all its matches alike"
+    yield ["validation.every"], "self-play validates as often as that costs little"
+    yield (
+        ["enough_steps", "short_steps", "validation_steps"],
+        "self-play has fixed matches",
+    )
     yield ["hard_share", "drills"], "self-play has no drills"
     if isinstance(config.target_score, float):
         yield (
             ["target_score"],
             "a lead in self-play says nothing of skill; against= gives it meaning",
         )
-    if 2 * config.self_play.opponents > config.episodes:
+    if 2 * config.self_play.opponents > config.episodes + 1:
         yield ["self_play.opponents"], f"each takes two episodes, and there are {config.episodes}"
 
 

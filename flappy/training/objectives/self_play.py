@@ -32,8 +32,8 @@ from flappy.system.text import counted, number
 from flappy.training.objectives.objective import Findings, Scored
 from flappy.training.objectives.play import Play
 
-_TRAINING_TO_VALIDATION = 16  # matches, at least; but see `due`
-_FEWEST_TRIES = 10  # in each tenfold of generations or so
+_TRAINING_TO_VALIDATION = 8  # matches, to aim for
+_YOUTH = 10  # the interval between tries is at most this part of the run so far
 
 
 class Hall(NamedTuple):
@@ -56,10 +56,10 @@ class Hall(NamedTuple):
 class SelfPlay(Play):
     def __init__(self, config: Config, engine: Engine, progress: Progress) -> None:
         super().__init__(config, engine, progress)
-        self._settings, self._hall = (
-            config.self_play,
-            Hall(torch.zeros(0, config.network.size), (), ()),
-        )
+        self._settings = config.self_play
+        self._hall = Hall(torch.zeros(0, config.network.size), (), ())
+        most = min(config.validation.first, config.validation_episodes // self._settings.hall_size)
+        self._courses_each = max(2, most - most % 2)  # against each of the hall, half on each side
 
     def _first_note(self) -> str:
         return ""
@@ -70,11 +70,8 @@ class SelfPlay(Play):
 
     def play(self, genomes: Tensor, generation: int, steps: int) -> Outcome:
         """Each opponent gets pairs of courses, and so is met from both sides."""
-        config = self.config
-        courses, pairs = (
-            Courses.training(config.episodes, config.seed, generation),
-            config.episodes // 2,
-        )
+        courses = Courses.training(self.config.episodes, self.config.seed, generation)
+        pairs = math.ceil(len(courses) / 2)
         opponents = self._opponents(genomes, generation, min(self._settings.opponents, pairs))
         ends = [2 * (pairs * n // len(opponents)) for n in range(len(opponents) + 1)]
         shares = (courses[first:last] for first, last in itertools.pairwise(ends))
@@ -106,33 +103,44 @@ class SelfPlay(Play):
         leads, steps = 0 - outcome.score.cpu().numpy().astype(float), outcome.steps.cpu().numpy()
         return leads, Record(leads.size, float(leads.mean()), float(steps.mean()), survival=0)
 
-    def _courses_since(self, crowned: int) -> Courses:
-        """Each champion has validation courses of its own, which had no part in choosing it."""
-        return Courses.validation(
-            self._settings.courses, seeds.derive(self.config.seed, "hall", crowned)
-        )
+    def _validation_courses(self, use: str, generation: int) -> Courses:
+        """New ones each time, so that no champion stays for its luck on some."""
+        seed = seeds.derive(self.config.seed, use, generation)
+        return Courses.validation(self._courses_each, seed)
 
     def choose_champion(
         self, scored: Scored, champion: Champion | None, generation: int
     ) -> Champion | None:
-        """A challenger must beat the hall, and by more than the champion does."""
-        rows = list(scored.fittest(1).values())
-        if not rows or (champion and not self.due(champion, generation)):
+        """A challenger must beat the hall, and clearly outdo the champion in the same matches.
+
+        Against the champion itself it must do no worse, or it could win by preying on the weak.
+        """
+        if champion and not self.due(champion, generation):
             return champion
-        challenger, hall = scored.genomes[rows[0]].cpu().clone(), self._hall
-        if champion and hall.ratings:
-            self.progress("playing the hall of fame")
-            courses = self._courses_since(hall.generations[-1])
-            if self._against(hall.genomes, challenger, courses)[1].score <= max(
-                0, champion.record.score
-            ):
-                return champion
-        return self._crowned(challenger, generation)
+        rows = scored.fittest(self.config.validation.candidates).values()
+        candidates, hall = [scored.genomes[row].cpu().clone() for row in rows], self._hall.genomes
+        if not (champion and candidates and len(hall)):
+            return self._crowned(candidates[0], generation) if candidates else champion
+        self.progress("playing the hall of fame")
+        # Individuals play too. They find flaws that the hall, which has been beaten, does not.
+        some = scored.genomes[:: math.ceil(len(scored.genomes) / self._settings.hall_size)]
+        others, courses = torch.cat([hall, some.cpu()]), self._validation_courses("try", generation)
+        *leads, to_beat = (
+            self._against(others, genome, courses)[0] for genome in (*candidates, champion.genome)
+        )
+        best = int(np.argmax([each.mean() for each in leads]))
+        gain = leads[best] - to_beat
+        is_clear = gain.mean() > gain.std() / math.sqrt(gain.size)  # by a standard error
+        if is_clear and leads[best][: len(hall)].mean() > 0 and gain[len(hall) - 1].sum() >= 0:
+            return self._crowned(candidates[best], generation)
+        return champion
 
     def _crowned(self, genome: Tensor, generation: int) -> Champion:
         """Rate it on new courses, since by those that chose it, luck would lift every rating."""
         hall = self._hall.joined_by(genome, generation, 0, self._settings.hall_size)
-        leads, record = self._against(hall.genomes, genome, self._courses_since(generation))
+        leads, record = self._against(
+            hall.genomes, genome, self._validation_courses("hall", generation)
+        )
         if earlier := hall.ratings[:-1]:
             rating = ratings.performance(leads[:-1], np.array(earlier))
             hall = hall._replace(ratings=(*earlier, rating))
@@ -141,18 +149,20 @@ class SelfPlay(Play):
 
     def due(self, champion: Champion, generation: int) -> bool:
         """As often as it costs little beside training; and more often while the run is young."""
-        config, matches = self.config, len(self._hall.ratings) * self._settings.courses
-        cheap = math.ceil(
-            _TRAINING_TO_VALIDATION * matches / (config.population_size * config.episodes)
-        )
-        return generation % min(cheap, 1 + generation // _FEWEST_TRIES) == 0
+        config = self.config
+        others = len(self._hall.ratings) + self._settings.hall_size
+        matches = (config.validation.candidates + 1) * others * self._courses_each
+        cheap = _TRAINING_TO_VALIDATION * matches // (config.population_size * config.episodes)
+        return generation % (1 + min(cheap, generation // _YOUTH)) == 0
 
     def revalidate(self, champion: Champion, quick: bool = False) -> Champion:
         if not (hall := self._hall).ratings:  # the first generation ran out of time
             return champion
         with suppress(OutOfTime):
             _, record = self._against(
-                hall.genomes, champion.genome, self._courses_since(hall.generations[-1])
+                hall.genomes,
+                champion.genome,
+                self._validation_courses("hall", hall.generations[-1]),
             )
             if record != champion.record:
                 return Champion(champion.genome, record)
@@ -165,7 +175,7 @@ class SelfPlay(Play):
         if len((hall := self._hall).ratings) < 2:
             return Findings()
         leads, record = self._against(
-            hall.genomes[:-1], champion.genome, Courses.test(self._settings.courses)
+            hall.genomes[:-1], champion.genome, Courses.test(self._courses_each)
         )
         result = {"rating": hall.ratings[-1], "lead": record.score, **ratings.shares(leads)}
         line = (

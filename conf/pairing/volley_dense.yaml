@@ -1,0 +1,3 @@
+# @package _global_
+model:
+  hidden: [10, 10]
