@@ -27,7 +27,7 @@ lint: .venv/.installed-lint
 
 # gymnax would bring an older Gymnasium than the tests are run with.
 bench: .venv/.installed-bench
-	$(BIN)/python -m pip install --quiet --no-deps gymnax==1.1.0 evosax==0.3.2
+	$(BIN)/python -m pip install --quiet --no-deps gymnax==1.1.0 evosax==0.3.2 slimevolleygym==0.1.0 gym==0.26.2
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 .venv/.installed: pyproject.toml constraints.txt

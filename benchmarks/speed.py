@@ -23,8 +23,9 @@ from flappy.errors import BadInput
 from flappy.evolution.sampling import random_genomes
 from flappy.games import Courses
 from flappy.games.registry import load_module
+from flappy.games.sides import sides
 from flappy.interop.opening import open_champion
-from flappy.networks import Population
+from flappy.networks import Opponent, Population
 from flappy.networks.layered import Layered
 
 AGREEMENT = 0.99  # of episodes; a logit near a tie may round either way
@@ -40,7 +41,7 @@ class Case(NamedTuple):
     courses: int
     max_steps: int
     slow_share: int = 1  # players that are a hundred times slower get only one in so many
-    peer: str | None = "jax"  # a package, or the case of the game that this one changes
+    peer: str | None = "jax"  # packages, or the case of the game that this one changes
     sigma: float = 2e-4  # of the noise on the copies
     same_rules: bool = True  # as the peer's
     job: str = ""  # overrides that give the settings, in place of the champion's
@@ -79,6 +80,9 @@ CASES = {
     # gymnax's car doesn't stop at the left wall.
     "continuous_car": Case(
         CHAMPIONS / "continuous_car.pt", 4096, 32, 200, 4, "gymnax", same_rules=False
+    ),
+    "volley": Case(
+        CHAMPIONS / "volley.pt", 512, 4, 3000, 32, "jax slimevolleygym", batches=(None, 16, 64)
     ),
     "trex_varied": Case(CHAMPIONS / "trex.pt", 4096, 4, 18_000, 4, None, sigma=0.1),
     "cartpole": Case(CHAMPIONS / "cartpole.pt", 4096, 8, 500, peer="gymnax"),
@@ -177,21 +181,18 @@ def jax_peers(settings: Config, case: Case, players: Population) -> Iterator[tup
 
 
 def peers(settings: Config, case: Case, players: Population) -> Iterator[tuple[str, Play]]:
-    if (package := case.peer) in CASES:
-        stock = CASES[package]
-        stock_settings, stock_players = load(stock)
-        yield f"stock {package}", next(ours(stock_settings, stock, stock_players))[1]
-    elif package and not importlib.util.find_spec(package):
-        print(f"{package} is not installed, so there is no peer; `make bench` installs it")
-    elif package in ("jax", "gymnax"):
-        yield from jax_peers(settings, case, players)
-    elif package:
-        from benchmarks import neurosnake_peer
-
-        yield (
-            package,
-            neurosnake_peer.rollout(players[: len(players) // case.slow_share], case.courses),
-        )
+    for package in (case.peer or "").split():
+        if package in CASES:
+            stock = CASES[package]
+            stock_settings, stock_players = load(stock)
+            yield f"stock {package}", next(ours(stock_settings, stock, stock_players))[1]
+        elif not importlib.util.find_spec(package):
+            print(f"{package} is not installed, so there is no peer; `make bench` installs it")
+        elif package in ("jax", "gymnax"):
+            yield from jax_peers(settings, case, players)
+        else:
+            peer = importlib.import_module(f"benchmarks.{package}_peer")
+            yield package, peer.rollout(players[: len(players) // case.slow_share], case.courses)
 
 
 def load(case: Case) -> tuple[Config, Population]:
@@ -205,7 +206,10 @@ def load(case: Case) -> tuple[Config, Population]:
     if case.job:
         settings = config(*case.job.split())
         champion = Population(settings.network, champion.genomes)
-    return settings, perturbed(champion, case.players, case.sigma)
+    players = perturbed(champion, case.players, case.sigma)
+    if sides(settings.game):
+        players = players.against(Opponent("", champion.network, champion.genomes[0]))
+    return settings, players
 
 
 def share_alike(steps: np.ndarray, others: np.ndarray, limit: int | None) -> float:
@@ -232,7 +236,7 @@ def measure(name: str, case: Case) -> bool:
         same = share_alike(timing.steps, first.steps, case.slow_steps if cut_short else None)
         likeness = f"{same:.2%}"
         if (
-            label.startswith(("neurosnake", "stock")) or not case.same_rules
+            label.startswith(("neurosnake", "slimevolleygym", "stock")) or not case.same_rules
         ):  # these play other games
             likeness, same = f"mean {timing.steps.mean():,.0f}", 1
         agreed &= same >= AGREEMENT

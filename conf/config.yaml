@@ -10,8 +10,9 @@ selection: null  # your own operators for a genetic algorithm: files under --con
 crossover: null
 mutation: null
 senses:
-  hide: []  # inputs that the network sees as 0, by name
-  noise: 0  # the deviation of Gaussian noise that is added to each input
+  hide: []    # inputs that the network sees as 0, by name
+  ignore: []  # inputs to which training gives no weight; a network from elsewhere may use them
+  noise: 0    # the deviation of Gaussian noise that is added to each input
 
 fitness: auto    # one of ours, or your own; auto: the game's usual one; score_then_steps for yours
 normalise: auto  # learn the observations' scale; auto: for float scores and continuous actions

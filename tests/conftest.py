@@ -95,8 +95,11 @@ def ending(run):
     """What two runs that ended alike have in common."""
     last = load(run / "last.pt")
     tensors = {**load(run / "champion.pt")["state_dict"], **last["strategy"]}
-    exact = {k: v.numpy().tobytes() if torch.is_tensor(v) else v for k, v in tensors.items()}
-    return (run / "history.csv").read_text(), exact, last["objective"], last["validation"]
+    exact = [
+        {k: v.numpy().tobytes() if torch.is_tensor(v) else v for k, v in part.items()}
+        for part in (tensors, last["objective"])
+    ]
+    return (run / "history.csv").read_text(), *exact, last["validation"]
 
 
 def start(*arguments, **options):

@@ -1,4 +1,6 @@
+import itertools
 import json
+import random
 import re
 import runpy
 import shlex
@@ -80,3 +82,35 @@ def test_the_racer_keeps_the_rules_and_crashes_if_it_never_steers():
     outcome, scene = game.outcome(state), game.scene(state)
     assert not outcome.survived.any() and (outcome.score > 0).all()
     assert all(0 < value < scene.width for point in scene.boxes[0].points for value in point)
+
+
+def test_connect_four_keeps_the_rules_and_counts_the_lines_as_plain_python_does():
+    game = api.configure(ROOT / "examples/connect_four", game="connect_four").game
+    cells = set(itertools.product(range(7), range(6)))
+    rays = itertools.product(cells, [(1, 0), (0, 1), (1, 1), (1, -1)])
+    lines = [{(x + n * dx, y + n * dy) for n in range(4)} for (x, y), (dx, dy) in rays]
+    lines, chance = [line for line in lines if line <= cells], random.Random(0)
+
+    def counts(cell, own, other):
+        held = [len(line & own) for line in lines if cell in line and not line & other]
+        return [held.count(n) / 2 for n in (1, 2, 3)]
+
+    for seed in range(8):
+        state, stones = game.reset(api.Courses.test(1, seed), 1), [set(), set()]
+        while state.cause == api.ALIVE:
+            side, legal = state.time % 2, game.legal(state)[0, 0]
+            column, (own, other) = (
+                chance.choice(legal[side].nonzero()).item(),
+                stones[:: 1 - 2 * side],
+            )
+            row = sum(x == column for x, _ in own | other)
+            assert row < 6 and not legal[1 - side].any()
+            seen = [
+                counts((column, y), *pair)
+                for y in (row, row + 1)
+                for pair in [(own, other), (other, own)]
+            ]
+            assert game.observe(state)[0, 0, side, column].view(4, 3).tolist() == seen
+            own.add((column, row))
+            state = game.step(state, torch.full((1, 1, 2), column))
+            assert game.outcome(state).score == any(line <= own for line in lines) * (1 - 2 * side)

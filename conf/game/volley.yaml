@@ -11,6 +11,9 @@ game:
 
   lives: 5
 
+# A slime that watches its opponent learns its own kind's habits, and is lost against a stranger.
+senses: {ignore: [other]}
+self_play: {opponents: 2, hall_share: 0.25}
 fitness: lead_rate
 normalise: false
 population_size: 128

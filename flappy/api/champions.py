@@ -132,15 +132,13 @@ def facing(config: Config, against: Place | nn.Module | None) -> Config:
             raise BadInput('against takes a module, a run folder or "random"')
         return with_opponent(config, None if against is None else os.fspath(against))
     config = replace(config, against="the other module")
-    senses = replace(config.senses, hide=())  # a module hides its own inputs
-    network = senses.applied_to(network_for(config.game, model := config.model), config.game)
     try:
-        genome = network.genome_of_module(against)
+        model, genome = config.model, config.network.genome_of_module(against)
     except BadInput:  # it has other layers, so it plays as a model of its own
-        section = {"kind": "own", "init": dump(model.init), "kwargs": {}}
+        section = {"kind": "own", "init": dump(config.model.init), "kwargs": {}}
         model = parse(AnyModel, section | {"code": offer("model", against)})
         genome = network_for(config.game, model).genome(against.state_dict())
-    return replace(config, rival=Rival(model, senses, finite(genome)))
+    return replace(config, rival=Rival(model, config.senses, finite(genome)))
 
 
 def finite(genomes: Tensor) -> Tensor:

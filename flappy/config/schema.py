@@ -48,15 +48,21 @@ AnyModel = Annotated[Model, by_kind("model", MODELS)]
 @dataclass(frozen=True, kw_only=True)
 class Senses(Checked):
     hide: tuple[str | int, ...] = ()
+    ignore: tuple[str | int, ...] = ()
     noise: Annotated[float, Field(ge=0, le=1000)] = 0.0
 
     def applied_to(self, network: Network, game: Game) -> Network:
-        if not (self.hide or self.noise):
+        if not (self.hide or self.ignore or self.noise):
             return network
-        if not (names := game.observation_names):
+        if not game.observation_names:
             raise BadInput(f"senses is for named inputs, and {game.name}'s observation has none")
-        hidden = set()
-        for given in self.hide:  # a number, a name, or the start of names such as position.0
+        self.places("ignore", game)
+        return replace(network, hidden_inputs=self.places("hide", game), noise=self.noise)
+
+    def places(self, key: str, game: Game) -> tuple[int, ...]:
+        """Where the inputs are that `hide` or `ignore` lists."""
+        names, places = game.observation_names, set()
+        for given in getattr(self, key):  # a number, a name, or the start of names like position.0
             found = {
                 i
                 for i, name in enumerate(names)
@@ -64,9 +70,9 @@ class Senses(Checked):
             }
             if not found:
                 listed = ", ".join(names if len(names) < 40 else (*names[:20], "...", names[-1]))
-                raise BadInput(f"senses.hide has {given}, but {game.name} sees {listed}")
-            hidden |= found
-        return replace(network, hidden_inputs=tuple(sorted(hidden)), noise=self.noise)
+                raise BadInput(f"senses.{key} has {given}, but {game.name} sees {listed}")
+            places |= found
+        return tuple(sorted(places))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -198,7 +204,7 @@ class Config(Checked):
         if count not in (1, 2):
             raise BadInput(f"{name} sets players = {count!r}; a game has 1 or 2")
         if self.against and count == 1:
-            raise BadInput(f"an opponent is for a game of two players, and {name} has one")
+            raise BadInput(f"`against` is for a game of two players, and {name} has one")
         if count == 2 and (self.data or self.until_proved):
             key = "data=" if self.data else "until_proved=true"
             raise BadInput(f"{key} is for a game of one player, and {name} has two")
@@ -218,6 +224,13 @@ class Config(Checked):
     @functools.cached_property
     def network(self) -> Network:
         return self.senses.applied_to(network_for(self.game, self.model), self.game)
+
+    def as_trained(self, genomes: Tensor) -> Tensor:
+        """Genomes [P, D] with no weight on the inputs that `senses` hides or ignores."""
+        network, ignored = self.network, self.senses.places("ignore", self.game)
+        if ignored and not network.is_users_code:
+            network = replace(network, hidden_inputs=(*network.hidden_inputs, *ignored))
+        return network.with_inputs_hidden(genomes)
 
     def players(self, genomes: Tensor) -> Population:
         """Genomes [P, D], or one [D], for an engine to play.

@@ -137,6 +137,8 @@ def for_evaluation(stored: Config, settings: Settings, max_steps: int | None) ->
     for key in settings:
         if not key.startswith(("game.", "senses.")) and key not in _PLACES:
             raise BadInput(f"--set changes game.*, senses.*, {', '.join(_PLACES)}; not {key}")
+        if key == "senses.ignore":
+            raise BadInput("senses.ignore acts only in training; senses.hide acts here too")
     values: Settings = {"threads": None, "max_steps": max_steps or stored.max_steps}
     if stored.engine != "tensor":  # a changed rule may need the tensor engine
         values["engine"] = "auto"

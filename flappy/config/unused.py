@@ -54,6 +54,11 @@ def _of_the_parts(config: Config) -> Unused:
         and config.network.model.activation != "random"
     ):
         yield ["model.activations"], "algo.mutation.activation_rate is 0"
+    if config.network.is_users_code:
+        yield (
+            ["senses.ignore"],
+            "which weights of your model read an input is unknown; try senses.hide",
+        )
     if config.max_steps != game.default_max_steps:
         yield ["game.default_max_steps"], "max_steps takes its place"
     if config.init_from and not (config.restart_every or algo.patience):

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
 from flappy.errors import BadInput, blaming
+from flappy.networks.graph.module import GraphModule
 from flappy.networks.modules import check_like
 from flappy.networks.network import MODELS, Model, Network
 from flappy.networks.policies import Players, Population
@@ -207,7 +208,8 @@ class OwnNetwork(Network):
 
 
 def _takes_memory(module: nn.Module) -> bool:
-    return "memory" in inspect.signature(module.forward).parameters
+    has_the_argument = "memory" in inspect.signature(module.forward).parameters
+    return module.recurrent if isinstance(module, GraphModule) else has_the_argument
 
 
 def _first_step(module: nn.Module, seen: Tensor) -> Any:

@@ -165,7 +165,7 @@ class Trainer:
             self.champion = self.objective.revalidate(unknown)
 
     def _players(self, genomes: Tensor) -> Tensor:
-        return self.config.network.with_inputs_hidden(self._normaliser.in_game_units(genomes))
+        return self.config.as_trained(self._normaliser.in_game_units(genomes))
 
     def _begin(self, activity: str) -> None:
         self.activity = activity

@@ -34,6 +34,9 @@ JOBS = {
     "recurrent": PLAY | {"model": "recurrent", "max_steps": 40, "engine": "tensor"},
     "proof": PLAY
     | {"until_proved": True, "max_steps": 70, "drills.tries": 8, "population_size": 400},
+    "self_play": PLAY
+    | {"game": "volley", "max_steps": 70, "episodes": 8, "generations": 12}
+    | {"model.hidden": [], "validation_episodes": 2000},
     "imitation": SIZE | {"game": "trex", "data": "bot.csv", "max_steps": 500},
 }
 # The values to try, until one of them has an effect.
@@ -77,7 +80,7 @@ VALUES = {
     "game.view_rows": [7], "game.view_columns": [3], "game.cell_height": [9],
     "game.cell_width": [9], "game.past_frames": [2], "game.steps_apart": [2], "model.stride": [2],
     "selection": ["gone"], "crossover": ["gone"], "mutation": ["gone"],
-    "senses.hide": [["speed"]], "senses.noise": [0.5],
+    "senses.hide": [["speed"]], "senses.ignore": [["speed"]], "senses.noise": [0.5],
     "model.cell": ["gru"], "model.recurrent": [True], "model.max_nodes": [0],
     "model.max_links": [0], "algo.elite_from": [1], "algo.crossover_rate": [0.2],
     "algo.interspecies_rate": [1], "algo.stay_disabled": [0], "algo.species.threshold": [1],
@@ -93,6 +96,8 @@ VALUES = {
     "algo.mutation.new_mean": [3], "algo.mutation.new_scale": [5], "algo.mutation.link_tries": [1],
     "algo.mutation.delete_node": [1], "algo.mutation.delete_link": [1],
     "algo.mutation.toggle_rate": [0.3], "algo.mutation.activation_rate": [1],
+    "against": ["random"], "self_play.opponents": [1], "self_play.hall_share": [1],
+    "self_play.hall_size": [2], "game.lives": [1],
     "game.force": [5], "game.pole_length": [2],
 }  # fmt: skip
 # These must leave the figures as they are. The last two tests are for them.
@@ -101,6 +106,7 @@ ONLY = {  # the keys that these jobs are there for
     "view": tuple(f"game.{key}" for key in view.KEYS),
     "neat": ("model.", "algo."),
     "recurrent": ("model.",),
+    "self_play": ("self_play.", "against", "game.", "val", "e", "t", "short", "hard", "until"),
     "control": ("game.", "algo.", "normalise"),
     "conv": ("model.", "algo.", "game.frame"),
 }

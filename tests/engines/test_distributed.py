@@ -63,6 +63,13 @@ def test_two_ranks_under_torchrun_end_as_one_does(train):
         assert (a["test"], a["live_steps"]) == (b["test"], b["live_steps"])
 
 
+def test_two_ranks_play_each_other_as_one_does(train):
+    job = ["game=volley", *JOB, "generations=12"]
+    for process in ranks(2, *job, "hydra.run.dir=two"):
+        assert process.communicate(timeout=120)[1] == "" and process.returncode == 0
+    assert ending(Path("two")) == ending(train("one", *job))
+
+
 def test_two_ranks_play_gymnasium_as_one_does(train):
     job = ["game=gym", "game.id=gymnasium.envs:Pendulum-v1", *JOB, "max_steps=9", "generations=4"]
     for process in ranks(2, *job, "hydra.run.dir=two"):

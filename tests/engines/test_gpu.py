@@ -36,7 +36,6 @@ from flappy.compiler.scalar.program import LIBRARY_CALLS
 from flappy.engines import fused_gpu, judge, make_engine
 from flappy.errors import Notice
 from flappy.games import Courses
-from flappy.networks import Population
 from flappy.runs import pt_files
 
 needs_triton = pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="needs Triton")
@@ -127,13 +126,14 @@ def test_the_triton_kernel_plays_as_the_tensor_engine(job, monkeypatch, quick_co
         ("examples", {"game": "pendulum", "algo": "neat", "model.recurrent": True}),
         ("benchmarks/games", {"game": "catcher", "model": "conv", "model.filters": [2]}),
         ("examples", {"game": "snake", "game.board_size": 10}),
+        ("examples", {"game": "volley", "model.hidden": [3]}),
     ],
 )
 def test_a_users_game_passes_the_comparison_as_a_triton_kernel(folder, settings, monkeypatch):
     monkeypatch.setattr(judge, "TRIED_STEPS", 500 if GPU else 2)
     job, courses = api.configure(ROOT / folder, **settings), Courses.test(3)
     genomes, steps = random_population(job.network, 20).genomes, 30 if GPU else 3
-    players = Population(job.network, job.network.with_weights(genomes))
+    players = job.players(job.network.with_weights(genomes))
     engines = fused_gpu.FusedGpuEngine(job.game, DEVICE), make_engine(job.game, players, "tensor")
     ends = ([*engine.trace(players, courses, steps)][-1].end for engine in engines)
     for found, expected in zip(*(end.tensors().values() for end in ends), strict=True):

@@ -5,21 +5,23 @@ import json
 import subprocess
 import sys
 import tracemalloc
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pygame
 import pytest
-from conftest import DATA, GAMES, config, random_population
+from conftest import DATA, GAMES, ROOT, config, random_population
 from PIL import Image, ImageSequence
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+import flappy as api
 from flappy.analysis.playback import Replay
 from flappy.engines import make_engine
 from flappy.games import Courses
 from flappy.interop import decisions
 from flappy.interop.opening import open_champion
-from flappy.networks import Pilot
+from flappy.networks import Opponent, Pilot
 from flappy.render import gif, window
 from flappy.render.canvas import Canvas, fitting_scale
 from flappy.render.human_game import HumanGame
@@ -295,3 +297,39 @@ def test_best_gif_shows_the_champion_scoring_at_a_size_for_a_slide(train, job, m
         and max(Image.open(run / "best.gif").size) >= 550
     )
     assert seconds(run / "best.gif") > 4 and captions[0] == "score 0" != captions[-2]
+
+
+def test_a_person_plays_connect_four_against_a_champion(flappy, train, keys):
+    train("run", "--config-dir", str(ROOT / "examples/connect_four"), "game=connect_four")
+    captions = keys({1: "x", 40: "4", 80: "9", 120: "q"})
+    flappy(
+        "play",
+        "connect_four",
+        "--against",
+        "run",
+        "--set",
+        "game.opening=0",
+        "--seed",
+        1,
+        "--speed",
+        100,
+    )
+    assert all("you are playing yellow" in c and "your move" in c for c in captions[30::45])
+
+    job = api.load_champion("run")[1]
+    rules, other = replace(job.game, opening=0), Opponent.random(job.network)
+    match = HumanGame(rules, Courses.test(1, 1), None, opponent=other)
+    for key, stones in [(None, 1), (None, 1), ("9", 1), ("4", 2), (None, 3), (None, 3)]:
+        match.step(key, (), piloted=False)
+        assert match.state.stones.abs().sum() == stones
+    assert (match.state.stones[0, 0] == -1).nonzero().item() // 6 == 3
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_the_arrows_move_a_persons_slime_across_the_screen_on_either_side(seed):
+    job = config("game=volley")
+    match = HumanGame(job.game, Courses.test(1, seed), None, opponent=Opponent.random(job.network))
+    for _ in range(6):
+        match.step(None, {"left"}, piloted=False)
+    side, start = ("left", -12) if seed else ("right", 12)
+    assert job.game.describe(match.state)[side] == pytest.approx(start - 3.5)
