@@ -25,9 +25,10 @@ lint: .venv/.installed-lint
 	$(BIN)/lint-imports
 	npx --yes @biomejs/biome@2.6.12 ci  # the report page's scripts and styles; it needs Node.js
 
-# gymnax would bring an older Gymnasium than the tests are run with.
+# These peers ask for packages that the benchmark can do without, or for older ones than ours.
 bench: .venv/.installed-bench
-	$(BIN)/python -m pip install --quiet --no-deps gymnax==1.1.0 evosax==0.3.2 slimevolleygym==0.1.0 gym==0.26.2
+	$(BIN)/python -m pip install --quiet --no-deps gymnax==1.1.0 evosax==0.3.2 slimevolleygym==0.1.0 gym==0.26.2 \
+		kheperax==0.2.0 qdax==0.5.0
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 .venv/.installed: pyproject.toml constraints.txt

@@ -90,7 +90,7 @@ CASES = {
     "own_step": Case(CHAMPIONS / "own_step.pt", 1024, 4, 18_000, 4, peer="trex"),
     **{
         name: Case(CHAMPIONS / f"{name}.pt", 4096, 8, 500, 4, None)
-        for name in ("pong", "maze", "forager", "catcher", "twenty48")
+        for name in ("pong", "key_maze", "forager", "catcher", "twenty48")
     },
     "pendulum_64": _wide_pendulum(64, players=1024),
     "pendulum_256": _wide_pendulum(256, players=128),

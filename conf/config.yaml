@@ -45,6 +45,13 @@ self_play:         # for a game of two players
   hall_share: 0.5  # of those, from the hall of fame of earlier champions; the rest are individuals
   hall_size: 16    # the most champions that it keeps
 
+archive:           # keeps the best player for each kind of behaviour
+  measures: []     # the counters that tell kinds apart, such as [x, y]; []: no archive
+  cells: null      # along each measure, or one total; null: 100 x 100, or about as many
+  ranges: null     # [low, high] for each; null: the game's own, or found in the first generations
+  floor: null      # the fitness from which the QD score counts; null: as for ranges, and at most 0
+  test_courses: 8  # on which the elites play again at the end
+
 target_score: auto  # stop at this mean validation score; auto: at the game's goal; null: never
 max_seconds: null   # stop soon after this much training time,
 max_live_steps: null  # or after the generation that passes this many steps in training

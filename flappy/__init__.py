@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from flappy.api.arena import Arena
     from flappy.api.champions import evaluate, export, load_champion, network
-    from flappy.api.looking import compare, curves, draw, history, replay, report
+    from flappy.api.looking import archive, compare, curves, draw, history, replay, report
     from flappy.api.training import configure, resume, train
     from flappy.engines.function_game import Function
     from flappy.errors import BadInput
@@ -21,9 +21,9 @@ if TYPE_CHECKING:
 
 __all__ = [
     "ALIVE", "WON", "Arena", "Art", "BadInput", "Box", "Circle", "Courses", "Function", "Game",
-    "Goal", "Line", "Outcome", "Polygon", "Scene", "State", "Text", "check_game", "compare",
-    "configure", "curves", "draw", "evaluate", "export", "history", "load_champion", "network",
-    "register", "replay", "report", "resume", "train",
+    "Goal", "Line", "Outcome", "Polygon", "Scene", "State", "Text", "archive", "check_game",
+    "compare", "configure", "curves", "draw", "evaluate", "export", "history", "load_champion",
+    "network", "register", "replay", "report", "resume", "train",
 ]  # fmt: skip
 _PLACES = (
     *("errors", "games", "games.check", "games.registry"),

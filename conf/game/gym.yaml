@@ -9,6 +9,7 @@ game:
   kwargs: {}   # for gymnasium.make
   timeout: 30  # seconds, after which a call to the environment counts as hanging
   masks: true  # keep to info["action_mask"] or action_masks(), if it has one
+  info: auto   # keys of `info` whose last values become counters; auto: those in archive.measures
 
   name: auto               # these four are the environment's own
   default_max_steps: auto

@@ -20,6 +20,8 @@ from flappy.games.sides import sides
 from flappy.interop.opening import check_same_game
 from flappy.networks import Opponent, Pilot, Policy, Population
 
+_OF_AN_ARCHIVE = ("coverage", "qd_score", "test_coverage", "test_qd_score")
+
 
 class TestSet(NamedTuple):
     episodes: int
@@ -48,6 +50,10 @@ class Row:
     live_steps: float | None = None  # used in training
     rating: float | None = None  # in a game of two, where the score is its lead over all the others
     rating_interval: float | None = None
+    coverage: float | None = None  # of its archive, in training; and on its own test courses
+    qd_score: float | None = None
+    test_coverage: float | None = None
+    test_qd_score: float | None = None
 
 
 class Contrast(NamedTuple):
@@ -57,6 +63,7 @@ class Contrast(NamedTuple):
     seeds: tuple[int, int]
     score: Difference
     live_steps: Difference | None  # if every run went on until it had solved the game
+    qd_score: Difference | None  # if every run has tested an archive
 
 
 class Table(NamedTuple):
@@ -110,7 +117,10 @@ def _table(study: Study, pilots: Sequence[str], tests: TestSet, progress: Progre
     rows = [row for row, *_ in played]
     for name in (name for name in dict.fromkeys(pilots) if name in offered_pilots(game)):
         rows.append(Row(name, "pilot", None, *_figures([play(game, Pilot(name))], game)))
-    return Table(study, tests, max_steps, sorted(rows, key=_rank), _contrast(played))
+    rows.sort(key=_rank)
+    if all(row.test_qd_score is not None for row in rows):
+        rows.sort(key=lambda row: -(row.test_qd_score or 0))
+    return Table(study, tests, max_steps, rows, _contrast(played))
 
 
 def _tournament(blank: Table, groups: list[Group], play: Play) -> Table:
@@ -170,6 +180,10 @@ def _row(name: str, runs: list[StoredRun], outcomes: list[Outcome], game: Game) 
         solved=sum(run.solved for run in runs),
         generations_to_solve=float(statistics.median(to_solve)) if to_solve else None,
         live_steps=_mean(run.history["steps"][-1] for run in known),
+        **{
+            key: _mean(run.archive[key] for run in runs if key in run.archive)
+            for key in _OF_AN_ARCHIVE
+        },
     )
 
 
@@ -181,7 +195,13 @@ def _contrast(played: Played) -> Contrast | None:
     steps = None
     if all(run.solved and run.history["steps"].any() for run, _ in (*a, *b)):
         steps = difference(*([run.history["steps"][-1] for run, _ in side] for side in (a, b)))
-    return Contrast((played[0][0], played[1][0]), (len(a), len(b)), difference(*scores), steps)
+    qd_score = None
+    if all("test_qd_score" in run.archive for run, _ in (*a, *b)):
+        qd_score = difference(
+            *([run.archive["test_qd_score"] for run, _ in side] for side in (a, b))
+        )
+    rows = played[0][0], played[1][0]
+    return Contrast(rows, (len(a), len(b)), difference(*scores), steps, qd_score)
 
 
 def _mean(values: Iterable[float]) -> float | None:

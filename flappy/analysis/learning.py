@@ -9,6 +9,7 @@ from flappy.errors import BadInput
 
 X_AXES = {"generations": "generation", "steps": "training steps", "seconds": "training seconds"}
 Y_AXES = {"champion": "the champion's validation {}", "mean": "the population's mean {}"}
+OF_AN_ARCHIVE = {"coverage": "coverage, in training", "qd_score": "QD score, in training"}
 # For each way to learn, what its history's figures are. Two ways can't share an axis.
 _PLAY, _IMITATION, _SELF_PLAY = "play", "imitation", "self-play"
 _LABELS = {
@@ -31,7 +32,7 @@ class Band(NamedTuple):
 
 
 def y_label(y: str, score_name: str, way: str) -> str:
-    return _LABELS[way][y].format(score_name)
+    return (_LABELS[way] | OF_AN_ARCHIVE)[y].format(score_name)
 
 
 def way_of(run: StoredRun) -> str:
@@ -52,7 +53,9 @@ def curves_of(runs: list[StoredRun], x: str, y: str) -> list[np.ndarray]:
     curves = []
     for run in (run for run in runs if len(run.history["generation"])):
         champion = "rating" if way_of(run) == _SELF_PLAY else "champion_score"
-        columns = ("generation" if x == "generations" else x, "mean" if y == "mean" else champion)
+        columns = ("generation" if x == "generations" else x, champion if y == "champion" else y)
+        if columns[1] not in run.history:
+            raise BadInput(f"{run.name} has no archive, and so no {y}")
         points = np.array([run.history[name] for name in columns])
         if np.isnan(points[0]).all():
             raise BadInput(f"{run.name} has no timing.csv, so it can't be drawn against seconds")

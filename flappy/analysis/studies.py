@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from pydantic import FiniteFloat
 
 from flappy.config.schema import RESUMABLE, AnyGame, Config, observation_keys
 from flappy.engines import PythonGame
@@ -24,7 +25,7 @@ from flappy.runs.listing import CHAMPION, LAST
 from flappy.runs.report import Seconds
 
 _SIGNS_OF_A_RUN = (CHAMPION, LAST, history.FILE, folder.SUMMARY, neurosnake.BRAIN)
-_NOT_RULES = ("name", "default_max_steps", "step_seconds", "masks", "endless")
+_NOT_RULES = ("name", "default_max_steps", "step_seconds", "masks", "endless", "info")
 _BUDGETS = {"generations", "max_seconds", "max_live_steps", "target_score", "until_proved"}
 _NOT_A_RECIPE = {"seed", "name", *RESUMABLE} - _BUDGETS
 
@@ -40,6 +41,7 @@ class StoredRun(NamedTuple):
     seconds: float | None = None
     held_out: float | None = None  # for imitation, the share of unseen decisions that it matches
     stop: str | None = None  # why it ended; None if it may still be training
+    archive: Mapping[str, float] = {}  # its figures, if it has one; with test_ if it was tested
 
     @property
     def solved(self) -> bool:
@@ -121,6 +123,8 @@ def _stored(path: Path, checkpoint: Path, settings: dict[str, Any]) -> StoredRun
     if checkpoint.name not in (CHAMPION, LAST):  # the files beside it may be another's
         return StoredRun(name, path, settings, game, history.read(checkpoint))
     run = StoredRun(name, path, settings, game, history.read(checkpoint.parent))
+    if "coverage" in run.history and settings.get("archive", {}).get("measures"):
+        run = run._replace(archive={key: run.history[key][-1] for key in ("coverage", "qd_score")})
     if not (summary := checkpoint.with_name(folder.SUMMARY)).exists():  # it may still be training
         return run
     with blaming(summary):
@@ -128,9 +132,12 @@ def _stored(path: Path, checkpoint: Path, settings: dict[str, Any]) -> StoredRun
             content = json.loads(summary.read_bytes())
             seconds, stop = parse(Seconds, content["seconds"], "seconds"), content["stop"]
             held_out = parse(Share | None, dict(content.get("imitation", {})).get("held_out"))
+            tested = parse(dict[str, FiniteFloat], content.get("archive", {}), "archive")
         except (ValueError, KeyError, TypeError, RecursionError):
             raise BadInput("it is damaged") from None
-    return run._replace(seconds=seconds, held_out=held_out, stop=str(stop))
+    return run._replace(
+        seconds=seconds, held_out=held_out, stop=str(stop), archive={**run.archive, **tested}
+    )
 
 
 def studies(runs: Sequence[StoredRun], group: bool, labels: Mapping[str, str]) -> list[Study]:

@@ -9,8 +9,10 @@ from torch import Tensor, nn
 from flappy.api.champions import finite
 from flappy.config.schema import Config
 from flappy.errors import BadInput
+from flappy.games import Outcome
 from flappy.system.torch_state import standard_torch
 from flappy.training.objectives import make_objective
+from flappy.training.objectives.objective import Scored
 from flappy.training.preflight import prepare_engine
 
 
@@ -32,13 +34,20 @@ class Arena:
         self._objective.state_dict()  # which reads any file of decisions
         self.size = config.network.size
 
-    @standard_torch()
     def fitness(self, genomes: Any) -> Tensor:
         """Play an array of genomes [P, D] on fresh courses. Returns [P]; higher is better."""
+        return self._scored(genomes).fitness.cpu()
+
+    def play(self, genomes: Any) -> Outcome:
+        """As `fitness`, but return each episode's score, steps, cause and counters, [P, E]."""
+        return self._scored(genomes).outcome.map(Tensor.cpu)
+
+    @standard_torch()
+    def _scored(self, genomes: Any) -> Scored:
         self._generation += 1
         self._engine.refresh()
         genomes = self._tensor(genomes, axes=2).to(self._engine.device)
-        return self._objective.score(genomes, self._generation).fitness.cpu()
+        return self._objective.score(genomes, self._generation)
 
     @standard_torch()
     def module(self, genome: Any) -> nn.Module:

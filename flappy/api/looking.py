@@ -12,6 +12,7 @@ from pydantic import Field
 from torch import nn
 
 from flappy.analysis import comparison, past_champions
+from flappy.analysis.archives import Elites
 from flappy.analysis.comparison import Row, Table, TestSet
 from flappy.analysis.playback import Replay
 from flappy.analysis.studies import find_runs, studies
@@ -66,9 +67,9 @@ def curves(
 ) -> Figure:
     """Plot the learning curves of runs, or of folders of runs, as a matplotlib figure.
 
-    `x` is generations, steps or seconds, and `y` is champion or mean. With `group`, runs that
-    differ only in their seed make one line. `labels` maps a line's name, or its folder, to a new
-    name. `output` is a .png, .svg or .pdf file to save it in.
+    `x` is generations, steps or seconds, and `y` is champion, mean, coverage or qd_score. With
+    `group`, runs that differ only in their seed make one line. `labels` maps a line's name, or its
+    folder, to a new name. `output` is a .png, .svg or .pdf file to save it in.
     """
 
     found, unplayable = find_runs([os.fspath(run) for run in runs])
@@ -84,12 +85,31 @@ def draw(
     config: Config | None = None,
     *,
     generation: int | None = None,
+    network: bool = False,
     output: Place | None = None,
 ) -> Figure:
-    """Draw the network of a run's champion, or of a module with its `config`, as a figure."""
+    """Draw the network of a run's champion, or of a module with its `config`, as a figure.
 
-    config, genome, _ = champion_of(champion, config, generation)
+    For a run with an archive, draw its heat map, unless `network` or `generation` is given.
+    """
+
+    config, genome, path = champion_of(champion, config, generation)
+    if path and generation is None:
+        return _saved(
+            drawing.of_a_run(config, genome, path, None, None, network), output, drawing.MARK
+        )
     return _saved(drawing.draw(config, genome), output, drawing.MARK)
+
+
+@standard_torch()
+def archive(run: Place | None = None) -> Elites:
+    """Return a run's archive; by default, the newest run's.
+
+    It has `measures` [N, M], `fitness` [N], `coverage`, `qd_score`, `module(i)` for elite number i,
+    and `at(measures)`, which gives that number for a cell.
+    """
+
+    return Elites.beside(folder.find_champion(None if run is None else os.fspath(run)))
 
 
 @dataclass(frozen=True, repr=False)

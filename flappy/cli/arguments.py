@@ -14,7 +14,7 @@ COMMANDS = {
     "compare": "Rank runs, game by game, on the same test courses.",
     "report": "Write runs as one web page, with their games, networks and learning curves.",
     "prove": "Prove that a champion survives every possible course, or find one that kills it.",
-    "draw": "Draw a champion's network.",
+    "draw": "Draw a champion's network, or an archive's heat map.",
     "export": "Write a champion as an ONNX file, or a snake as neurosnake's files.",
 }
 
@@ -87,7 +87,7 @@ def _train(p: _Parser) -> None:
 def _player(p: _Parser, run: str = "a run folder or a checkpoint") -> None:
     p.option("run", f"{run}; by default, the newest run", nargs="?", metavar="RUN")
     p.repeated("--set", "KEY=VALUE", "change a rule (game.gap=5), a sense, or the engine")
-    p.set_defaults(pilot=None, game=None, max_steps=None, against=None)
+    p.set_defaults(pilot=None, game=None, max_steps=None, against=None, cell=None)
 
 
 def _pilot(p: _Parser) -> None:
@@ -101,13 +101,20 @@ def _against(p: _Parser, default: str) -> None:
     )
 
 
+def _cell(p: _Parser) -> None:
+    def numbers(text: str) -> list[float]:
+        return [float(part) for part in text.strip("[]").split(",")]
+
+    p.option("--cell", "the archive's elite with these measures", type=numbers, metavar="X,Y")
+
+
 def _courses(p: _Parser) -> None:
     p.option("--seed", "the first test course: 0", type=_between(0, 2**60))
     p.option("--max-steps", "a game's step limit; by default, the run's", type=_between(1, 10**9))
 
 
 def _evaluate(p: _Parser) -> None:
-    for more in (_player, _pilot, _courses):
+    for more in (_player, _pilot, _cell, _courses):
         more(p)
     _against(p, "the run's own opponent, or else random")
     p.option("--episodes", "how many games; by default, the run's", type=_between(1, 10**6))
@@ -128,6 +135,7 @@ def _replay(p: _Parser) -> None:
     p.option("--seconds", "the GIF's length before its end: 20", type=_between(0.1, 600))
     p.option("--speed", "times the game's own pace", type=_between(0.05, 1000), default=1)
     _generation(p)
+    _cell(p)
     p.flag("--milestones", "for --gif: early, middle and late champions side by side")
     p.flag("--flock", "show the whole population")
     p.flag("--window", "watch in a window, beside the network")
@@ -152,7 +160,8 @@ def _compare(p: _Parser) -> None:
     _courses(p)
     p.option("--plot", "draw the learning curves in this .png, .svg or .pdf file")
     p.option("--x", "the plot's x axis: generations", choices=["generations", "steps", "seconds"])
-    p.option("--y", "its y axis: the champion's score, or the mean", choices=["champion", "mean"])
+    curves = ["champion", "mean", "coverage", "qd_score"]
+    p.option("--y", "its y axis: the champion's score", choices=curves)
     p.option("--title", "the plot's title")
     relabelling = {"nargs": 2, "action": "append", "default": [], "metavar": ("NAME", "TEXT")}
     p.option("--label", "rename a run or a group, by its name or its folder", **relabelling)
@@ -177,6 +186,8 @@ def _draw(p: _Parser) -> None:
     p.option("run", "a run folder or a checkpoint; by default, the newest run", nargs="?")
     p.option("--output", "a .png, .svg or .pdf file", required=True)
     _generation(p)
+    _cell(p)
+    p.flag("--network", "draw the champion, though the run has an archive")
 
 
 def _generation(p: _Parser) -> None:

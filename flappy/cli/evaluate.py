@@ -62,6 +62,7 @@ def main(given: Namespace) -> None:
         same += [*(("--set", change) for change in given.set), ("--seed", worst), ("--last", 30)]
         arguments: list[object] = [player.path] if player.path else []
         arguments += [word for option in same if option[1] is not None for word in option]
+        arguments += [f"--cell={','.join(map(str, given.cell))}"] if given.cell else []
         say()
         say(f"The worst game is seed {worst}:  {command('flappy', 'replay', *arguments)}")
 

@@ -4,6 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import NamedTuple
 
+from flappy.analysis.archives import Elites
 from flappy.cli import overrides
 from flappy.cli.shell import announcing_compilation
 from flappy.config import jobs
@@ -38,6 +39,11 @@ def chosen_player(given: Namespace) -> Player:
         stored = Player(
             jobs.fresh({"game": given.game or "flappy"}).config, Pilot(given.pilot), None
         )
+    if given.cell:
+        if not stored.path:
+            raise BadInput("--cell is in a run's archive, so it takes no --pilot")
+        elites = Elites.beside(stored.path)
+        stored = stored._replace(policy=stored.config.players(elites.genome(elites.at(given.cell))))
     config = for_evaluation(stored.config, overrides.read(given.set)[0], given.max_steps)
     config = with_opponent(config, given.against)
     if not isinstance(stored.policy, Population):

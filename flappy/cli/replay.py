@@ -64,6 +64,10 @@ def _check(given: Namespace) -> None:
         raise BadInput("--milestones needs a --gif, and takes no --record, --generation or --last")
     if (given.milestones or given.generation) and (given.flock or given.pilot):
         raise BadInput("a run keeps only its earlier champions, so leave out --flock and --pilot")
+    if given.cell and (given.milestones or given.generation or given.flock):
+        raise BadInput(
+            "--cell shows one elite, so it takes no --flock, --generation or --milestones"
+        )
     if record:
         opening.check_recording_destination(folder.expand(given.record))
     if film:
@@ -84,7 +88,7 @@ def _call_the_function(player: Player, given: Namespace) -> None:
 
 def _recorded(given: Namespace) -> Replay:
     others = (given.pilot, given.game, given.set, given.max_steps, given.flock, given.record)
-    past = given.generation or given.milestones or given.against
+    past = given.generation or given.milestones or given.against or given.cell
     if any(others) or past or given.seed is not None or (given.games or 1) > 1:
         raise BadInput("a recording is one fixed game: it takes only options for how to show it")
     with announcing_compilation():

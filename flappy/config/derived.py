@@ -10,9 +10,11 @@ from flappy.config.compose import Composed, Settings
 from flappy.config.schema import AnyGame, AnyModel, network_for
 from flappy.engines import PythonGame
 from flappy.evolution import cma
+from flappy.evolution.archive import ArchiveSettings
 from flappy.games import Game, wording
 from flappy.games.registry import GAMES
 from flappy.games.sides import sides
+from flappy.gymnasium.environment import COUNTERS
 from flappy.networks import Network
 from flappy.parsing.checked import parse
 from flappy.parsing.plain import as_written, changed, flatten
@@ -55,9 +57,18 @@ def _whole_game(data: Settings) -> Settings:
     # model=conv asks for a picture. A game that has only one observation is not asked.
     if section.get("observation") == "frame" and "observation" not in game.__dataclass_fields__:
         section = {key: value for key, value in section.items() if key != "observation"}
+    if (
+        section.get("kind") == "gym" and section.get("info") == "auto"
+    ):  # game=gym reads the measures that it doesn't count itself
+        own = ("score", "steps", *COUNTERS)
+        section = section | {"info": [name for name in _measures(data) if name not in own]}
     if issubclass(game, PythonGame):
         return dict(game.completed(section, data.get("max_steps")))
     return section
+
+
+def _measures(data: Settings) -> tuple[str, ...]:
+    return parse(ArchiveSettings, data.get("archive", {}), "archive").measures
 
 
 def _for_auto(data: Settings) -> Iterator[tuple[str, Any, str]]:
@@ -101,6 +112,8 @@ def _for_auto(data: Settings) -> Iterator[tuple[str, Any, str]]:
         meanings |= game.usual_settings(limit)
         if isinstance(data.get("training_steps"), int):
             meanings["short_steps"] = None, "training_steps is set"
+        if _measures(data):
+            meanings["short_steps"] = None, "an archive needs episodes of one length"
     yield from ((key, *meanings[key]) for key in keys)
 
 

@@ -18,6 +18,7 @@ from flappy.engines import PythonGame
 from flappy.engines.function_game import FunctionGame
 from flappy.errors import BadInput
 from flappy.evolution import ALGORITHMS, Algorithm
+from flappy.evolution.archive import Archive, ArchiveSettings
 from flappy.evolution.fitness import FITNESS
 from flappy.games import Courses, Game, StepLimit
 from flappy.games.interfaces import HardCourses
@@ -135,6 +136,7 @@ class Config(Checked):
     validation: Rounds = Rounds()
     drills: Drills
     self_play: SelfPlaySettings = SelfPlaySettings()
+    archive: ArchiveSettings = field(default_factory=ArchiveSettings)
 
     # When it stops.
     target_score: Annotated[float, Field(ge=-1e18, le=1e18)] | Literal["auto"] | None
@@ -183,6 +185,7 @@ class Config(Checked):
         if self.normalise and not network.can_fold:
             raise BadInput(f"normalise=true is not for model={self.model.name}; scale in `forward`")
         self._check_counters()
+        self._check_archive()
         if self.until_proved and not self.drills.kept:
             raise BadInput("until_proved=true keeps killing courses as drills; drills.kept is 0")
         if self.episodes_a_generation > MAX_EPISODES_A_GENERATION:
@@ -208,6 +211,45 @@ class Config(Checked):
         if count == 2 and (self.data or self.until_proved):
             key = "data=" if self.data else "until_proved=true"
             raise BadInput(f"{key} is for a game of one player, and {name} has two")
+
+    def _check_archive(self) -> None:
+        self.archive.check()
+        if not self.archive.measures:
+            if self.algo.breeds_from_the_archive or self.algo.novelty:
+                facts = self.game.outcome(self.game.reset(Courses.test(1), 1)).counters
+                known = ", ".join(["score", "steps", *facts])
+                raise BadInput(
+                    f"algo={self.algo.name} needs archive.measures, the names of some of the "
+                    f"game's counters; {self.game.name} has {known}"
+                )
+            return
+        others = {
+            "data=": self.data,
+            "until_proved": self.until_proved,
+            "short_steps": self.short_steps,
+        }
+        if key := next(filter(others.get, others), None):
+            raise BadInput(f"archive.measures is not for a run with {key}")
+        if self.is_self_play:
+            raise BadInput(
+                "archive.measures needs against=, since fitness in self-play doesn't last"
+            )
+        if not isinstance(self.game, FunctionGame):  # whose counters show only when it is called
+            self.archive.chosen_from(self.game.outcome(self.game.reset(Courses.test(1), 1)))
+
+    def new_archive(self, device: torch.device) -> Archive:
+        """An empty one. The game's `outcome_bounds` stand in for ranges and a floor that are open."""
+        bounds, settings = (
+            getattr(self.game, "outcome_bounds", lambda _: {})(self.max_steps),
+            self.archive,
+        )
+        given = settings.ranges or [None] * len(settings.measures)
+        ranges = tuple(
+            ends or bounds.get(name) for name, ends in zip(settings.measures, given, strict=True)
+        )
+        if settings.floor is None and self.fitness == "score" and "score" in bounds:
+            settings = replace(settings, floor=bounds["score"][0])
+        return Archive(replace(settings, ranges=ranges), self.network.size, device)
 
     def _check_counters(self) -> None:
         if isinstance(self.fitness, Own):

@@ -30,7 +30,7 @@ _NAMING = {"game": "game.name", "model": "model.kind", "algo": "algo.name"}  # t
 # A game's file may leave these open, and then a run's own values stand.
 _OPEN = (
     *("game.id", "game.name", "game.default_max_steps", "game.step_seconds", "game.observation"),
-    *("game.code", "game.inputs", "game.outputs", "game.together", "game.endless"),
+    *("game.code", "game.inputs", "game.outputs", "game.together", "game.endless", "game.info"),
 )
 
 

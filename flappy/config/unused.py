@@ -30,6 +30,7 @@ def unused_keys(config: Config) -> dict[str, str]:
         *_of_the_parts(config),
         *_of_play(config),
         *_of_matches(config),
+        *_of_the_archive(config),
         *_of_the_display(config),
     ]
     return {key: why for keys, why in found for key in keys}
@@ -57,7 +58,7 @@ def _of_the_parts(config: Config) -> Unused:
     if config.network.is_users_code:
         yield (
             ["senses.ignore"],
-            "which weights of your model read an input is unknown; try senses.hide",
+            "the model is your own; try senses.hide",
         )
     if config.max_steps != game.default_max_steps:
         yield ["game.default_max_steps"], "max_steps takes its place"
@@ -117,6 +118,23 @@ def _of_matches(config: Config) -> Unused:
         )
     if 2 * config.self_play.opponents > config.episodes + 1:
         yield ["self_play.opponents"], f"each takes two episodes, and there are {config.episodes}"
+
+
+def _of_the_archive(config: Config) -> Unused:
+    if not config.archive.measures:
+        yield (
+            [f"archive.{key}" for key in ("cells", "ranges", "floor", "test_courses")],
+            "archive.measures is empty",
+        )
+        return
+    yield ["hard_share", "drills"], "an archive needs the same kind of courses throughout"
+    if config.archive.test_courses > config.test_episodes:
+        yield ["archive.test_courses"], f"test_episodes is only {config.test_episodes}"
+    if config.algo.kind == "map_elites":
+        yield (
+            ["algo.novelty", "algo.patience", "restart_every"],
+            "MAP-Elites breeds from all its elites alike",
+        )
 
 
 def _of_the_display(config: Config) -> Unused:

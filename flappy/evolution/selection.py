@@ -10,7 +10,7 @@ from flappy.evolution.sampling import pick, uniform
 
 def ranking(fitness: Tensor) -> Tensor:
     """Sort individuals from best to worst. Ties keep their order, and NaN comes last."""
-    return (-fitness).nan_to_num(nan=math.inf).sort(stable=True).indices
+    return (-fitness).nan_to_num(nan=math.inf).sort(dim=-1, stable=True).indices
 
 
 def by_rank(fitness: Tensor, utilities: Tensor) -> Tensor:

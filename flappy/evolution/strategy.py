@@ -1,7 +1,7 @@
 """What a search strategy is: something that proposes genomes, and learns from how they did."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar
 
@@ -10,7 +10,8 @@ from pydantic import Field
 from torch import Tensor
 
 from flappy.errors import BadInput
-from flappy.evolution.sampling import random_genomes
+from flappy.evolution.archive import Archive
+from flappy.evolution.sampling import pick, random_genomes
 from flappy.games import Outcome
 from flappy.networks import Network
 from flappy.parsing.checked import Checked
@@ -34,6 +35,8 @@ class Search:
     device: torch.device
     start: Tensor | None = None  # a genome [D] to begin from
     operators: Mapping[str, Own] = field(default_factory=dict)  # the user's own, for the GA
+    archive: Archive | None = None  # which the loop fills before each `tell`
+    scaled: Callable[[Tensor], Tensor] = lambda genomes: genomes  # the inverse of `normalise`
 
     @property
     def size(self) -> int:
@@ -43,6 +46,11 @@ class Search:
 
     def generator(self, generation: int) -> torch.Generator:
         return seeds.generator(self.seed, "breeding", generation, self.device)
+
+    def elites(self, count: int, generator: torch.Generator) -> Tensor:
+        """Draw genomes [count, D] from an archive that has some."""
+        assert self.archive
+        return self.scaled(self.archive.column("genome", pick(len(self.archive), count, generator)))
 
     def first_mean(self) -> Tensor:
         """The genome [D] around which an evolution strategy begins to sample."""
@@ -59,8 +67,11 @@ class Algorithm(Checked):
     name: Annotated[str, Field(min_length=1, max_length=100)]
     # Generations without progress, after which the search begins again: see restarts.py.
     patience: Annotated[int, Field(ge=1, le=10**9)] | None = field(default=None, kw_only=True)
+    # Select for the distance to so many neighbours, in place of fitness: see novelty.py.
+    novelty: Annotated[int, Field(ge=1, le=1000)] | None = field(default=None, kw_only=True)
 
     fewest_individuals: ClassVar[int] = 1
+    breeds_from_the_archive: ClassVar[bool] = False
 
     def strategy(self, search: Search) -> "Strategy":
         raise NotImplementedError
@@ -71,6 +82,10 @@ class Algorithm(Checked):
             raise BadInput(f"model=graph is for algo=neat; algo={self.name} changes only weights")
         if population_size < (fewest := self.fewest_individuals):
             raise BadInput(f"algo={self.name} needs a population_size of at least {fewest}")
+
+    def kept_bytes(self, population_size: int, size: int) -> int:
+        """The memory that it needs besides its population, if that may be much."""
+        return 0
 
     def unused_keys(self) -> dict[str, str]:
         """Its keys that have no effect with these values, and why."""
@@ -108,7 +123,10 @@ class Strategy(ABC):
         """All have tied, which tells nothing. A strategy with one step size should raise it."""
 
     def state_dict(self) -> dict[str, Any]:
-        """Tensors of floats, and plain values, from which a resumed run goes on exactly."""
+        """Tensors of floats, and plain values, from which a resumed run goes on exactly.
+
+        A large part may be a function, which is called only if a checkpoint is written.
+        """
         return {k: v for k, v in vars(self).items() if isinstance(v, Tensor) and k[0] != "_"}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
@@ -125,8 +143,11 @@ class GaussianStrategy(Strategy):
     def widen(self) -> None:
         if getattr(self.settings, "sigma_rate", None) == 0:  # it could never narrow again
             return
-        widest = min(_WIDEST * self.settings.sigma, SIGMA_RANGE[1])
-        self.sigma = self.sigma.maximum((_WIDENING * self.sigma).clamp(max=widest))
+        self.sigma = widened(self.sigma, self.settings.sigma)
+
+
+def widened(sigma: Tensor, first: float) -> Tensor:
+    return sigma.maximum((_WIDENING * sigma).clamp(max=min(_WIDEST * first, SIGMA_RANGE[1])))
 
 
 def stored_like(state: Mapping[str, Any], key: str, like: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ from flappy.plugins.lines import is_the_users
 # Members that show a game, or say something about it, and leave its play as it is.
 _NOT_RULES = {
     *("scene", "shares_a_field", "describe", "fate", "survival", "steer", "controls"),
-    "side_names",
+    *("side_names", "outcome_bounds"),
     *("solved_when", "survivors_tie", "unused_keys", "observation_bounds", "death_circumstances"),
     *("hardened", "drill_steps", "course_values", "course_draws", "pilots", "advise", "_abc_impl"),
 }

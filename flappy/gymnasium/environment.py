@@ -30,6 +30,7 @@ from flappy.workers import pool
 from flappy.workers.playing import Episode
 
 OWN = "own/"  # begins the id of an environment that was passed as an object
+COUNTERS = ("bonus", "places")  # that every environment gets
 _STEP_LIMIT, _FRAME_RATE = 1000, 30  # for an environment that states none
 _FIRST_AWAITED, _LONGEST_AWAITED = 5000, 100_000  # steps, for an episode to end by itself
 _FEWEST_TRAINING_STEPS, _SHORT_STEPS = 100, 400
@@ -77,14 +78,18 @@ class Environment(PythonGame):
     spaces: Spaces
     masks: bool = False
     endless: bool = False
+    info: tuple[str, ...] = ()
 
     causes = ("terminated", "truncated")
-    counter_names = ("bonus", "places")
     afresh = (
         "episode gets a new one. If it has a wrapper that learns, such as NormalizeObservation, "
         "leave that off"
     )
     observation_keys = ("spaces",)
+
+    @property
+    def counter_names(self) -> tuple[str, ...]:  # type: ignore[override]
+        return (*COUNTERS, *self.info)
 
     @property
     def actions(self) -> tuple[str, ...]:  # type: ignore[override]
@@ -157,7 +162,8 @@ class Environment(PythonGame):
         return usual
 
     def episode(self) -> Episode:
-        return with_gymnasium("recipes").recipe(self.id, self.kwargs, self.timeout, self.masks)
+        recipe = with_gymnasium("recipes").recipe(self.id, self.kwargs, self.timeout, self.masks)
+        return dataclasses.replace(recipe, info=self.info)
 
     def engine_type(self) -> type[WorkerEngine]:
         return with_gymnasium("gym_engine").GymEngine

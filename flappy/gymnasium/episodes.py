@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -36,6 +36,7 @@ class Recipe(Episode):
     spec: bytes  # Gymnasium's EnvSpec, packed
     step_limit: int | None  # its own, which the spec may have lost
     masks: bool
+    info: tuple[str, ...] = ()  # the keys whose last values become counters
 
     def play(self, player: Player, seed: int, max_steps: int, note: Note | None) -> Moment:
         with borrowed(self, self.fresh) as env:
@@ -143,6 +144,11 @@ def play_episode(
     observation, info = env.reset(seed=seed)
     seen, score, bonus, steps, cause = read(observation), 0.0, 0.0, 0, RUNNING
     places: set[int] = set()
+    told = dict(info)  # each key's last value
+
+    def moment(named: Mapping[str, float]) -> Moment:
+        return Moment(score, steps, cause, {**named, "bonus": float(bonus), "places": len(places)})
+
     while cause == RUNNING and steps < max_steps:
         if countable:
             places.add(hash(seen.tobytes()))
@@ -150,16 +156,18 @@ def play_episode(
             raise _not_finite(recipe, "an observation", steps, seed)
         action = decide(seen, steps, info)
         if note:
-            note(Moment(score, steps, cause, {"bonus": bonus, "places": len(places)}), seen, action)
+            note(moment(dict.fromkeys(recipe.info, 0)), seen, action)
         heartbeat.beat()
         observation, reward, terminated, truncated, info = env.step(write(action))
         seen, score, steps = read(observation), score + float(reward), steps + 1
         bonus += info.get("reward_survive", 0)  # MuJoCo's tasks give it just for staying up
+        if recipe.info:
+            told |= info
         cause = TERMINATED if terminated else TRUNCATED if truncated else RUNNING
         if not math.isfinite(score):
             raise _not_finite(recipe, "a reward", steps, seed)
     heartbeat.beat()
-    end = Moment(score, steps, cause, {"bonus": float(bonus), "places": len(places)})
+    end = moment({key: _number(told, key, cut_short=cause == RUNNING) for key in recipe.info})
     if note:
         note(end, seen, None)
     return end
@@ -178,6 +186,18 @@ def _raise_time_limit(recipe: Recipe, env: Any, max_steps: int) -> None:
     for wrapper, own in limits:
         longer = max_steps > (recipe.step_limit or limits[0][1])
         wrapper._max_episode_steps = max(own, max_steps) if longer else own
+
+
+def _number(info: dict, key: str, cut_short: bool) -> float:
+    """Infinity stands for NaN, which never repeats, and for a key that may yet have come."""
+    try:
+        value = math.inf if cut_short and key not in info else float(info[key])
+        return math.inf if math.isnan(value) else value
+    except (KeyError, TypeError, ValueError):
+        known = [name for name, value in info.items() if np.ndim(value) == 0]
+        raise BadInput(
+            f"`info` has no number {key}; it has {', '.join(map(str, known)) or 'none'}"
+        ) from None
 
 
 def _not_finite(recipe: Recipe, what: str, steps: int, seed: int) -> BadInput:

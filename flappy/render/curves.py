@@ -8,7 +8,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from flappy.analysis import learning
-from flappy.analysis.learning import X_AXES, Y_AXES
+from flappy.analysis.learning import OF_AN_ARCHIVE, X_AXES, Y_AXES
 from flappy.analysis.studies import Study
 from flappy.errors import BadInput
 from flappy.render.figures import Figure, literal
@@ -29,11 +29,11 @@ def plot(
 ) -> Figure:
     """A panel for each study. `pilots` gives, for each, some test scores to draw as levels."""
 
-    for name, given, known in (("x", x, X_AXES), ("y", y, Y_AXES)):
+    for name, given, known in (("x", x, X_AXES), ("y", y, Y_AXES | OF_AN_ARCHIVE)):
         if given not in known:
             raise BadInput(f"{name} must be one of {', '.join(known)}, not {given}")
     panels = [
-        (study, levels if way == "play" else {}, way, groups)
+        (study, levels if way == "play" and y in Y_AXES else {}, way, groups)
         for study, levels in zip(studies, pilots or [{}] * len(studies), strict=True)
         for way, groups in learning.by_way(study.groups).items()
     ]

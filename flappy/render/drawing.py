@@ -1,5 +1,7 @@
 """A champion's network as a picture: nodes and links, or maps of weights where those are many."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,11 +11,15 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.lines import Line2D
 from torch import Tensor
 
+from flappy.analysis import past_champions
+from flappy.analysis.archives import Elites, is_of_a_run
 from flappy.config.schema import Config
+from flappy.errors import BadInput
 from flappy.games import Game
 from flappy.networks import Network
 from flappy.networks.network import Maps
 from flappy.networks.wiring import Wiring, arc
+from flappy.render import heat_map
 from flappy.render.diagram import input_names
 from flappy.render.figures import Figure, literal
 from flappy.system.text import counted
@@ -23,6 +29,27 @@ _POSITIVE, _NEGATIVE = "#e08214", "#2154a0"  # one is lighter, so that they diff
 _SIGNED = LinearSegmentedColormap.from_list("signed", [_NEGATIVE, "white", _POSITIVE])
 _MOST_NODES, _MOST_MAPS, _MOST_ROWS = 24, 8, 16  # in a column; in a row; of maps
 _WIDTH = 8.0  # inches
+
+
+def of_a_run(
+    config: Config,
+    champion: Tensor,
+    checkpoint: Path,
+    generation: int | None,
+    cell: Sequence[float] | None,
+    network: bool,
+) -> Figure:
+    """The heat map of a run that has an archive, unless a network is asked for."""
+    if generation and cell:
+        raise BadInput("a run keeps only its last archive, so a cell takes no generation")
+    if generation:
+        return draw(config, past_champions.at_generation(checkpoint, generation).genome)
+    if cell:
+        elites = Elites.beside(checkpoint)
+        return draw(config, elites.genome(elites.at(cell)))
+    if config.archive.measures and is_of_a_run(checkpoint) and not network:
+        return heat_map.draw(Elites.beside(checkpoint))
+    return draw(config, champion)
 
 
 def draw(config: Config, genome: Tensor) -> Figure:

@@ -17,7 +17,7 @@ class Figure(matplotlib.figure.Figure):
     """It shows in a notebook even if pyplot has never been imported."""
 
     def _repr_png_(self) -> bytes:
-        return _rendered(self, "png", "", dpi=100)
+        return rendered(self, "png", "", dpi=100)
 
 
 def literal(text: str) -> str:
@@ -33,10 +33,10 @@ def check_destination(path: Path, mark: str) -> None:
 def save(figure: Figure, path: Path, mark: str) -> None:
     """`mark` goes in the file's metadata, so that a later command knows that it may replace it."""
 
-    files.write(path, _rendered(figure, path.suffix[1:].lower(), mark, dpi=150))
+    files.write(path, rendered(figure, path.suffix[1:].lower(), mark, dpi=150))
 
 
-def _rendered(figure: Figure, file_format: str, mark: str, dpi: int) -> bytes:
+def rendered(figure: Figure, file_format: str, mark: str, dpi: int) -> bytes:
     content = io.BytesIO()
     quietly = warnings.catch_warnings(action="ignore")  # about letters that the font lacks
     with quietly, matplotlib.rc_context({"pdf.fonttype": 42}):  # journals refuse the usual type 3

@@ -98,11 +98,19 @@ def key(tables: Sequence[Table], grouped: bool) -> list[str]:
             "Ratings are Elo's, with a mean of 0: 400 more means ten times the other's points. "
             "'over 2' is the mean lead over row 2."
         )
+    if any(row.coverage is not None for table in tables for row in table.rows):
+        words.append(
+            "Coverage and QD score compare only runs with the same cells, ranges and floor."
+        )
     return [" ".join(words)]
 
 
 def all_cells(table: Table, grouped: bool) -> list[dict[str, str]]:
     rows = [_cells(row, table.study.score_name, grouped) for row in table.rows]
+    if any(row.coverage is not None for row in table.rows):
+        for cells, row in zip(rows, table.rows, strict=True):
+            cells |= _of_an_archive("", row.coverage, row.qd_score)
+            cells |= _of_an_archive("test ", row.test_coverage, row.test_qd_score)
     if table.leads and 1 < len(rows) <= _MOST_CROSSED:
         for place, (cells, leads) in enumerate(zip(rows, table.leads, strict=True)):
             name = next(iter(cells))
@@ -111,6 +119,11 @@ def all_cells(table: Table, grouped: bool) -> list[dict[str, str]]:
                 f"over {n + 1}": "" if n == place else f"{x:+.2f}" for n, x in enumerate(leads)
             }
     return rows
+
+
+def _of_an_archive(kind: str, coverage: float | None, qd_score: float | None) -> dict[str, str]:
+    shown = "-" if coverage is None else percent(coverage)
+    return {f"{kind}coverage": shown, f"{kind}QD score": _figure(qd_score)}
 
 
 def _cells(row: Row, score_name: str, grouped: bool) -> dict[str, str]:
@@ -159,6 +172,12 @@ def verdict(table: Table, grouped: bool) -> list[str]:
         ahead, behind = (first, second) if score.difference > 0 else (second, first)
         gap = f"{abs(score.difference):.3g}"
         lines = [f"'{ahead.name}' is {gap} ahead of '{behind.name}' in test {name}. {_luck(score)}"]
+    if (qd_score := contrast.qd_score) and qd_score.difference:
+        better, gap = (
+            (first if qd_score.difference > 0 else second).name,
+            _figure(abs(qd_score.difference)),
+        )
+        lines.append(f"'{better}' is {gap} ahead in test QD score. {_luck(qd_score)}")
     if contrast.live_steps and contrast.live_steps.difference:
         quicker = (first if contrast.live_steps.difference < 0 else second).name
         fewer = _steps(abs(contrast.live_steps.difference))

@@ -61,7 +61,8 @@ def from_bytes(data: bytes) -> Snapshot:
 
 
 def _last_content(snapshot: Snapshot, events: EventsPosition) -> dict[str, Any]:
-    strategy = {k: v.cpu() if isinstance(v, Tensor) else v for k, v in snapshot.strategy.items()}
+    strategy = {k: v() if callable(v) else v for k, v in snapshot.strategy.items()}
+    strategy = {k: v.cpu() if isinstance(v, Tensor) else v for k, v in strategy.items()}
     training = {
         "totals": dump(snapshot.totals),
         "events": dump(events),

@@ -4,8 +4,8 @@ It is written directly and not by torch's SummaryWriter, whose thread writes lat
 checkpoint knows how much of it to keep and a full disk is an error here and now.
 """
 
+import io
 import os
-import struct
 import time
 import zlib
 from collections.abc import Mapping
@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.hparams.summary_v2 import hparams_pb
@@ -41,7 +42,9 @@ _TAGS = {
     "mutation_size": "population/mutation_size",
     "diversity": "population/diversity",
 }
-_MEASURES = {"rating": "lead/rating"}
+_MEASURES = {"rating": "lead/rating"} | {
+    k: f"archive/{k}" for k in ("coverage", "qd_score", "outside")
+}
 
 
 class Dashboard:
@@ -80,11 +83,11 @@ class Dashboard:
             summary.value.add(tag="fitness/histogram", histo=make_histogram(fitness, edges))
         self._write(report.generation, summary=summary)
 
-    def add_gif(self, generation: int, gif: bytes) -> None:
-        """Log a GIF as an image, which the browser plays. torch's `add_video` needs moviepy."""
-        width, height = struct.unpack_from("<HH", gif, 6)
-        image = Summary.Image(width=width, height=height, colorspace=3, encoded_image_string=gif)
-        self._write(generation, summary=Summary(value=[Summary.Value(tag="champion", image=image)]))
+    def add_picture(self, generation: int, tag: str, file: bytes) -> None:
+        """A PNG; or a GIF, which the browser plays. torch's `add_video` needs moviepy."""
+        width, height = Image.open(io.BytesIO(file)).size
+        image = Summary.Image(width=width, height=height, colorspace=3, encoded_image_string=file)
+        self._write(generation, summary=Summary(value=[Summary.Value(tag=tag, image=image)]))
 
     def add_results(
         self, generation: int, test: Mapping[str, Any], findings: Mapping[str, Any]
@@ -92,7 +95,8 @@ class Dashboard:
         scalars = {
             f"test/{name}": test[name] for name in ("mean", "min", "survival") if name in test
         }
-        scalars |= {key.replace(".", "/"): value for key, value in flatten(findings).items()}
+        final = {key.replace(".", "/"): value for key, value in flatten(findings).items()}
+        scalars |= {tag: value for tag, value in final.items() if tag not in _MEASURES.values()}
         self._write(generation, summary=_scalars(scalars))
 
     def _write(self, step: int, **content: Any) -> None:

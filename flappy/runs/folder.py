@@ -21,7 +21,7 @@ from flappy.runs.listing import CHAMPION, EVENTS, LAST, OUTPUTS, newest_first
 from flappy.runs.report import Snapshot
 from flappy.system import files
 
-SUMMARY, CONFIG, GIF = "summary.json", "config.yaml", "best.gif"
+SUMMARY, CONFIG, GIF, HEAT_MAP = "summary.json", "config.yaml", "best.gif", "archive.png"
 _RUN_FILES = (
     LAST,
     CHAMPION,
@@ -30,6 +30,7 @@ _RUN_FILES = (
     SUMMARY,
     CONFIG,
     GIF,
+    HEAT_MAP,
     EVENTS,
     milestones.FOLDER,
 )

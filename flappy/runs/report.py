@@ -73,7 +73,7 @@ class Report:
     steps_per_second: float
     new_champion: bool
     note: str  # for the progress display
-    notice: str  # the strategy's, for the user to be told once
+    notices: tuple[str, ...]  # for the user to be told once
     measures: Mapping[str, float]  # the strategy's own, such as NEAT's species
     history_columns: Mapping[str, float]  # those of them that history.csv keeps
     snapshot: Snapshot

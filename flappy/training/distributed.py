@@ -95,5 +95,4 @@ def _follow_a_job(group: RankGroup) -> None:
     for _ in _generations(group, training):
         pass
     training.test()
-    assert training.champion
-    training.objective.findings(training.champion)
+    training.findings()

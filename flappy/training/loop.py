@@ -30,9 +30,10 @@ from flappy.runs.report import Champion, Record, Report, Snapshot, Statistics, T
 from flappy.system import deadline
 from flappy.system.deadline import OutOfTime
 from flappy.training.audit import Audit
+from flappy.training.diversity import Diversity, diversity_for
 from flappy.training.normaliser import Normaliser
 from flappy.training.objectives import make_objective
-from flappy.training.objectives.objective import Scored
+from flappy.training.objectives.objective import Findings, Scored
 from flappy.training.preflight import prepare_engine
 
 _DIVERSITY_SAMPLE = 32  # individuals
@@ -60,7 +61,10 @@ class Trainer:
         if start is not None and config.normalise:
             self._normaliser.watch(self.engine, start[None], 0)
             start = self._normaliser.scaled(start[None])[0]
-        self.restarts = _new_search(config, self.engine.device, start)
+        self.diversity = diversity_for(config, self.engine.device)
+        self.restarts = _new_search(
+            config, self.engine.device, self._normaliser, self.diversity, start
+        )
         self.objective = make_objective(config, self.engine, self._begin)
         self.audit = Audit(config, self.engine, self.objective)
         self.champion: Champion | None = None
@@ -92,7 +96,8 @@ class Trainer:
         genomes = strategy.ask()  # [P, D]
         scored = self._score(genomes, generation, strategy.favourite)
         champion = self._choose_champion(scored, generation)
-        self.restarts.tell(scored.fitness, scored.outcome)  # which calls `strategy.tell`
+        fitness = self.diversity.record(scored)  # in the archive, if there is one
+        self.restarts.tell(fitness, scored.outcome)  # which calls `strategy.tell`
         self.champion = champion
         self.totals = Totals(
             generations=generation,
@@ -101,7 +106,7 @@ class Trainer:
             rollout_seconds=self.totals.rollout_seconds + scored.rollout_seconds,
         )
         weights = self.config.network.common_weights(genomes)
-        columns = {**self.objective.measures, **strategy.history_columns}
+        own = {**self.objective.measures, **self.diversity.measures}
         return Report(
             _statistics(weights, scored, strategy.mutation_size, champion),
             genomes=scored.genomes,
@@ -109,9 +114,9 @@ class Trainer:
             steps_per_second=scored.live_steps / (scored.rollout_seconds or 1),
             new_champion=before is None or champion.genome is not before.genome,
             note=self.objective.note,
-            notice=strategy.notice,
-            measures={**self.objective.measures, **strategy.measures, **columns},
-            history_columns=history.checked_columns(columns),
+            notices=(strategy.notice, self.diversity.notice),
+            measures={**own, **strategy.measures, **strategy.history_columns},
+            history_columns=history.checked_columns({**own, **strategy.history_columns}),
             snapshot=self.snapshot(),
         )
 
@@ -199,8 +204,15 @@ class Trainer:
             return play_the_test(self.engine, player, *sizes, 0, self._begin, config.test_steps)
         return None
 
+    def findings(self) -> Findings:
+        assert self.champion
+        of_the_champion = self.objective.findings(self.champion)
+        with self.overtime():
+            return of_the_champion.joined(self.diversity.findings(self.objective))
+
     def snapshot(self) -> Snapshot:
         strategy = self.restarts.state_dict() | self._normaliser.state_dict()
+        strategy |= self.diversity.state_dict()
         if parts := saved_state.of_parts(self._functions):
             strategy["parts"] = parts
         objective = self.objective.state_dict()
@@ -211,6 +223,7 @@ class Trainer:
         self._began = time.perf_counter() - self.totals.seconds
         self.restarts.load_state_dict(snapshot.strategy, snapshot.totals.generations)
         self._normaliser.load_state_dict(snapshot.strategy)
+        self.diversity.load_state_dict(snapshot.strategy)
         saved_state.load_into_parts(
             self._functions, snapshot.strategy.get("parts"), self.engine.device
         )
@@ -255,15 +268,21 @@ def _next_genomes(snapshot: Snapshot) -> Tensor:
     if isinstance(config.algo, OwnAlgorithm):  # with no need of its code, those that it played last
         blank = torch.empty(config.population_size, config.network.size)
         return normaliser.in_game_units(stored_like(snapshot.strategy, "played", blank))
-    restarts = _new_search(config, cpu)
+    (diversity := diversity_for(config, cpu)).load_state_dict(snapshot.strategy)
+    restarts = _new_search(config, cpu, normaliser, diversity)
     restarts.load_state_dict(snapshot.strategy, snapshot.totals.generations)
     return normaliser.in_game_units(restarts.strategy.ask())
 
 
-def _new_search(config: Config, device: torch.device, start: Tensor | None = None) -> Restarts:
-    search = Search(
-        config.network, config.population_size, config.seed, device, start, config.operators
-    )
+def _new_search(
+    config: Config,
+    device: torch.device,
+    normaliser: Normaliser,
+    diversity: Diversity,
+    start: Tensor | None = None,
+) -> Restarts:
+    given = (config.network, config.population_size, config.seed, device, start, config.operators)
+    search = Search(*given, diversity.archive, normaliser.scaled)
     return Restarts(config.algo, search, config.restart_every)
 
 

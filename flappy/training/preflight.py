@@ -17,6 +17,7 @@ from flappy.system.machine import default_threads, memory_bytes
 
 _CHECKED_STEPS = 60
 _POPULATION_COPIES = 5  # parents, children, noise, a mask, and a checkpoint being written
+_ARCHIVE_COPIES = 5  # its room of twice its size, the next room, and a checkpoint
 _LIBRARIES = 500e6
 _OUTCOME = 80  # an episode's, with the fitness made from it
 _PROOF = 1.5e9
@@ -80,13 +81,30 @@ def _peak_bytes(config: Config, device: torch.device) -> float:
     scripts = _HARD_COURSE * config.episodes
     proof = _PROOF if config.until_proved else 0
     kept = 4 * _POPULATION_COPIES * genes + _OUTCOME * episodes
+    kept += config.algo.kept_bytes(config.population_size, config.network.size)
     return _LIBRARIES + kept + in_play + scripts + proof
+
+
+def _archive_bytes(config: Config) -> float:
+    """When every individual of the run has found a cell of its own, or all cells are full."""
+    if not (settings := config.archive).measures:
+        return 0
+    elites = min(settings.cell_count, config.population_size * config.generations)
+    each_cell = 32 + (0 if settings.grid else 24 * len(settings.measures))
+    each_elite = 4 * config.network.size + 8 * len(settings.measures) + 24
+    return settings.cell_count * each_cell + _ARCHIVE_COPIES * elites * each_elite
 
 
 def _check_memory(config: Config, device: torch.device) -> None:
     needed = _peak_bytes(config, device)
     there = torch.cuda.mem_get_info(device)[1] if device.type == "cuda" else memory_bytes()
-    if needed > there:
+    if (archive := _archive_bytes(config)) > max(there - needed, needed):
+        raise BadInput(
+            f"archive.cells gives {config.archive.cell_count:,} cells, which for "
+            f"{config.network.size:,} parameters need about {archive / 1e9:,.1f} GB of memory; "
+            f"the {device.type} has {there / 1e9:,.1f} GB"
+        )
+    if (needed := needed + archive) > there:
         raise BadInput(
             f"population_size={config.population_size:,} with episodes={config.episodes:,} and "
             f"{config.network.size:,} parameters needs about {needed / 1e9:,.1f} GB of memory; "

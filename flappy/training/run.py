@@ -22,6 +22,7 @@ from flappy.system.torch_state import standard_torch
 from flappy.training import distributed
 from flappy.training.callbacks import Callback, Result
 from flappy.training.callbacks.gifs import Gifs
+from flappy.training.callbacks.heat_maps import HeatMaps
 from flappy.training.callbacks.notices import Notices
 from flappy.training.callbacks.rescue import Rescue
 from flappy.training.callbacks.run_files import RunFiles
@@ -123,7 +124,7 @@ class Run:
             if self.folder:
                 files = RunFiles(trainer, self.folder, trainer.snapshot(), self._events)
                 self._lock.callback(files.close)
-                callbacks += [files, Gifs(trainer, files)]
+                callbacks += [files, Gifs(trainer, files), HeatMaps(trainer, files)]
             else:
                 callbacks.append(Rescue(trainer))
             callbacks += [Notices(), *listeners, Watch(trainer, listeners)]
@@ -139,7 +140,7 @@ class Run:
                 for callback in callbacks:
                     callback.on_stop(reason)
                 if self.folder:
-                    result = Result(trainer.test(), trainer.objective.findings(champion))
+                    result = Result(trainer.test(), trainer.findings())
                     for callback in callbacks:
                         callback.on_result(result)
             except BaseException as error:

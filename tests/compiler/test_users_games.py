@@ -40,7 +40,7 @@ def walk(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "job",
     [
-        *({"game": name} for name in ("pong", "maze", "forager", "catcher", "twenty48")),
+        *({"game": name} for name in ("pong", "key_maze", "forager", "catcher", "twenty48")),
         {"game": "catcher", "model": "conv"},
         {"game": "own_observe"},
         {"game": "own_step"},

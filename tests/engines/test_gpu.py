@@ -121,7 +121,7 @@ def test_the_triton_kernel_plays_as_the_tensor_engine(job, monkeypatch, quick_co
     ("folder", "settings"),
     [
         ("examples/cartpole", {"game": "cartpole", "model.hidden": [30, 9]}),
-        ("benchmarks/games", {"game": "maze"}),
+        ("benchmarks/games", {"game": "key_maze"}),
         ("examples", {"game": "pendulum", "model": "recurrent", "senses.noise": 0.1}),
         ("examples", {"game": "pendulum", "algo": "neat", "model.recurrent": True}),
         ("benchmarks/games", {"game": "catcher", "model": "conv", "model.filters": [2]}),

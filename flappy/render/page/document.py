@@ -19,7 +19,7 @@ from flappy.system import files
 
 _MARK = "a page by flappy report"  # by which a later command knows that it may replace the file
 _STATIC = Path(__file__).with_name("static")
-_SCRIPTS = ("elements.js", "scene.js", "network.js", "chart.js", "player.js", "main.js")
+_SCRIPTS = ("elements.js", "scene.js", "network.js", "chart.js", "map.js", "player.js", "main.js")
 
 
 @dataclass(frozen=True, repr=False)

@@ -28,6 +28,7 @@ class Kind(NamedTuple):
 
 FIRST_COURSE, OTHER_COURSE = Kind(8, 20_000, 1600), Kind(1.5, 1000, 250)
 EARLIER_CHAMPION, FLOCK = Kind(0.5, 250, 80, True), Kind(2, 250, 80, True)
+ELITE = Kind(0.3, 250, 40, True)
 
 
 class Item(NamedTuple):

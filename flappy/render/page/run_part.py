@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from flappy.analysis import evaluation, past_champions
+from flappy.analysis.archives import Elites
 from flappy.analysis.evaluation import Evaluation, Progress
 from flappy.analysis.past_champions import PastChampion
 from flappy.analysis.playback import Replay
@@ -21,7 +22,7 @@ from flappy.games import Courses, wording
 from flappy.networks import Opponent, Population
 from flappy.parsing.plain import as_written, flatten
 from flappy.render import results
-from flappy.render.page import charts, programme
+from flappy.render.page import archive_map, charts, programme
 from flappy.render.page.programme import EARLIER_CHAMPION, FIRST_COURSE, FLOCK, OTHER_COURSE, Item
 from flappy.runs import folder
 from flappy.system.text import counted, number
@@ -58,10 +59,13 @@ def run_part(
         Item(OTHER_COURSE if seed else FIRST_COURSE, champion, seed, _label(test, seed, worst))
         for seed in (seeds[:1] if isinstance(config.game, FunctionGame) else seeds)
     ]
-    flock, past = None, []
+    flock, past, elites = None, [], None
     if len(run.history["generation"]):  # or else it is a checkpoint by itself
         with _doing_without("flock"):
             flock = flock_of(checkpoint)
+        if config.archive.measures:
+            with _doing_without("archive"):
+                elites = replace(Elites.beside(checkpoint), config=config)
         with _doing_without("earlier champions"):
             past = past_champions.spread_out(checkpoint, _MOST_CHAMPIONS)
     shown = champion
@@ -77,6 +81,7 @@ def run_part(
     for generation, genome in past[:-1]:
         player = replace(shown, genomes=genome[None])
         items.append(Item(EARLIER_CHAMPION, player, 0, {"generation": generation}))
+    items += archive_map.items(elites) if elites else []
     made = programme.record(items, replay, size, progress)
 
     command = command_for(_as_it_went(run, run.config))
@@ -90,6 +95,8 @@ def run_part(
         "stepSeconds": float(config.game.step_seconds),
         "games": [clip for clip in made if "label" in clip],
         "earlier": [clip for clip in made if "generation" in clip],
+        "archive": elites
+        and archive_map.plain(elites, [c for c in made if "elite" in c], run.archive),
         "championSince": [generation for generation, _ in past[-1:]],  # it plays the first game
         "chart": charts.of_a_run(run, wording.score_name(config.game)),
     }

@@ -14,7 +14,7 @@ class Notices(Callback):
     def on_generation(self, report: Report) -> None:
         if report.new_champion or not self._improved:
             self._improved = report.generation
-        for notice in (report.notice, self._advice(report)):
+        for notice in (*report.notices, self._advice(report)):
             if notice not in self._told:
                 self._told.add(notice)
                 notify(f"in generation {report.generation:,}, {notice}")

@@ -123,7 +123,12 @@ class RunFiles(Callback):
     @interrupts.deferred()
     def add_gif(self, gif: bytes) -> None:
         files.write(self._folder / folder.GIF, gif)
-        self._dashboard.add_gif(self._snapshot.totals.generations, gif)
+        self._dashboard.add_picture(self._snapshot.totals.generations, "champion", gif)
+
+    @interrupts.deferred()
+    def add_heat_map(self, png: bytes) -> None:
+        files.write(self._folder / folder.HEAT_MAP, png)
+        self._dashboard.add_picture(self._snapshot.totals.generations, "archive/map", png)
 
     def close(self) -> None:
         self._logs.close()

@@ -25,4 +25,5 @@ def make_objective(config: Config, engine: Engine, progress: Progress) -> Object
         return ProvedPlay(config, engine, progress)
     if config.short_steps:
         return ShortPlay(config, engine, progress)
-    return (DrilledPlay if isinstance(config.game, HardCourses) else Play)(config, engine, progress)
+    drills = isinstance(config.game, HardCourses) and not config.archive.measures
+    return (DrilledPlay if drills else Play)(config, engine, progress)

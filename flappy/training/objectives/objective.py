@@ -10,7 +10,7 @@ from flappy.analysis.evaluation import Progress
 from flappy.config.schema import Config
 from flappy.engines import Engine
 from flappy.evolution.selection import ranking
-from flappy.games import Outcome
+from flappy.games import WON, Outcome
 from flappy.runs.report import Champion
 from flappy.system.seeds import checksum
 
@@ -43,6 +43,11 @@ class Scored(NamedTuple):
         if scores[top] <= max(to_beat, scores[fittest].max()):
             return {}
         return {} if (key := checksum(self.genomes[top])) in skip else {key: top}
+
+    def winner(self, skip: Collection[int]) -> dict[int, int]:
+        """The row of someone who has won every episode, by its checksum."""
+        rows = (self.outcome.cause == WON).all(1).nonzero()[:1, 0].tolist()
+        return {key: row for row in rows if (key := checksum(self.genomes[row])) not in skip}
 
 
 class Objective:
@@ -90,3 +95,6 @@ class Objective:
 class Findings(NamedTuple):
     summary: Mapping[str, Mapping[str, float]] = {}  # sections for summary.json
     lines: tuple[str, ...] = ()
+
+    def joined(self, other: "Findings") -> "Findings":
+        return Findings({**self.summary, **other.summary}, self.lines + other.lines)

@@ -61,13 +61,19 @@ class Play(Objective):
         outcome = self.play(genomes, generation, steps)
         live_steps, seconds = int(outcome.steps.sum()), time.perf_counter() - began
         mistakes.check_scores(config.game, outcome)
-
-        if isinstance(config.fitness, Own):
-            values = self._own_fitness(config.fitness, outcome, generation)
-        else:
-            values = FITNESS[config.fitness](outcome).double()
-        fitness = values.cumsum(1)[:, -1] / values.shape[1]  # the mean, summed in one fixed order
+        fitness = self.fitness(outcome, generation)
         return Scored(genomes, outcome, fitness, live_steps, seconds, favourite)
+
+    def fitness(self, outcome: Outcome, generation: int | None = None) -> Tensor:
+        """Each individual's, [P]. With no `generation`, it is for a test."""
+        chosen = self.config.fitness
+        if not isinstance(chosen, Own):
+            values = FITNESS[chosen](outcome).double()
+        elif generation is None:
+            values = own_functions.fitness(chosen, outcome, seed=0)
+        else:
+            values = self._own_fitness(chosen, outcome, generation)
+        return values.cumsum(1)[:, -1] / values.shape[1]  # the mean, summed in one fixed order
 
     def play(self, genomes: Tensor, generation: int, steps: int) -> Outcome:
         courses = self._courses(generation, steps)
@@ -116,6 +122,8 @@ class Play(Objective):
         if due or isinstance(config.fitness, Own):
             to_beat = champion.record.score if champion else -math.inf
             new |= scored.overlooked(count, to_beat, skip=self._validated)
+        if config.archive.measures:  # whoever wins may be neither fit nor a top scorer
+            new |= scored.winner(skip=self._validated) if validation.goal == Goal(win=True) else {}
         if not new:
             return champion
         candidates = scored.genomes[list(new.values())]

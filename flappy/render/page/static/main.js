@@ -2,11 +2,13 @@
 
 import { Chart } from "./chart.js";
 import { element, grouped } from "./elements.js";
+import { showMap } from "./map.js";
 import { Player } from "./player.js";
 
 const find = (selector) => document.querySelector(selector);
 const { runs, studies, notes } = JSON.parse(find("#contents").textContent);
-const [gamePlayer, filmPlayer] = ["#games", "#learning"].map((place) => new Player(find(place)));
+const players = ["#games", "#learning", "#archive"].map((place) => new Player(find(place)));
+const [gamePlayer, filmPlayer, elitePlayer] = players;
 
 /** A row of buttons, one of which is down. The first is chosen at once. */
 function offer(holder, labels, choose) {
@@ -31,6 +33,16 @@ function showRun(run) {
   offer(find("#games .choices"), labels, (index) => gamePlayer.load(run.games[index], run));
   find("#learning").hidden = !run.chart;
   if (run.chart) showLearning(run);
+  find("#archive").hidden = !run.archive;
+  if (run.archive) showArchive(run);
+}
+
+function showArchive(run) {
+  find("#archive .sentence").textContent = run.archive.sentence;
+  showMap(find("#archive .map"), run.archive, (clip) => {
+    find("#archive .chosen").textContent = `The elite with ${clip.elite}, on course 0:`;
+    elitePlayer.load(clip, run);
+  });
 }
 
 function showLearning(run) {
@@ -90,7 +102,7 @@ function onKey(event) {
     (key !== " " || target.matches("select"));
   const presses = key === " " && target.matches('button:not([aria-pressed="true"]), summary');
   if (takesIt || presses || event.ctrlKey || event.metaKey || event.altKey) return;
-  const seen = [gamePlayer, filmPlayer].filter((player) => player.visible && player.clip?.frames);
+  const seen = players.filter((player) => player.visible && player.clip?.frames);
   const player = seen.find(({ root }) => root.parentElement.contains(target)) ?? seen[0];
   if (player?.obey(key)) event.preventDefault();
 }

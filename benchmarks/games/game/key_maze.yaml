@@ -1,5 +1,5 @@
-kind: maze
-name: maze
+kind: key_maze
+name: key_maze
 default_max_steps: 60
 step_seconds: 0.2
 

@@ -32,7 +32,7 @@ class Walkers(flappy.State):
     has_key: Tensor  # [P, E]
 
 
-@flappy.register("maze")
+@flappy.register("key_maze")
 @dataclass(frozen=True)
 class Maze(flappy.Game[Walkers]):
     key_points: int

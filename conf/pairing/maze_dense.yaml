@@ -1,0 +1,4 @@
+# @package _global_
+model:
+  hidden: [8, 8]
+  activation: relu
