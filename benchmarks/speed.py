@@ -84,6 +84,9 @@ CASES = {
     "volley": Case(
         CHAMPIONS / "volley.pt", 512, 4, 3000, 32, "jax slimevolleygym", batches=(None, 16, 64)
     ),
+    "maze": Case(
+        None, 2048, 1, 250, 4, "kheperax", job="game=maze", batches=(None, 64), trial_steps=25
+    ),
     "trex_varied": Case(CHAMPIONS / "trex.pt", 4096, 4, 18_000, 4, None, sigma=0.1),
     "cartpole": Case(CHAMPIONS / "cartpole.pt", 4096, 8, 500, peer="gymnax"),
     "own_observe": Case(CHAMPIONS / "own_observe.pt", 4096, 8, 1000, peer="flappy"),
@@ -156,12 +159,14 @@ def ours(settings: Config, case: Case, players: Population) -> Iterator[tuple[st
         yield f"{name}, {device}", functools.partial(play, engine)
 
 
-def jax_peers(settings: Config, case: Case, players: Population) -> Iterator[tuple[str, Play]]:
+def jax_peers(
+    package: str, settings: Config, case: Case, players: Population
+) -> Iterator[tuple[str, Play]]:
     """In each place, the fastest way of writing it in a short trial."""
     from benchmarks import jax_ways
 
     game: Any = settings.game
-    name = "gymnax_peer" if case.peer == "gymnax" else f"jax_{game.kind}"
+    name = f"jax_{game.kind}" if package == "jax" else f"{package}_peer"
     peer, courses = importlib.import_module(f"benchmarks.{name}"), Courses.test(case.courses)
     rollouts = {"": peer.rollout, **getattr(peer, "OTHER_ROLLOUTS", {})}
     trial_steps = 20 if settings.model.kind == "conv" else min(case.max_steps, case.trial_steps)
@@ -173,7 +178,7 @@ def jax_peers(settings: Config, case: Case, players: Population) -> Iterator[tup
         trials = [rollout(game, way, players, courses, trial_steps) for way in ways]
         seconds = [timing.seconds for timing in race(trials, rounds=5, budget=1)]
         best = ways[seconds.index(min(seconds))]
-        label = label.replace("JAX", "gymnax") if case.peer == "gymnax" else label
+        label = label if package == "jax" else label.replace("JAX", package)
         yield (
             f"{label}, {variant}" if variant else label,
             rollout(game, best, players, courses, case.max_steps),
@@ -188,8 +193,8 @@ def peers(settings: Config, case: Case, players: Population) -> Iterator[tuple[s
             yield f"stock {package}", next(ours(stock_settings, stock, stock_players))[1]
         elif not importlib.util.find_spec(package):
             print(f"{package} is not installed, so there is no peer; `make bench` installs it")
-        elif package in ("jax", "gymnax"):
-            yield from jax_peers(settings, case, players)
+        elif package in ("jax", "gymnax", "kheperax"):
+            yield from jax_peers(package, settings, case, players)
         else:
             peer = importlib.import_module(f"benchmarks.{package}_peer")
             yield package, peer.rollout(players[: len(players) // case.slow_share], case.courses)

@@ -21,6 +21,7 @@ from flappy.config import compose
 from flappy.engines import function_game, make_engine
 from flappy.games import registry
 from flappy.networks import Population
+from flappy.parsing.plain import flatten
 from flappy.plugins import loading
 from flappy.training.loop import Trainer
 
@@ -96,7 +97,7 @@ def ending(run):
     last = load(run / "last.pt")
     tensors = {**load(run / "champion.pt")["state_dict"], **last["strategy"]}
     exact = [
-        {k: v.numpy().tobytes() if torch.is_tensor(v) else v for k, v in part.items()}
+        {k: v.numpy().tobytes() if torch.is_tensor(v) else v for k, v in flatten(part).items()}
         for part in (tensors, last["objective"])
     ]
     return (run / "history.csv").read_text(), *exact, last["validation"]

@@ -13,7 +13,7 @@ from flappy.errors import BadInput, blaming, notify
 from flappy.evolution.archive import Archive
 from flappy.runs import checkpoints
 from flappy.runs.listing import CHAMPION, LAST
-from flappy.system.text import percent
+from flappy.system.text import counted, number, percent
 from flappy.system.torch_state import standard_torch
 
 _MOST_ACROSS, _VORONOI_ACROSS = 200, 40  # squares of a map
@@ -62,7 +62,7 @@ class Elites:
         return len(self.archive)
 
     def __repr__(self) -> str:
-        return f"{len(self):,} elites: coverage {percent(self.coverage)}, QD score {self.qd_score:,.6g}"
+        return f"{counted(len(self), 'elite')}, with {figures(self.coverage, self.qd_score)}"
 
     def genome(self, index: int) -> Tensor:
         if not -len(self) <= index < len(self):
@@ -77,7 +77,7 @@ class Elites:
         return self.config.module(self.genome(index))
 
     def at(self, measures: Sequence[float]) -> int:
-        """The number of the elite in the cell of these measures; or, with a note, of the nearest."""
+        """The number of the elite in these measures' cell; or, with a note, of the nearest."""
         names = self.config.archive.measures
         if len(measures) != len(names) or not np.isfinite(measures).all():
             raise BadInput(f"a cell is named by a number for each measure: {','.join(names)}")
@@ -105,3 +105,7 @@ class Elites:
 def is_of_a_run(checkpoint: Path) -> bool:
     """False for a milestone or a champion by itself, which holds no archive."""
     return checkpoint.name in (CHAMPION, LAST) and checkpoint.with_name(LAST).exists()
+
+
+def figures(coverage: float, qd_score: float) -> str:
+    return f"coverage {percent(coverage)} and QD score {number(qd_score)}"

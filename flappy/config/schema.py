@@ -218,8 +218,11 @@ class Config(Checked):
             if self.algo.breeds_from_the_archive or self.algo.novelty:
                 facts = self.game.outcome(self.game.reset(Courses.test(1), 1)).counters
                 known = ", ".join(["score", "steps", *facts])
+                who = f"algo={self.algo.name}"
+                if self.algo.novelty and self.algo.name != "novelty":
+                    who = "algo.novelty"
                 raise BadInput(
-                    f"algo={self.algo.name} needs archive.measures, the names of some of the "
+                    f"{who} needs archive.measures, the names of some of the "
                     f"game's counters; {self.game.name} has {known}"
                 )
             return
@@ -238,7 +241,7 @@ class Config(Checked):
             self.archive.chosen_from(self.game.outcome(self.game.reset(Courses.test(1), 1)))
 
     def new_archive(self, device: torch.device) -> Archive:
-        """An empty one. The game's `outcome_bounds` stand in for ranges and a floor that are open."""
+        """An empty one. The game's `outcome_bounds` fill in open ranges and an open floor."""
         bounds, settings = (
             getattr(self.game, "outcome_bounds", lambda _: {})(self.max_steps),
             self.archive,

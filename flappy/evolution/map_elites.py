@@ -1,4 +1,4 @@
-"""MAP-Elites: each child comes from an elite of the archive, and may take whichever cell it lands in.
+"""MAP-Elites: each child comes from an elite of the archive, and may take the cell it lands in.
 
 From Mouret and Clune (2015), "Illuminating search spaces by mapping elites", with the *iso+line*
 mutation of Vassiliades and Mouret (2018), "Discovering the Elite Hypervolume by Leveraging

@@ -6,12 +6,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from flappy.analysis.archives import figures
 from flappy.config.schema import Config
 from flappy.evolution.archive import Archive
 from flappy.evolution.novelty import Novelty
 from flappy.games import Courses
 from flappy.system.deadline import OutOfTime
-from flappy.system.text import counted, number, percent
+from flappy.system.text import counted
 from flappy.training.objectives.objective import Findings, Scored
 from flappy.training.objectives.play import Play
 
@@ -65,9 +66,10 @@ class Archiving(Diversity):
     def _outside(self, measures: Tensor) -> str:
         place = int((self.archive.scaled(measures) - 0.5).abs().argmax())
         (low, high), value = self.archive.ranges[place].tolist(), float(measures[place])
+        name = self.archive.settings.measures[place]
         return (
-            f"the measure {self.archive.settings.measures[place]} was {value:.4g}, outside its range "
-            f"of {low:.4g} to {high:.4g}. Such players count as at the range's end; archive.ranges sets it"
+            f"the measure {name} was {value:.4g}, outside its range of {low:.4g} to {high:.4g}. "
+            "Such players count as at the range's end; archive.ranges sets it"
         )
 
     def findings(self, objective: Play) -> Findings:
@@ -78,9 +80,7 @@ class Archiving(Diversity):
             "coverage": archive.coverage,
             "qd_score": archive.qd_score,
         }
-        lines = [
-            f"Archive: {_figures(archive)} in training, counted from a fitness of {number(archive.floor)}"
-        ]
+        lines = [f"Archive: {_figures(archive)} in training"]
         courses = Courses.test(min(archive.settings.test_courses, config.test_episodes))
         try:
             tested = self._played_again(objective, courses)
@@ -118,5 +118,5 @@ def diversity_for(config: Config, device: torch.device) -> Diversity:
 
 
 def _figures(archive: Archive) -> str:
-    cells = f"{len(archive):,} of {archive.cells.count:,} cells"
-    return f"coverage {percent(archive.coverage)} ({cells}) and QD score {archive.qd_score:,.6g}"
+    cells = f"{len(archive):,} of {counted(archive.cells.count, 'cell')}"
+    return f"{cells}, so {figures(archive.coverage, archive.qd_score)}"

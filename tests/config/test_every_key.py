@@ -37,6 +37,8 @@ JOBS = {
     "self_play": PLAY
     | {"game": "volley", "max_steps": 70, "episodes": 8, "generations": 12}
     | {"model.hidden": [], "validation_episodes": 2000},
+    "map_elites": SIZE | {"game": "maze", "max_steps": 20},
+    "cma_mae": SIZE | {"game": "maze", "max_steps": 20, "algo": "cma_mae", "model.hidden": []},
     "imitation": SIZE | {"game": "trex", "data": "bot.csv", "max_steps": 500},
 }
 # The values to try, until one of them has an effect.
@@ -98,6 +100,10 @@ VALUES = {
     "algo.mutation.toggle_rate": [0.3], "algo.mutation.activation_rate": [1],
     "against": ["random"], "self_play.opponents": [1], "self_play.hall_share": [1],
     "self_play.hall_size": [2], "game.lives": [1],
+    "archive.measures": [["steps"]], "archive.cells": [[3, 3]], "archive.floor": [-9],
+    "archive.ranges": [[[0, 2], [0, 2]]], "archive.test_courses": [99], "algo.novelty": [3],
+    "algo.sigma_min": [0.1], "algo.sigma_max": [2], "algo.sigma_line": [0], "algo.batch": [9],
+    "algo.separable": [True], "algo.learning_rate": [1], "game.target": [[0.5, 0.5]],
     "game.force": [5], "game.pole_length": [2],
 }  # fmt: skip
 # These must leave the figures as they are. The last two tests are for them.
@@ -106,6 +112,8 @@ ONLY = {  # the keys that these jobs are there for
     "view": tuple(f"game.{key}" for key in view.KEYS),
     "neat": ("model.", "algo."),
     "recurrent": ("model.",),
+    "map_elites": ("algo.", "archive.", "game.", "restart"),
+    "cma_mae": ("algo.",),
     "self_play": ("self_play.", "against", "game.", "val", "e", "t", "short", "hard", "until"),
     "control": ("game.", "algo.", "normalise"),
     "conv": ("model.", "algo.", "game.frame"),
@@ -125,7 +133,9 @@ CONTEXTS = {
 def run(settings):
     """All that a user could see of a run. It reads no setting, which would always differ."""
     trainer = Trainer(api.configure(**settings))
-    reports = [(r.statistics, r.note, str(r.snapshot.objective)) for r in trainer.generations()]
+    reports = [
+        (r.statistics, r.measures, r.note, str(r.snapshot.objective)) for r in trainer.generations()
+    ]
     return reports, trainer.stop_reason(), trainer.test().outcome.steps.tolist()
 
 

@@ -37,7 +37,7 @@ def test_every_game_model_and_algo_trains(game, model):
     """Each pair gets a third of the algorithms, in turn, so each of those meets both models."""
     size = {"population_size": 5, "episodes": 1, "max_steps": 3, "validation_episodes": 2}
     size["engine"] = "tensor"  # the test above compiles each
-    algos = options("algo").keys() - {"neat", "own"}  # which have tests of their own
+    algos = options("algo").keys() - {"neat", "novelty", "own"}  # which have tests of their own
     algos = sorted(name for name in algos if "_" not in name)  # the rest are settings
     for algo in algos[PAIRS.index((game, model)) % 3 :: 3]:
         job = {"game": game, "model": model, "algo": algo, "generations": 2, "target_score": None}

@@ -63,11 +63,12 @@ def test_two_ranks_under_torchrun_end_as_one_does(train):
         assert (a["test"], a["live_steps"]) == (b["test"], b["live_steps"])
 
 
-def test_two_ranks_play_each_other_as_one_does(train):
-    job = ["game=volley", *JOB, "generations=12"]
-    for process in ranks(2, *job, "hydra.run.dir=two"):
+def test_two_ranks_keep_a_hall_of_fame_and_an_archive_as_one_does(train):
+    job = [*JOB, "generations=12"]
+    for process in ranks(2, "-m", "game=volley,maze", *job, "hydra.sweep.dir=two"):
         assert process.communicate(timeout=120)[1] == "" and process.returncode == 0
-    assert ending(Path("two")) == ending(train("one", *job))
+    for number, game in enumerate(["volley", "maze"]):
+        assert ending(Path("two", str(number))) == ending(train(game, f"game={game}", *job))
 
 
 def test_two_ranks_play_gymnasium_as_one_does(train):

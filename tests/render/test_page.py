@@ -335,3 +335,34 @@ def test_an_environments_own_pictures_play(flappy, browse):
     page.wait_for_selector('#games .player[data-score="6"]')
     screen = Image.open(io.BytesIO(page.locator("#games .scene").screenshot())).convert("RGB")
     assert (202, 152, 101) in {colour for _, colour in screen.getcolors(10**6)}  # of the pole
+
+
+def test_a_click_on_an_archives_map_plays_that_elite(flappy, train, browse):
+    train("run", "game=maze", "episodes=1", "max_steps=40", "archive.cells=[8,8]")
+    assert flappy("report", "run", "--output", "page.html").status == 0
+    elites, page = api.archive("run"), browse("page.html")
+    assert page.locator("#archive .field button").count() == len(elites) > 3
+    box = page.locator("#archive .field").bounding_box()
+    for index in (len(elites) - 1, 1):
+        x, y = elites.measures[index].clamp(0.01, 0.99).tolist()
+        page.click(
+            "#archive .field", position={"x": x * box["width"], "y": (1 - y) * box["height"]}
+        )
+        player = loaded(page, "#archive")
+        page.keyboard.press("End")
+        assert float(player.get_attribute("data-score")) == elites.fitness[index]
+        assert elites.described(index) in page.inner_text("#archive .chosen")
+
+
+def test_the_page_shows_matches_and_names_no_opponents_folder(flappy, train, tmp_path):
+    train("runs/a", "game=volley", "max_steps=90", "generations=12")
+    train("runs/b", "game=volley", "max_steps=90", f"against={tmp_path / 'runs/a'}")
+    assert flappy("report", "runs", "--output", "page.html", "--episodes", 4).status == 0
+    content = held("page.html")
+    assert str(tmp_path) not in json.dumps(content)
+    assert "rating" in content["studies"][0]["table"]["headings"][:3]
+    own = next(run for run in content["runs"] if run["name"] == "a")
+    match = next(clip for clip in own["games"] if clip["label"] == "Against b")
+    lead = flappy("evaluate", "runs/a", "--against", "runs/b", "--episodes", 1, "--json").out
+    assert frames(match)[-1]["score"] == json.loads(lead)["mean"]
+    assert own["games"][0]["label"] == "Against itself" and own["chart"]["y"] == "rating"

@@ -9,12 +9,12 @@ import numpy as np
 from matplotlib.colors import Normalize, to_hex
 from PIL import Image
 
-from flappy.analysis.archives import Elites
+from flappy.analysis.archives import Elites, figures
 from flappy.engines import PythonGame
 from flappy.engines.function_game import FunctionGame
 from flappy.render import heat_map
 from flappy.render.page.programme import ELITE, Item
-from flappy.system.text import harmless, number, percent
+from flappy.system.text import harmless, number
 
 _MOST_PLAYED, _MOST_FILMED = 100, 9  # elites; the second for a game that draws itself
 
@@ -49,10 +49,8 @@ def plain(elites: Elites, clips: list[dict], tested: Mapping[str, float]) -> dic
     Image.fromarray(heat_map.COLOURS(Normalize()(values[::-1]), bytes=True)).save(file, "png")
     words = [f"In training it found {elites}."]
     if "test_coverage" in tested:
-        words.append(
-            f"Played again on test courses, they have coverage {percent(tested['test_coverage'])} "
-            f"and QD score {tested['test_qd_score']:,.6g}."
-        )
+        again = figures(tested["test_coverage"], tested["test_qd_score"])
+        words.append(f"Played again on test courses, they have {again}.")
     which = (
         "an elite"
         if len(clips) == len(elites)

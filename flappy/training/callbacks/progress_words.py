@@ -71,4 +71,8 @@ def scores(report: Report) -> str:
     decimals = max(decimals, decimals_for(max(map(abs, scores.values()))))
     shown = [f"{name} {score:.{decimals}f}" for name, score in scores.items()]
     measures = list(report.measures.items())[:_MEASURES_SHOWN]
-    return join(*shown, *(f"{name} {value:.3g}" for name, value in measures))
+    return join(*shown, *(f"{name} {_rounded(value)}" for name, value in measures))
+
+
+def _rounded(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
