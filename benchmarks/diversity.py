@@ -1,6 +1,6 @@
 """Quality diversity beside pyribs, on its sphere of 100 numbers; and the cost of a large archive.
 
-Run: python -m benchmarks.diversity [sphere] [growth] [--generations 10000] [--seed 0]
+Run: python -m benchmarks.diversity [sphere] [growth] [--batches 540 10800] [--seed 0]
 """
 
 import argparse
@@ -19,11 +19,11 @@ from flappy.system.machine import default_threads
 from flappy.system.torch_state import standard_torch
 from flappy.training.loop import Trainer
 
-SIZE, BATCH, EMITTERS = 100, 540, 15
+SIZE, EVALUATIONS, SAMPLES = 100, 5_400_000, 36  # the last for each CMA-ES
 GRID: dict[str, Any] = {"dims": [100, 100], "ranges": [(-256, 256)] * 2}
 SETTINGS: dict[str, dict[str, Any]] = {  # pyribs' own, for this benchmark
     "map_elites": {"sigma_min": 0.5, "sigma_max": 0.5, "sigma_line": 0.2},
-    "cma_mae": {"sigma": 0.5, "batch": BATCH // EMITTERS, "learning_rate": 0.01},
+    "cma_mae": {"sigma": 0.5, "batch": SAMPLES, "learning_rate": 0.01},
 }
 
 
@@ -81,22 +81,23 @@ def on_the_sphere(algo: str, **more: Any) -> Trainer:
     return Trainer(flappy.configure(**settings | more))
 
 
-def ours(algo: str, generations: int, seed: int) -> tuple[float, float, float]:
+def ours(algo: str, batch: int, generations: int, seed: int) -> tuple[float, float, float]:
     """The seconds, the QD score and the coverage."""
+    trainer = on_the_sphere(algo, population_size=batch, generations=generations, seed=seed)
     with standard_torch(default_threads()):
-        for report in on_the_sphere(algo, generations=generations, seed=seed).generations():
+        for report in trainer.generations():
             figures = report.measures
     return report.snapshot.totals.seconds, figures["qd_score"], figures["coverage"]
 
 
-def theirs(algo: str, generations: int, seed: int) -> tuple[float, float, float]:
+def theirs(algo: str, batch: int, generations: int, seed: int) -> tuple[float, float, float]:
     """As pyribs' sphere example sets it up. The first generation, which compiles, is not timed."""
     from ribs import archives, emitters, schedulers
 
     result = archives.GridArchive(solution_dim=SIZE, seed=seed, **GRID)
     if algo == "map_elites":
         line = emitters.IsoLineEmitter(
-            result, iso_sigma=0.5, line_sigma=0.2, x0=np.zeros(SIZE), batch_size=BATCH, seed=seed
+            result, iso_sigma=0.5, line_sigma=0.2, x0=np.zeros(SIZE), batch_size=batch, seed=seed
         )
         scheduler = schedulers.Scheduler(result, [line])
     else:
@@ -108,11 +109,11 @@ def theirs(algo: str, generations: int, seed: int) -> tuple[float, float, float]
             emitters.EvolutionStrategyEmitter(
                 soft,
                 x0=np.zeros(SIZE),
-                batch_size=BATCH // EMITTERS,
-                seed=EMITTERS * seed + n,
+                batch_size=SAMPLES,
+                seed=batch * seed + n,
                 **rules,
             )
-            for n in range(EMITTERS)
+            for n in range(batch // SAMPLES)
         ]
         scheduler = schedulers.Scheduler(soft, searches, result)
     for generation in range(generations):
@@ -122,13 +123,12 @@ def theirs(algo: str, generations: int, seed: int) -> tuple[float, float, float]
     return time.perf_counter() - began, result.stats.qd_score, result.stats.coverage
 
 
-def compare_on_the_sphere(generations: int, seed: int) -> None:
-    print("| | seconds | QD score | coverage |\n|---|---|---|---|")
-    for algo, (name, run) in itertools.product(
-        SETTINGS, {"flappy": ours, "pyribs": theirs}.items()
-    ):
-        seconds, qd_score, coverage = run(algo, generations, seed)
-        print(f"| {algo}, {name} | {seconds:.1f} | {qd_score:,.0f} | {coverage:.2%} |", flush=True)
+def compare_on_the_sphere(evaluations: int, batches: list[int], seed: int) -> None:
+    print("| | batch | | seconds | QD score | coverage |\n|---|---|---|---|---|---|")
+    for algo, batch, run in itertools.product(SETTINGS, batches, (ours, theirs)):
+        seconds, qd_score, coverage = run(algo, batch, evaluations // batch, seed)
+        figures = f"{seconds:.1f} | {qd_score:,.0f} | {coverage:.2%}"
+        print(f"| {algo} | {batch:,} | {run.__name__} | {figures} |", flush=True)
 
 
 def growth(generations: int) -> None:
@@ -147,14 +147,15 @@ def growth(generations: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["sphere", "growth"])
-    parser.add_argument("--generations", type=int, default=10_000)
+    parser.add_argument("--evaluations", type=int, default=EVALUATIONS)
+    parser.add_argument("--batches", type=int, nargs="+", default=[540, 10_800])
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     print(machine())
     if "sphere" in options.parts:
-        compare_on_the_sphere(options.generations, options.seed)
+        compare_on_the_sphere(options.evaluations, options.batches, options.seed)
     if "growth" in options.parts:
-        growth(options.generations)
+        growth(options.evaluations // 540)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
-# Novelty search: several CMA-ES searches, each of which moves toward what no one has done yet.
-kind: emitters
+# Novelty search: a GA that selects for what no one has done yet. ga.yaml explains its values.
+defaults: [ga]
 name: novelty
-novelty: 15      # a player's fitness is its mean distance to so many of the archive's elites
-sigma: 0.5       # each search's first step size
-batch: 30        # individuals for each search
-separable: null  # learn only a step size for each parameter; null: if there are over 200
+novelty: 15  # a player's fitness is its mean distance to so many of the nearest earlier behaviours
+newcomer_share: 0
+mutation: {sigma_min: 0.02, sigma_max: 1.0}

@@ -16,7 +16,7 @@ senses: {ignore: [other]}
 self_play: {opponents: 2, hall_share: 0.25}
 fitness: lead_rate
 normalise: false
-population_size: 128
+population_size: 384
 episodes: 4
 training_steps: 1000
 generations: 3000

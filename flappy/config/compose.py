@@ -160,7 +160,12 @@ def load(choices: Settings, config_dir: Path | None, sweep_words: Sequence[str] 
         if "algo" not in choices:
             words.append(f"algo={_quoted(chosen['algo'])}")
         config = _read(folder, *words)
-    if chosen["model"] == "graph" and (with_neat := f"{chosen['algo']}_neat") in options("algo"):
+    with_neat, files = f"{chosen['algo']}_neat", options("algo", config_dir)
+    if (
+        chosen["model"] == "graph"
+        and with_neat in files
+        and files[chosen["algo"]].is_relative_to(CONF)
+    ):
         words = [*(word for word in words if not word.startswith("algo=")), f"algo={with_neat}"]
         config = _read(folder, *words)
     if pairing := _pairing(config.hydra.runtime.choices, config_dir):

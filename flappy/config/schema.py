@@ -325,6 +325,11 @@ class Config(Checked):
         return isinstance(self.game, FunctionGame) and self.game.together
 
     @property
+    def training_limit(self) -> int:
+        """The most steps of a training episode."""
+        return min(self.training_steps or self.max_steps, self.max_steps)
+
+    @property
     def episodes_a_generation(self) -> int:
         return self.population_size * (self.episodes + self.drills.kept)
 

@@ -132,7 +132,7 @@ def _of_the_archive(config: Config) -> Unused:
         yield ["archive.test_courses"], f"test_episodes is only {config.test_episodes}"
     if config.algo.kind == "map_elites":
         yield (
-            ["algo.novelty", "algo.patience", "restart_every"],
+            ["algo.patience", "restart_every"],
             "MAP-Elites breeds from all its elites alike",
         )
 

@@ -84,14 +84,17 @@ class FusedEngine(Engine):
         return CHUNK_BYTES * self._threads.count // self._episode_bytes
 
     def _play_out(self, rollout: Any, max_steps: int) -> None:
-        self._threads.each(functools.partial(_play, rollout, max_steps), self._tiles(rollout))
+        self._threads.each(
+            functools.partial(_play, rollout, max_steps), self._tiles(rollout, max_steps)
+        )
 
-    def _tiles(self, rollout: CpuRollout) -> list[range]:
+    def _tiles(self, rollout: CpuRollout, max_steps: int) -> list[range]:
         """Ranges of episodes. An episode's result doesn't depend on its tile."""
         episodes, courses, threads = rollout.count, rollout.course_count, self._threads.count
         share = -(-episodes // threads)
         # Several to a thread, so that the threads finish together; but each has a fixed cost.
-        size = max(-(-share // _TILES_PER_THREAD), min(share, _SMALL_TILE // rollout.step_cost))
+        small = _SMALL_TILE * max(1, _FIRST_SLICE // max_steps) // rollout.step_cost
+        size = max(-(-share // _TILES_PER_THREAD), min(share, small))
         size = min(size, _TILE_EPISODES, rollout.work_a_call // (4 * rollout.step_cost))
         # An episode more than the lanes hold costs a whole round of them.
         whole_individuals = math.lcm(rollout.lanes, courses)

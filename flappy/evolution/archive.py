@@ -97,9 +97,7 @@ class Archive:
             len(settings.measures),
         )
         self.cells: Grid | Voronoi = (
-            Grid(settings.grid, device)
-            if settings.grid
-            else Voronoi(settings.cell_count, count, device)
+            Grid(settings.grid, device) if settings.grid else Voronoi(settings.cell_count, count)
         )
         given = [ends or (math.inf, -math.inf) for ends in settings.ranges or [None] * count]
         self.ranges = torch.tensor(given, dtype=torch.float64, device=device)  # [M, 2]

@@ -17,9 +17,6 @@ class Grid:
         """Each point's cell, [N]."""
         return ((points * self._sides).long().minimum(self._sides - 1) * self._strides).sum(1)
 
-    def centres(self, cells: Tensor) -> Tensor:
-        return ((cells[:, None] // self._strides % self._sides).double() + 0.5) / self._sides
-
 
 class Voronoi:
     """A point belongs to the nearest of some centres, so their number needn't grow with M.
@@ -29,18 +26,15 @@ class Voronoi:
     points, which are evenly spread at no cost, and the same in every run.
     """
 
-    def __init__(self, count: int, measures: int, device: torch.device) -> None:
+    def __init__(self, count: int, measures: int) -> None:
         points = torch.quasirandom.SobolEngine(measures).draw(count + 1, dtype=torch.float64)
-        self.count, self._centres = count, points[1:].to(device)  # the first is a corner
+        self.count, self.centres = count, points[1:].numpy()  # the first is a corner
 
     @functools.cached_property
     def _tree(self) -> Any:
         from scipy.spatial import KDTree  # slow to import
 
-        return KDTree(self._centres.cpu().numpy())
+        return KDTree(self.centres)
 
     def of(self, points: Tensor) -> Tensor:
         return torch.from_numpy(self._tree.query(points.cpu().numpy())[1]).to(points.device)
-
-    def centres(self, cells: Tensor) -> Tensor:
-        return self._centres[cells]

@@ -16,6 +16,7 @@ from typing import Annotated
 from pydantic import Field
 from torch import Tensor
 
+from flappy.evolution.mutation import table_noise
 from flappy.evolution.sampling import normal, random_genomes, uniform
 from flappy.evolution.strategy import ALGORITHMS, Algorithm, Search, StepSize, Strategy
 from flappy.games import Outcome
@@ -53,7 +54,8 @@ class MapElitesStrategy(Strategy):
         ratio = settings.sigma_max / settings.sigma_min
         sigma = settings.sigma_min * ratio ** uniform(generator, count, 1)
         along = settings.sigma_line * normal(generator, count, 1)
-        children = a.lerp(b, along).addcmul_(sigma, normal(generator, count, search.size))  # (1)
+        children = table_noise(count, 1, search, generator).mul_(sigma)  # σ·z
+        children.addcmul_(a, 1 - along).addcmul_(b, along)  # (1), in place
         if not search.archive:
             children[0] = a[0]  # a warm start plays as it is too
         return children

@@ -42,7 +42,7 @@ class GaussianMutation(Mutation):
         count, spread = len(children), math.log(self.sigma_max / self.sigma_min)
         sigma = self.sigma_min * (spread * uniform(generator, count)).exp()
         sigma *= uniform(generator, count) < self.child_rate
-        noise = _sparse_noise(count, self.gene_rate, search, generator)
+        noise = table_noise(count, self.gene_rate, search, generator)
         children.add_(noise.mul_(sigma[:, None]))  # child + σ·noise, in place
         return sigma
 
@@ -62,7 +62,7 @@ class ScaleMutation(Mutation):
 MUTATIONS = {"gaussian": GaussianMutation, "scale": ScaleMutation}
 
 
-def _sparse_noise(count: int, density: float, search: Search, generator: Generator) -> Tensor:
+def table_noise(count: int, density: float, search: Search, generator: Generator) -> Tensor:
     """Noise [count, D], in which each value is from N(0, 1) with this chance, and otherwise 0.
 
     The trick is a *noise table*: each row is a slice of one long table. Copying it is some twenty

@@ -80,6 +80,8 @@ class Algorithm(Checked):
         """Raise BadInput if this algorithm can't search among so many of these networks."""
         if network.grows:
             raise BadInput(f"model=graph is for algo=neat; algo={self.name} changes only weights")
+        if self.novelty and self.breeds_from_the_archive:
+            raise BadInput(f"algo.novelty is not for algo={self.name}, which goes by its archive")
         if population_size < (fewest := self.fewest_individuals):
             raise BadInput(f"algo={self.name} needs a population_size of at least {fewest}")
 

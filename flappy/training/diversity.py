@@ -45,12 +45,11 @@ class Archiving(Diversity):
 
     def __init__(self, config: Config, device: torch.device) -> None:
         self._config, self.archive = config, config.new_archive(device)
-        self._novelty = config.algo.novelty and Novelty(self.archive, config.algo.novelty)
+        self._novelty = Novelty(self.archive, config.algo.novelty) if config.algo.novelty else None
 
     def record(self, scored: Scored) -> Tensor:
         archive = self.archive
         measures = archive.settings.measured(scored.outcome)
-        told = self._novelty.of(measures) if self._novelty else scored.fitness
         archive.record(scored.genomes, scored.fitness, measures)
         excess = ((archive.scaled(measures) - 0.5).abs() - 0.5).amax(1)
         outside = int((excess > 0).sum()) / len(measures)
@@ -61,7 +60,7 @@ class Archiving(Diversity):
         }
         if not self.notice and excess.max() > _TOLERANCE:
             self.notice = self._outside(measures[excess.argmax()])
-        return told
+        return self._novelty.of(measures) if self._novelty else scored.fitness
 
     def _outside(self, measures: Tensor) -> str:
         place = int((self.archive.scaled(measures) - 0.5).abs().argmax())
@@ -107,10 +106,12 @@ class Archiving(Diversity):
         return tested
 
     def state_dict(self) -> dict[str, Any]:
-        return self.archive.state_dict()
+        return self.archive.state_dict() | (self._novelty.state_dict() if self._novelty else {})
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self.archive.load_state_dict(state)
+        if self._novelty:
+            self._novelty.load_state_dict(state)
 
 
 def diversity_for(config: Config, device: torch.device) -> Diversity:

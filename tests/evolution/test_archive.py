@@ -62,7 +62,7 @@ def test_more_than_three_measures_get_voronoi_cells_of_about_one_size():
         torch.rand(20_000, 5, generator=torch.manual_seed(0)).double(),
     )
     found = cells.of(points)
-    assert torch.equal(found, torch.cdist(points, cells.centres(torch.arange(200))).argmin(1))
+    assert torch.equal(found, torch.cdist(points, torch.tensor(cells.centres)).argmin(1))
     assert found.bincount(minlength=200).min() > 20 and found.bincount().max() < 250
 
 
@@ -75,15 +75,17 @@ def test_open_ranges_are_found_in_the_first_generations_and_then_stay():
     assert ours.ranges[0].tolist() == [0, 1] and SETTLING < ours.ranges[1, 1] < 1.25 * SETTLING
 
 
-@pytest.mark.parametrize(("measures", "cells"), [(2, (60, 50)), (4, (3000,))])
-def test_novelty_is_the_mean_distance_to_the_nearest_filled_cells(measures, cells):
-    novelty = Novelty(ours := archive(measures, cells), 15)
-    for genomes, fitness, points in batches(80, measures, size=9):
-        found = novelty.of(points)
-        if len(ours):
-            distances = torch.cdist(points.clamp(0, 1), ours.cells.centres(ours.filled))
-            torch.testing.assert_close(found, distances.sort().values[:, :15].mean(1))
-        ours.record(genomes, fitness, points)
+@pytest.mark.parametrize(("measures", "cells", "width"), [(2, (10, 10), 0.1), (4, (81,), 1 / 3)])
+def test_novelty_is_the_mean_distance_to_the_nearest_that_were_novel(measures, cells, width):
+    novelty, known = Novelty(archive(measures, cells), 15), None
+    for _, _, points in batches(80, measures, size=9):
+        found, points = novelty.of(points), points.clamp(0, 1)
+        expected = (
+            torch.cdist(points, points if known is None else known).sort().values[:, :15].mean(1)
+        )
+        torch.testing.assert_close(found, expected)
+        known = points if known is None else torch.cat([known, points[expected > width]])
+    assert 100 < len(known) < 600
 
 
 def test_cma_maes_thresholds_follow_its_equation():

@@ -152,6 +152,9 @@ class SelfPlay(Play):
         config = self.config
         others = len(self._hall.ratings) + self._settings.hall_size
         matches = (config.validation.candidates + 1) * others * self._courses_each
+        matches *= config.max_steps // min(
+            config.training_steps or config.max_steps, config.max_steps
+        )
         cheap = _TRAINING_TO_VALIDATION * matches // (config.population_size * config.episodes)
         return generation % (1 + min(cheap, generation // _YOUTH)) == 0
 
