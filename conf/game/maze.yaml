@@ -20,4 +20,4 @@ validation_episodes: 1
 test_episodes: 1
 validation: {candidates: 1, first: 1, every: 16}
 population_size: 1000
-generations: 3000
+generations: 4000

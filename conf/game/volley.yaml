@@ -19,5 +19,5 @@ normalise: false
 population_size: 384
 episodes: 4
 training_steps: 1000
-generations: 3000
+generations: 2500
 validation: {candidates: 1, first: 32}
