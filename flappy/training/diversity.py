@@ -76,6 +76,7 @@ class Archiving(Diversity):
         archive, config = self.archive, self._config
         result = {
             "elites": len(archive),
+            "floor": archive.floor,
             "coverage": archive.coverage,
             "qd_score": archive.qd_score,
         }
