@@ -75,7 +75,12 @@ class Point(nn.Module):
 
 def on_the_sphere(algo: str, **more: Any) -> Trainer:
     """The whole of our loop, with a champion and its statistics, but with no files."""
-    settings = {"algo": algo, "model": Point, "model.init.scale": 0, "normalise": False}
+    settings: dict[str, Any] = {
+        "algo": algo,
+        "model": Point,
+        "model.init.scale": 0,
+        "normalise": False,
+    }
     settings |= {"game": "sphere", "config_dir": ROOT / "benchmarks/sphere"}
     settings |= {f"algo.{key}": value for key, value in SETTINGS.get(algo, {}).items()}
     return Trainer(flappy.configure(**settings | more))

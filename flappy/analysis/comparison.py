@@ -4,7 +4,7 @@ import itertools
 import statistics
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -166,6 +166,9 @@ def _row(name: str, runs: list[StoredRun], outcomes: list[Outcome], game: Game) 
     # Grown networks differ from run to run, so the middle one by size stands for them all.
     shapes = [(p.network.parameters(g := p.genomes[0]), p.network.architecture(g)) for p in players]
     parameters, architecture = sorted(shapes)[len(shapes) // 2]
+    of_archives: dict[str, Any] = {
+        key: _mean(run.archive[key] for run in runs if key in run.archive) for key in _OF_AN_ARCHIVE
+    }
     return Row(
         name,
         architecture,
@@ -180,10 +183,7 @@ def _row(name: str, runs: list[StoredRun], outcomes: list[Outcome], game: Game) 
         solved=sum(run.solved for run in runs),
         generations_to_solve=float(statistics.median(to_solve)) if to_solve else None,
         live_steps=_mean(run.history["steps"][-1] for run in known),
-        **{
-            key: _mean(run.archive[key] for run in runs if key in run.archive)
-            for key in _OF_AN_ARCHIVE
-        },
+        **of_archives,
     )
 
 

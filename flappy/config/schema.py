@@ -242,10 +242,8 @@ class Config(Checked):
 
     def new_archive(self, device: torch.device) -> Archive:
         """An empty one. The game's `outcome_bounds` fill in open ranges and an open floor."""
-        bounds, settings = (
-            getattr(self.game, "outcome_bounds", lambda _: {})(self.max_steps),
-            self.archive,
-        )
+        game, settings = self.game, self.archive
+        bounds = game.outcome_bounds(self.max_steps) if hasattr(game, "outcome_bounds") else {}
         given = settings.ranges or [None] * len(settings.measures)
         ranges = tuple(
             ends or bounds.get(name) for name, ends in zip(settings.measures, given, strict=True)

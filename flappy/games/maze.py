@@ -5,6 +5,7 @@ Benchmarking Quality-Diversity Algorithms". A robot that touches a wall never mo
 """
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -130,7 +131,7 @@ class Maze(Game[Robots]):
     def solved_when(self, max_steps: int) -> Goal | None:
         return Goal(win=True) if self.target else None
 
-    def steer(self, state: Robots, tapped: str | None, held: set[str]) -> Tensor:
+    def steer(self, state: Robots, tapped: str | None, held: Collection[str]) -> Tensor:
         up, down, left, right = (key in (tapped, *held) for key in ("up", "down", "left", "right"))
         speed, turn = 0.4 * (up - down), 0.1 * (left - right)
         return torch.tensor([speed - turn, speed + turn])
@@ -142,7 +143,9 @@ class Maze(Game[Robots]):
         def place(x: float, y: float) -> tuple[float, float]:
             return _MARGIN + x, _MARGIN + 1 - y
 
-        def ray(x: float, y: float, angle: float, length: float) -> tuple[float, ...]:
+        def ray(
+            x: float, y: float, angle: float, length: float
+        ) -> tuple[float, float, float, float]:
             return *place(x, y), *place(x + length * math.cos(angle), y + length * math.sin(angle))
 
         shapes: list[Shape] = (

@@ -15,7 +15,7 @@ from pydantic import Field
 from torch import Tensor
 
 import flappy
-from flappy import Box, Circle, Text
+from flappy import Box, Circle, Line, Text
 
 COLUMNS, ROWS = 7, 6
 CELLS = COLUMNS * ROWS  # cell = column * ROWS + row, counted from the bottom
@@ -34,7 +34,7 @@ def all_lines() -> list[list[int]]:
 LINES = torch.tensor(all_lines())  # [69, 4]
 # The lines through each cell, of which there are up to 13. A further cell stands for the places
 # above the board, and a further line fills up the lists.
-_crossing = [(cell == LINES).any(1).nonzero()[:, 0] for cell in range(CELLS + 1)]
+_crossing = [LINES.eq(cell).any(1).nonzero()[:, 0] for cell in range(CELLS + 1)]
 THROUGH = torch.nn.utils.rnn.pad_sequence(_crossing, True, len(LINES))  # [43, 13]
 COUNTS = torch.tensor([1, 2, 3, -1, -2, -3])  # of red stones in a line, and of yellow ones
 
@@ -121,5 +121,6 @@ class ConnectFour(flappy.Game[Board]):
         for centre, stone in zip(centres, stones.tolist(), strict=True):
             shapes.append(Circle(*centre, 0.4, COLOURS[stone]))
         for first, *_, last in LINES[stones[LINES].sum(-1).abs() == 4].tolist():
-            shapes.append(flappy.Line(*centres[first], *centres[last], "#ffffff", 0.12))
+            (x1, y1), (x2, y2) = centres[first], centres[last]
+            shapes.append(Line(x1, y1, x2, y2, "#ffffff", 0.12))
         return flappy.Scene(COLUMNS, ROWS + 0.7, shapes)

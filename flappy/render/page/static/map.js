@@ -2,7 +2,7 @@
 
 import { element } from "./elements.js";
 
-/** Fills the holder, and calls `choose(elite)` at each click, and at once for the first. */
+/** Fills the holder, and calls `choose(elite)` at each click, and at once for the last. */
 export function showMap(holder, { picture, axes, scale, colours, elites }, choose) {
   const labels = (name, words = []) =>
     element("div", { class: name }, ...words.map((word) => element("span", {}, word)));
@@ -35,5 +35,5 @@ export function showMap(holder, { picture, axes, scale, colours, elites }, choos
   const key = labels("across key", scale);
   key.style.borderImage = `linear-gradient(to right, ${colours}) 1`;
   holder.replaceChildren(labels("up", axes[1]), field, labels("across", axes[0]), key);
-  if (dots.length) pick(0);
+  if (dots.length) pick(dots.length - 1);
 }
