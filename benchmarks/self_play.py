@@ -19,7 +19,8 @@ from benchmarks import slimevolleygym_peer
 from benchmarks.common import ROOT
 from flappy.analysis import ratings
 from flappy.analysis.significance import interval
-from flappy.config.schema import Config, network_for
+from flappy.config.schema import Config
+from flappy.config.sections import network_for
 from flappy.engines import make_engine
 from flappy.games import Courses, wording
 from flappy.games.registry import load_module

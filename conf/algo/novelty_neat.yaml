@@ -4,4 +4,3 @@ defaults: [neat]
 algo:
   name: novelty
   novelty: 15
-  species: {stagnation: 1000000}  # novelty falls as the archive fills, so no record would last

@@ -1,7 +1,7 @@
 # @package _global_
 # The rules of David Ha's slimevolleygym, and the training settings that suit them.
 defaults:
-  - override /algo: es_steady
+  - override /algo: es_fine
 
 game:
   kind: volley

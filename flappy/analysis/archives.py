@@ -1,8 +1,8 @@
 """A stored run's archive."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -76,9 +76,9 @@ class Elites:
         """Elite number `index` as a plain module."""
         return self.config.module(self.genome(index))
 
-    def at(self, measures: Sequence[float]) -> int:
+    def at(self, measures: Any) -> int:
         """The number of the elite in these measures' cell; or, with a note, of the nearest."""
-        names = self.config.archive.measures
+        names, measures = self.config.archive.measures, np.ravel(measures).astype(float).tolist()
         if len(measures) != len(names) or not np.isfinite(measures).all():
             raise BadInput(f"a cell is named by a number for each measure: {','.join(names)}")
         index, is_there = self.archive.nearest(measures)
@@ -93,6 +93,8 @@ class Elites:
 
     def flat_map(self, most_across: int = _MOST_ACROSS) -> np.ndarray:
         """The fittest elite's number, or -1, in each square over the first two measures: [x, y]."""
+        if not self.config.archive.grid and len(self.archive.ranges) == 2:
+            return self._voronoi_map(most_across)
         grid = self.config.archive.grid or (_VORONOI_ACROSS,) * 2
         sides = np.minimum([*grid, 1][:2], most_across)
         points = self.archive.scaled(self.archive.column("measures")).cpu().numpy()[:, :2]
@@ -100,6 +102,13 @@ class Elites:
         order, best = self.fitness.numpy().argsort(kind="stable"), np.full(sides, -1)
         np.maximum.at(best, tuple(squares[order].T), np.arange(len(order)))
         return np.where(best < 0, -1, order[best])
+
+    def _voronoi_map(self, across: int) -> np.ndarray:
+        """Each square has the elite of the cell that its middle lies in."""
+        archive, middles = self.archive, (torch.arange(across).double() + 0.5) / across
+        numbers = np.full(archive.cells.count, -1)
+        numbers[archive.filled.cpu()] = np.arange(len(self))
+        return numbers[archive.cells.of(torch.cartesian_prod(middles, middles)).view(across, -1)]
 
 
 def is_of_a_run(checkpoint: Path) -> bool:

@@ -73,6 +73,7 @@ class Table(NamedTuple):
     rows: list[Row]
     contrast: Contrast | None
     leads: list[list[float]] | None = None  # in a game of two, each row's over each row
+    like_archives: bool = False  # then the rows go by their test QD score
 
 
 Play = Callable[[Game, Policy, str], Outcome]  # with the name of the engine that tested its run
@@ -118,9 +119,9 @@ def _table(study: Study, pilots: Sequence[str], tests: TestSet, progress: Progre
     for name in (name for name in dict.fromkeys(pilots) if name in offered_pilots(game)):
         rows.append(Row(name, "pilot", None, *_figures([play(game, Pilot(name))], game)))
     rows.sort(key=_rank)
-    if all(row.test_qd_score is not None for row in rows):
+    if alike := _have_like_archives(run for _, runs in groups for run in runs):
         rows.sort(key=lambda row: -(row.test_qd_score or 0))
-    return Table(study, tests, max_steps, rows, _contrast(played))
+    return Table(study, tests, max_steps, rows, _contrast(played), like_archives=alike)
 
 
 def _tournament(blank: Table, groups: list[Group], play: Play) -> Table:
@@ -196,12 +197,19 @@ def _contrast(played: Played) -> Contrast | None:
     if all(run.solved and run.history["steps"].any() for run, _ in (*a, *b)):
         steps = difference(*([run.history["steps"][-1] for run, _ in side] for side in (a, b)))
     qd_score = None
-    if all("test_qd_score" in run.archive for run, _ in (*a, *b)):
+    if _have_like_archives(run for run, _ in (*a, *b)):
         qd_score = difference(
             *([run.archive["test_qd_score"] for run, _ in side] for side in (a, b))
         )
     rows = played[0][0], played[1][0]
     return Contrast(rows, (len(a), len(b)), difference(*scores), steps, qd_score)
+
+
+def _have_like_archives(runs: Iterable[StoredRun]) -> bool:
+    """Whether all were tested, with the same cells, ranges and floor."""
+    archives = [run.archive for run in runs]
+    forms = [{k: v for k, v in one.items() if k not in _OF_AN_ARCHIVE} for one in archives]
+    return all("test_qd_score" in one for one in archives) and forms.count(forms[0]) == len(forms)
 
 
 def _mean(values: Iterable[float]) -> float | None:

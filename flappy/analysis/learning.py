@@ -18,7 +18,7 @@ _LABELS = {
         "champion": "the champion's weighted share of decisions, in training",
         "mean": "the population's mean share of decisions",
     },
-    _SELF_PLAY: Y_AXES | {"champion": "the champion's rating, over the first champion's"},
+    _SELF_PLAY: Y_AXES | {"champion": "the champion's rating, within its own run"},
 }
 
 

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic import FiniteFloat
 
-from flappy.config.schema import RESUMABLE, AnyGame, Config, observation_keys
+from flappy.config.schema import RESUMABLE, Config, observation_keys
+from flappy.config.sections import AnyGame
 from flappy.engines import PythonGame
 from flappy.errors import BadInput, blaming, notify
 from flappy.games import Game, wording

@@ -46,13 +46,13 @@ class Arena:
     def _scored(self, genomes: Any) -> Scored:
         self._generation += 1
         self._engine.refresh()
-        genomes = self._tensor(genomes, axes=2).to(self._engine.device)
+        genomes = self._config.as_trained(self._tensor(genomes, axes=2)).to(self._engine.device)
         return self._objective.score(genomes, self._generation)
 
     @standard_torch()
     def module(self, genome: Any) -> nn.Module:
         """Return one genome [D] as a plain module."""
-        genomes = self._config.network.with_inputs_hidden(self._tensor(genome, axes=1)[None])
+        genomes = self._config.as_trained(self._tensor(genome, axes=1)[None])
         return self._config.module(genomes[0])
 
     def _tensor(self, values: Any, axes: int) -> Tensor:

@@ -10,7 +10,8 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from flappy.analysis import evaluation, past_champions
-from flappy.config.schema import AnyModel, Config, Episodes, Generations, Rival, network_for
+from flappy.config.schema import Config
+from flappy.config.sections import AnyModel, Episodes, Generations, Rival, network_for
 from flappy.engines import make_engine
 from flappy.engines.workers import job_for
 from flappy.errors import BadInput, notify

@@ -57,7 +57,11 @@ def parse(words: Sequence[str]) -> tuple[str, argparse.Namespace]:
     )
     parser.repeated("--model-module", "FILE.py", "run this file, for a run with your own model")
     parser.repeated("--allow", "TEXT", "let a stored run's game.kwargs hold this text")
-    return command, parser.parse_intermixed_args(words[1:])
+    words = list(words[1:])
+    if "--cell" in words[:-1]:  # or argparse would take -1,2 for an option
+        place = words.index("--cell")
+        words[place : place + 2] = ["=".join(words[place : place + 2])]
+    return command, parser.parse_intermixed_args(words)
 
 
 def _between(low: float, high: float) -> Callable[[str], float]:

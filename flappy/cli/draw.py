@@ -15,4 +15,4 @@ def main(given: Namespace) -> None:
         config, champion.genomes[0], path, given.generation, given.cell, given.network
     )
     figures.save(figure, output, drawing.MARK)
-    say(f"Wrote {given.output} (from {path})")
+    say(f"Wrote {given.output} (from {path.parent if config.archive.measures else path})")

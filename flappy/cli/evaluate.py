@@ -41,8 +41,10 @@ def main(given: Namespace) -> None:
             engine, player.policy, episodes, config.max_steps, seed, progress, steps
         )
     if not as_json:
+        who = player.path or f"The {given.pilot} pilot"
+        who = f"An elite of {player.path.parent}" if given.cell and player.path else who
         say(
-            f"{player.path or f'The {given.pilot} pilot'} on {config.game.name}: "
+            f"{who} on {config.game.name}: "
             f"{counted(len(result.courses), 'test course')} from seed {seed}, "
             f"{engine.name} engine on {engine.device.type}"
         )

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from flappy.config.compose import Composed, Settings
-from flappy.config.schema import AnyGame, AnyModel, network_for
+from flappy.config.sections import AnyGame, AnyModel, network_for
 from flappy.engines import PythonGame
 from flappy.evolution import cma
 from flappy.evolution.archive import ArchiveSettings

@@ -7,13 +7,24 @@ the checkpoints that lack it.
 import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal
 
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 
 import flappy.gymnasium.environment  # noqa: F401 - registers game=gym
+from flappy.config.sections import (
+    AnyGame,
+    AnyModel,
+    Drills,
+    Episodes,
+    Generations,
+    Rounds,
+    SelfPlaySettings,
+    Senses,
+    network_for,
+)
 from flappy.engines import PythonGame
 from flappy.engines.function_game import FunctionGame
 from flappy.errors import BadInput
@@ -22,9 +33,8 @@ from flappy.evolution.archive import Archive, ArchiveSettings
 from flappy.evolution.fitness import FITNESS
 from flappy.games import Courses, Game, StepLimit
 from flappy.games.interfaces import HardCourses
-from flappy.games.registry import GAMES
 from flappy.games.sides import players, sides
-from flappy.networks import MODELS, Model, Network, Opponent, Population
+from flappy.networks import Network, Opponent, Population
 from flappy.parsing.checked import Checked, Share, by_kind, own_code, parse
 from flappy.parsing.plain import unknown_key
 from flappy.plugins.labels import Own
@@ -38,73 +48,6 @@ RESUMABLE = (
     *("until_proved", "proof_states", "game.timeout", "device", "engine", "threads"),
     *("gif_seconds", "watch", "watch_after", "watch_every", "watch_only_best", "watch_seconds"),
 )
-_OWN_GAME = "; your own game needs @flappy.register, and an import or --game-module FILE.py"
-
-Episodes = Annotated[int, Field(ge=1, le=1_000_000)]
-Generations = Annotated[int, Field(ge=1, le=1_000_000_000)]
-AnyGame = Annotated[Game, by_kind("game", GAMES, _OWN_GAME)]
-AnyModel = Annotated[Model, by_kind("model", MODELS)]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Senses(Checked):
-    hide: tuple[str | int, ...] = ()
-    ignore: tuple[str | int, ...] = ()
-    noise: Annotated[float, Field(ge=0, le=1000)] = 0.0
-
-    def applied_to(self, network: Network, game: Game) -> Network:
-        if not (self.hide or self.ignore or self.noise):
-            return network
-        if not game.observation_names:
-            raise BadInput(f"senses is for named inputs, and {game.name}'s observation has none")
-        self.places("ignore", game)
-        return replace(network, hidden_inputs=self.places("hide", game), noise=self.noise)
-
-    def places(self, key: str, game: Game) -> tuple[int, ...]:
-        """Where the inputs are that `hide` or `ignore` lists."""
-        names, places = game.observation_names, set()
-        for given in getattr(self, key):  # a number, a name, or the start of names like position.0
-            found = {
-                i
-                for i, name in enumerate(names)
-                if (i == given if isinstance(given, int) else f"{name}.".startswith(f"{given}."))
-            }
-            if not found:
-                listed = ", ".join(names if len(names) < 40 else (*names[:20], "...", names[-1]))
-                raise BadInput(f"senses.{key} has {given}, but {game.name} sees {listed}")
-            places |= found
-        return tuple(sorted(places))
-
-
-@dataclass(frozen=True, kw_only=True)
-class Rounds(Checked):
-    candidates: Annotated[int, Field(ge=1, le=64)] = 4
-    first: Episodes = 64
-    every: Annotated[int, Field(ge=1, le=1_000_000)] = 1
-
-
-@dataclass(frozen=True, kw_only=True)
-class Drills(Checked):
-    kept: Annotated[int, Field(ge=0, le=4096)]
-    tries: Annotated[int, Field(ge=1, le=16384)]
-
-
-@dataclass(frozen=True, kw_only=True)
-class SelfPlaySettings(Checked):
-    opponents: Annotated[int, Field(ge=1, le=1024)] = 4
-    hall_share: Share = 0.5
-    hall_size: Annotated[int, Field(ge=2, le=1024)] = 16
-
-
-class Rival(NamedTuple):
-    """The champion that `against` names. A run's checkpoints hold a copy of it."""
-
-    model: Model
-    senses: Senses
-    genome: Tensor  # [D]
-
-    def network(self, game: Game) -> Network:
-        return self.senses.applied_to(network_for(game, self.model), game)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,7 +58,7 @@ class Config(Checked):
     selection: Annotated[Own, own_code("selection")] | None = None
     crossover: Annotated[Own, own_code("crossover")] | None = None
     mutation: Annotated[Own, own_code("mutation")] | None = None
-    senses: Senses = Senses()
+    senses: Senses = field(default_factory=Senses)
     fitness: Annotated[str, own_code("fitness", FITNESS)]
     normalise: bool = False
 
@@ -133,9 +76,9 @@ class Config(Checked):
     max_steps: StepLimit
     training_steps: StepLimit | None
     short_steps: StepLimit | None = None
-    validation: Rounds = Rounds()
+    validation: Rounds = field(default_factory=Rounds)
     drills: Drills
-    self_play: SelfPlaySettings = SelfPlaySettings()
+    self_play: SelfPlaySettings = field(default_factory=SelfPlaySettings)
     archive: ArchiveSettings = field(default_factory=ArchiveSettings)
 
     # When it stops.
@@ -294,6 +237,11 @@ class Config(Checked):
     def is_self_play(self) -> bool:
         return bool(sides(self.game)) and self.against is None
 
+    @property
+    def fitness_is_relative(self) -> bool:
+        """To opponents or to earlier behaviours, so that two generations' can't be compared."""
+        return self.is_self_play or bool(self.algo.novelty)
+
     @functools.cached_property
     def opponent(self) -> Opponent | None:
         """The fixed one."""
@@ -340,10 +288,6 @@ class Config(Checked):
         if torch.cuda.is_available():
             return self
         return replace(self, device="auto" if self.device == "cuda" else self.device)
-
-
-def network_for(game: Game, model: Model) -> Network:
-    return model.network(game.observation_shape, game.logits, game.scores_each_action)
 
 
 def observation_keys(game: Game) -> tuple[str, ...]:

@@ -60,6 +60,9 @@ def _of_the_parts(config: Config) -> Unused:
             ["senses.ignore"],
             "the model is your own; try senses.hide",
         )
+    if config.fitness_is_relative:
+        stalls = ["algo.patience", "algo.species.stagnation", "algo.species.protected"]
+        yield stalls, "fitness doesn't grow with progress in self-play or novelty search"
     if config.max_steps != game.default_max_steps:
         yield ["game.default_max_steps"], "max_steps takes its place"
     if config.init_from and not (config.restart_every or algo.patience):
@@ -73,9 +76,7 @@ def _of_play(config: Config) -> Unused:
         yield ["enough_steps"], "episodes is 1"
     if (config.training_steps or 0) > config.max_steps:
         yield ["training_steps"], f"max_steps is only {config.max_steps:,}"
-    if (config.short_steps or 0) >= min(
-        config.training_steps or config.max_steps, config.max_steps
-    ):
+    if (config.short_steps or 0) >= config.training_limit:
         yield ["short_steps"], "a training episode is no longer than that"
     if not isinstance(game, HardCourses):
         drills = "drills.tries" if config.until_proved else "drills"  # it keeps killing courses
@@ -133,7 +134,7 @@ def _of_the_archive(config: Config) -> Unused:
     if config.algo.kind == "map_elites":
         yield (
             ["algo.patience", "restart_every"],
-            "MAP-Elites breeds from all its elites alike",
+            "MAP-Elites has no search to begin again",
         )
 
 

@@ -1,10 +1,10 @@
 """The archive: the best player that has been found for each kind of behaviour.
 
-A behaviour is a few *measures*, such as where a robot ends up. Their ranges are cut into *cells*,
-and each cell keeps its fittest player, its *elite*.
+Filling one is called *quality diversity* (QD). A behaviour is a few *measures*, such as where a
+robot ends up. Their ranges are cut into *cells*, and each cell keeps its fittest, its *elite*.
 
     coverage  the share of the cells that have an elite
-    QD score  the sum over the elites of their fitness above a floor (QD is quality diversity)
+    QD score  the sum over the elites of how far their fitness is above a floor
 """
 
 import copy
@@ -15,7 +15,7 @@ from typing import Annotated, Any
 
 import numpy as np
 import torch
-from pydantic import Field, FiniteFloat
+from pydantic import BeforeValidator, Field, FiniteFloat
 from torch import Tensor
 
 from flappy.errors import BadInput, OwnCodeFailed
@@ -33,18 +33,31 @@ Number = Annotated[float, Field(ge=-1e30, le=1e30)]
 Range = tuple[Number, Number]
 
 
+def _as_a_list(depth: int) -> BeforeValidator:
+    """Read 20 as [20], or at a depth of 2, [0, 1] as [[0, 1]]."""
+
+    def wrapped(value: Any) -> Any:
+        first = value[0] if depth == 2 and isinstance(value, list) and value else value
+        return [value] if isinstance(first, int | float) else value
+
+    return BeforeValidator(wrapped)
+
+
 @dataclass(frozen=True, kw_only=True)
 class ArchiveSettings(Checked):
     """conf/config.yaml explains each value."""
 
     measures: Annotated[tuple[str, ...], Field(max_length=1000)] = ()
-    cells: tuple[Annotated[int, Field(ge=1, le=10**12)], ...] | None = None
-    ranges: tuple[Range | None, ...] | None = None
+    cells: Annotated[tuple[Annotated[int, Field(ge=1, le=10**12)], ...] | None, _as_a_list(1)] = (
+        None
+    )
+    ranges: Annotated[tuple[Range | None, ...] | None, _as_a_list(2)] = None
     floor: Number | None = None
     test_courses: Annotated[int, Field(ge=1, le=1_000_000)] = 8
 
     def check(self) -> None:
-        count = len(self.measures)
+        if not (count := len(self.measures)):
+            return
         if len(set(self.measures)) < count:
             raise BadInput(f"archive.measures names one twice: {', '.join(self.measures)}")
         if self.ranges is not None and len(self.ranges) != count:
@@ -111,7 +124,7 @@ class Archive:
         self._elites = Ledger(
             self.cells.count, genome=genomes, fitness=like(0), measures=like(0, len(self.ranges))
         )
-        self._total = 0.0  # of the elites' fitness
+        self._total = 0.0  # the QD score
 
     def blank(self) -> "Archive":
         """An empty one with the same cells and floor."""
@@ -127,7 +140,7 @@ class Archive:
 
     @property
     def qd_score(self) -> float:
-        return self._total - self.floor * len(self)
+        return self._total
 
     @property
     def is_settling(self) -> bool:
@@ -143,6 +156,10 @@ class Archive:
         """The elites' `genome` [N, D], `fitness` [N] or `measures` [N, M]."""
         return self._elites.get(name, self.filled[elites])
 
+    def fitness_in(self, cells: Tensor) -> Tensor:
+        """−∞ for an empty one."""
+        return self._elites.get("fitness", cells, empty=-math.inf)
+
     def scaled(self, measures: Tensor) -> Tensor:
         """0 at the low end of each range, and 1 at the high end."""
         low, high = self.ranges.T
@@ -156,7 +173,8 @@ class Archive:
         """Add a generation. The first few also find what the settings leave open."""
         self.generations += 1
         if self.generations <= SETTLING and self.settings.floor is None:
-            self.floor = min(self.floor, float(fitness.nan_to_num(0, 0, 0).min()))
+            drop = max(0, self.floor - float(fitness.nan_to_num(0, 0, 0).min()))
+            self.floor, self._total = self.floor - drop, self._total + drop * len(self)
         if self.is_settling:
             self._widen(measures)
         self.add(genomes, fitness, measures)
@@ -164,10 +182,8 @@ class Archive:
     def _widen(self, measures: Tensor) -> None:
         low, high = measures.aminmax(dim=0)
         room = torch.where(high > low, _PADDING * (high - low), _PADDING * low.abs().clamp(min=1))
-        wider = torch.stack(
-            [self.ranges[:, 0].minimum(low - room), self.ranges[:, 1].maximum(high + room)], 1
-        )
-        self.ranges = torch.where(self._is_open[:, None], wider, self.ranges)
+        low, high = self.ranges[:, 0].minimum(low - room), self.ranges[:, 1].maximum(high + room)
+        self.ranges = torch.where(self._is_open[:, None], torch.stack([low, high], 1), self.ranges)
         elites = [self.column(name) for name in ("genome", "fitness", "measures")]
         self.empty()
         self.add(*elites)
@@ -175,12 +191,12 @@ class Archive:
     def add(self, genomes: Tensor, fitness: Tensor, measures: Tensor) -> None:
         """The fittest newcomer to each cell takes it, if it is empty or its elite is less fit."""
         cells = self.cell_of(measures)
-        to_beat = self._elites.get("fitness", cells, empty=-math.inf)
+        to_beat = self.fitness_in(cells)
         rows = ((fitness > to_beat) & fitness.isfinite()).nonzero()[:, 0]
         rows = rows[fitness[rows].argsort(descending=True, stable=True)]
         sorted_cells, order = cells[rows].sort(stable=True)
         rows = rows[order[sorted_cells.diff(prepend=cells.new_full((1,), -1)) > 0]]
-        gains = fitness[rows] - to_beat[rows].nan_to_num(neginf=0)
+        gains = fitness[rows].clamp(min=self.floor) - to_beat[rows].clamp(min=self.floor)
         self._total += float(np.sum(gains.cpu().numpy()))  # whatever the thread count
         self._elites.put(
             cells[rows], genome=genomes[rows], fitness=fitness[rows], measures=measures[rows]
@@ -191,9 +207,8 @@ class Archive:
         wanted = self.ranges.new_tensor([measures])
         if len(inside := (self.filled == self.cell_of(wanted)).nonzero()):
             return int(inside), True
-        return int(
-            (self.scaled(self.column("measures")) - self.scaled(wanted)).norm(dim=1).argmin()
-        ), False
+        distances = (self.scaled(self.column("measures")) - self.scaled(wanted)).norm(dim=1)
+        return int(distances.argmin()), False
 
     def state_dict(self) -> dict[str, Any]:
         facts = {"total": self._total, "floor": self.floor, "generations": self.generations}

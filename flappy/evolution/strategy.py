@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Annotated, Any, ClassVar
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, ClassVar, Self
 
 import torch
 from pydantic import Field
@@ -84,6 +84,10 @@ class Algorithm(Checked):
             raise BadInput(f"algo.novelty is not for algo={self.name}, which goes by its archive")
         if population_size < (fewest := self.fewest_individuals):
             raise BadInput(f"algo={self.name} needs a population_size of at least {fewest}")
+
+    def without_stalls(self) -> Self:
+        """For a fitness that doesn't grow with progress, which would always look like a stall."""
+        return replace(self, patience=None)
 
     def kept_bytes(self, population_size: int, size: int) -> int:
         """The memory that it needs besides its population, if that may be much."""

@@ -154,8 +154,11 @@ def _check_shapes(game: Game, state: State) -> None:
             f"the state's `{name}` must start with [P, E], not {list(value.shape)}",
         )
     seen, expected = game.observe(state), [*batch, *seen_shape(game)]
+    for_two = list(seen.shape) == [*batch, 2, *expected[2:]]
+    hint = "; a game of two needs `players = 2`" if for_two else ""
     _require(
-        list(seen.shape) == expected, f"observe must return {expected}, not {list(seen.shape)}"
+        list(seen.shape) == expected,
+        f"observe must return {expected}, not {list(seen.shape)}{hint}",
     )
     _require(seen.dtype == torch.float32, f"observe must return float32, not {seen.dtype}")
     _require(

@@ -4,7 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from flappy.config import jobs
-from flappy.config.schema import RANDOM, Config, Rival
+from flappy.config.schema import RANDOM, Config
+from flappy.config.sections import Rival
 from flappy.errors import BadInput, blaming
 from flappy.games import Game
 from flappy.interop import neurosnake

@@ -36,6 +36,6 @@ def draw(elites: Elites) -> Figure:
     axes.set(facecolor="0.93", xlabel=literal(names[0]), ylabel=literal("".join(names[1:2])))
     axes.yaxis.set_visible(len(names) > 1)
     axes.set_title(literal(f"{elites.config.game.name}, in training: {elites}"), fontsize="medium")
-    figure.supxlabel(literal(f"Grey cells are empty. {note(elites)}"), fontsize="small")
+    figure.supxlabel(literal(f"No elite is where it is grey. {note(elites)}"), fontsize="small")
     figure.colorbar(image, label="fitness")
     return figure

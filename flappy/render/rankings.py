@@ -94,13 +94,12 @@ def key(tables: Sequence[Table], grouped: bool) -> list[str]:
             "The population's mean is its score in training, from the first generation to the last."
         )
     if any(table.leads for table in tables):
+        words.append("Ratings are Elo's, with a mean of 0: 400 more means ten times the points.")
+    if any(_is_crossed(table) for table in tables):
+        words.append("'over 2' is the mean lead over row 2.")
+    if any(t.rows[1:] and not t.like_archives and any(r.coverage for r in t.rows) for t in tables):
         words.append(
-            "Ratings are Elo's, with a mean of 0: 400 more means ten times the other's points. "
-            "'over 2' is the mean lead over row 2."
-        )
-    if any(row.coverage is not None for table in tables for row in table.rows):
-        words.append(
-            "Coverage and QD score compare only runs with the same cells, ranges and floor."
+            "The archives can't be compared without a test, and like cells, ranges and floors."
         )
     return [" ".join(words)]
 
@@ -111,7 +110,7 @@ def all_cells(table: Table, grouped: bool) -> list[dict[str, str]]:
         for cells, row in zip(rows, table.rows, strict=True):
             cells |= _of_an_archive("", row.coverage, row.qd_score)
             cells |= _of_an_archive("test ", row.test_coverage, row.test_qd_score)
-    if table.leads and 1 < len(rows) <= _MOST_CROSSED:
+    if table.leads and _is_crossed(table):
         for place, (cells, leads) in enumerate(zip(rows, table.leads, strict=True)):
             name = next(iter(cells))
             cells[name] = f"{place + 1}. {cells[name]}"
@@ -119,6 +118,10 @@ def all_cells(table: Table, grouped: bool) -> list[dict[str, str]]:
                 f"over {n + 1}": "" if n == place else f"{x:+.2f}" for n, x in enumerate(leads)
             }
     return rows
+
+
+def _is_crossed(table: Table) -> bool:
+    return bool(table.leads) and 1 < len(table.rows) <= _MOST_CROSSED
 
 
 def _of_an_archive(kind: str, coverage: float | None, qd_score: float | None) -> dict[str, str]:

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from flappy.analysis.evaluation import Evaluation
 from flappy.analysis.playback import Moment, Replay
-from flappy.games import WON, Game, wording
-from flappy.games.sides import own_outcome
+from flappy.games import WON, Game, State, wording
+from flappy.games.sides import own, own_outcome, sides
 from flappy.networks import Matches
 from flappy.system.text import counted, number, percent
 
@@ -72,9 +72,13 @@ def _bars(counts: dict[float, int], name: Callable[[float], str]) -> Iterator[st
 def ending(replay: Replay) -> str:
     game, outcome = replay.game, own_outcome(replay.game, replay.end)
     start = f"{game.name}, {replay.title}:"
-    if isinstance(matches := replay.policy, Matches):
-        side = wording.side_name(game, replay.end)
-        start = f"{game.name}, {replay.title}, playing {side} against {matches.opponent_name}:"
+    if sides(game):
+        other = (
+            f" against {replay.policy.opponent_name}" if isinstance(replay.policy, Matches) else ""
+        )
+        start = (
+            f"{game.name}, {replay.title}, playing {wording.side_name(game, replay.end)}{other}:"
+        )
     score = f"{wording.score_name(game)} {number(outcome.score.max().item())}"
     if len(outcome.cause) == 1:
         steps = counted(int(outcome.steps), "step")
@@ -91,7 +95,7 @@ def step_table(game: Game, moments: Iterable[Moment]) -> Iterator[str]:
         values = game.describe(state) if hasattr(game, "describe") else {}
         if index == 0:
             yield _row(["step", *values], "action")
-        taken = "" if action is None else action_words(game, action)
+        taken = "" if action is None else move_words(game, state, action)
         yield _row([str(state.time), *(f"{round(v, 2):g}" for v in values.values())], taken)
 
 
@@ -100,6 +104,14 @@ def acting(game: Game, action: int | list[float]) -> Sequence[int]:
     if isinstance(action, int):
         return [action]
     return game.chosen(action) if hasattr(game, "chosen") else range(len(action))
+
+
+def move_words(game: Game, state: State, action: int | list[float]) -> str:
+    """As `action_words`, but in a game of turns, it may be the opponent's."""
+    waits = (
+        sides(game) and game.masked_choices and not own(game, state, game.legal(state))[0, 0].any()
+    )
+    return "waits" if waits else action_words(game, action)
 
 
 def is_a_choice(game: Game, action: str) -> bool:

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from flappy.config.schema import RANDOM, AnyModel, Config, Rival, Senses
+from flappy.config.schema import RANDOM, Config
+from flappy.config.sections import AnyModel, Rival, Senses
 from flappy.engines import PythonGame
 from flappy.errors import BadInput, blaming, notify
 from flappy.networks import Network, Population
@@ -149,7 +150,9 @@ def _config(content: Any) -> Config:
     stored = _section(content, "opponent")
     model = parse(AnyModel, stored.get("model"), "opponent.model")
     rival = Rival(model, parse(Senses, stored.get("senses"), "opponent.senses"), torch.zeros(0))
-    return replace(config, rival=rival._replace(genome=_genome(stored, rival.network(config.game))))
+    with blaming(f"its opponent, {config.against}"):
+        genome = _genome(stored, rival.network(config.game))
+    return replace(config, rival=rival._replace(genome=genome))
 
 
 def _section(content: Mapping[str, Any], key: str) -> Mapping[str, Any]:

@@ -13,7 +13,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from flappy.config.schema import AnyGame
+from flappy.config.sections import AnyGame
 from flappy.engines import Engine, Segment, make_engine
 from flappy.errors import BadInput
 from flappy.games import Game, Outcome

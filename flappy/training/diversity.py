@@ -8,11 +8,12 @@ from torch import Tensor
 
 from flappy.analysis.archives import figures
 from flappy.config.schema import Config
+from flappy.errors import OwnCodeFailed
 from flappy.evolution.archive import Archive
 from flappy.evolution.novelty import Novelty
 from flappy.games import Courses
 from flappy.system.deadline import OutOfTime
-from flappy.system.text import counted
+from flappy.system.text import counted, number
 from flappy.training.objectives.objective import Findings, Scored
 from flappy.training.objectives.play import Play
 
@@ -24,7 +25,7 @@ class Diversity:
 
     archive: Archive | None = None
     measures: Mapping[str, float] = {}
-    notice = ""
+    notices: tuple[str, str] = ("", "")  # of the ranges, and of the floor
 
     def record(self, scored: Scored) -> Tensor:
         """Take note of a generation. Returns the fitness [P] that the strategy is to be told."""
@@ -58,9 +59,25 @@ class Archiving(Diversity):
             "qd_score": archive.qd_score,
             "outside": outside,
         }
-        if not self.notice and excess.max() > _TOLERANCE:
-            self.notice = self._outside(measures[excess.argmax()])
+        of_ranges, of_floor = self.notices
+        if not of_ranges and excess.max() > _TOLERANCE:
+            of_ranges = self._outside(measures[excess.argmax()])
+        if (
+            not of_floor
+            and archive.settings.floor is None
+            and self._sinks(scored.fitness, measures)
+        ):
+            of_floor = (
+                f"some elites are less fit than {number(archive.floor)}, so they add nothing to "
+                "the QD score; archive.floor sets that level"
+            )
+        self.notices = of_ranges, of_floor
         return self._novelty.of(measures) if self._novelty else scored.fitness
+
+    def _sinks(self, fitness: Tensor, measures: Tensor) -> bool:
+        archive = self.archive
+        cells = archive.cell_of(measures[fitness < archive.floor])
+        return bool((archive.fitness_in(cells) < archive.floor).any())
 
     def _outside(self, measures: Tensor) -> str:
         place = int((self.archive.scaled(measures) - 0.5).abs().argmax())
@@ -74,18 +91,20 @@ class Archiving(Diversity):
     def findings(self, objective: Play) -> Findings:
         """An elite may owe its cell and its fitness to luck, so all play again on test courses."""
         archive, config = self.archive, self._config
-        result = {
-            "elites": len(archive),
-            "floor": archive.floor,
-            "coverage": archive.coverage,
-            "qd_score": archive.qd_score,
-        }
+        result = {"coverage": archive.coverage, "qd_score": archive.qd_score}
+        result |= {"cells": archive.cells.count, "floor": archive.floor}
+        for name, (low, high) in zip(
+            archive.settings.measures, archive.ranges.tolist(), strict=True
+        ):
+            result |= {f"low_{name}": low, f"high_{name}": high}
         lines = [f"Archive: {_figures(archive)} in training"]
         courses = Courses.test(min(archive.settings.test_courses, config.test_episodes))
         try:
             tested = self._played_again(objective, courses)
         except OutOfTime:
             lines.append("Its elites could not be tested within max_seconds.")
+        except OwnCodeFailed as reason:
+            lines.append(f"Its elites could not be tested: {reason}")
         else:
             result |= {"test_coverage": tested.coverage, "test_qd_score": tested.qd_score}
             lines.append(
@@ -95,10 +114,7 @@ class Archiving(Diversity):
 
     def _played_again(self, objective: Play, courses: Courses) -> Archive:
         archive, config = self.archive, self._config
-        tested, steps = (
-            archive.blank(),
-            min(config.training_steps or config.max_steps, config.max_steps),
-        )
+        tested, steps = archive.blank(), config.training_limit
         for first in range(0, len(archive), config.population_size):
             objective.progress(f"testing the archive: {first:,} of {len(archive):,} elites")
             genomes = archive.column("genome", slice(first, first + config.population_size))

@@ -114,7 +114,7 @@ class Trainer:
             steps_per_second=scored.live_steps / (scored.rollout_seconds or 1),
             new_champion=before is None or champion.genome is not before.genome,
             note=self.objective.note,
-            notices=(strategy.notice, self.diversity.notice),
+            notices=(strategy.notice, *self.diversity.notices),
             measures={**own, **strategy.measures, **strategy.history_columns},
             history_columns=history.checked_columns({**own, **strategy.history_columns}),
             snapshot=self.snapshot(),
@@ -206,7 +206,8 @@ class Trainer:
 
     def findings(self) -> Findings:
         assert self.champion
-        of_the_champion = self.objective.findings(self.champion)
+        with self.overtime():
+            of_the_champion = self.objective.findings(self.champion)
         with self.overtime():
             return of_the_champion.joined(self.diversity.findings(self.objective))
 
@@ -257,7 +258,7 @@ def stored_flock(checkpoint: Path) -> Population:
     """The population in the last.pt of this checkpoint's run."""
     snapshot = checkpoints.load_last(last := folder.find_last(str(checkpoint))).snapshot
     with blaming(last):
-        return snapshot.config.players(_next_genomes(snapshot))
+        return snapshot.config.players(snapshot.config.as_trained(_next_genomes(snapshot)))
 
 
 def _next_genomes(snapshot: Snapshot) -> Tensor:
@@ -283,7 +284,8 @@ def _new_search(
 ) -> Restarts:
     given = (config.network, config.population_size, config.seed, device, start, config.operators)
     search = Search(*given, diversity.archive, normaliser.scaled)
-    return Restarts(config.algo, search, config.restart_every)
+    algo = config.algo.without_stalls() if config.fitness_is_relative else config.algo
+    return Restarts(algo, search, config.restart_every)
 
 
 def _statistics(

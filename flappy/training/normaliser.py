@@ -68,7 +68,7 @@ class Normaliser:
         config = self._config
         players = config.players(genomes[:_PLAYERS])
         course = Courses.training(1 if generation else _FIRST_COURSES, config.seed, generation)
-        steps = min(config.training_steps or config.max_steps, config.max_steps, _MOST_STEPS)
+        steps = min(config.training_limit, _MOST_STEPS)
         seen, every = [], max(1, steps // _MOMENTS)
         if isinstance(config.game, PythonGame):  # whose limit may be far past an episode's end
             every = min(every, _MOST_APART)

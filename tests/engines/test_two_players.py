@@ -8,7 +8,7 @@ import torch
 from conftest import assert_equal, config, play, random_population
 
 import flappy as api
-from flappy.config.schema import network_for
+from flappy.config.sections import network_for
 from flappy.engines import make_engine
 from flappy.games import Courses
 from flappy.networks import Opponent, Population

@@ -38,7 +38,7 @@ def stored(state):
 
 
 def test_each_cell_keeps_its_first_best_and_every_earlier_state_stays_as_it_was():
-    ours, best, past = archive(floor=-2), {}, []
+    ours, best, past = archive(floor=1), {}, []
     for genomes, fitness, points in batches(60):
         ours.record(genomes, fitness, points)
         for genome, value, (x, y) in zip(
@@ -49,10 +49,10 @@ def test_each_cell_keeps_its_first_best_and_every_earlier_state_stays_as_it_was(
                 best[cell] = value, genome
         past.append((ours.state_dict(), dict(best)))
     for state, expected in past:
-        (then := archive(floor=-2)).load_state_dict(stored(state))
+        (then := archive(floor=1)).load_state_dict(stored(state))
         columns = zip(then.column("fitness").tolist(), then.column("genome").tolist(), strict=True)
         assert dict(zip(then.filled.tolist(), columns, strict=True)) == expected
-        assert then.qd_score == sum(value + 2 for value, _ in expected.values())
+        assert then.qd_score == sum(max(0, value - 1) for value, _ in expected.values())
         assert then.coverage == len(expected) / 35
 
 

@@ -7,10 +7,11 @@ import gymnasium
 import numpy as np
 import pytest
 import torch
-from conftest import ending, logged
+from conftest import config, ending, logged
 from PIL import Image
 
 import flappy as api
+from flappy.training.loop import Trainer
 
 MAZE = ["game=maze", "episodes=1", "test_episodes=1", "max_steps=40"]
 
@@ -49,8 +50,11 @@ def test_each_elite_plays_as_it_was_stored_in_python_and_on_the_command_line(fla
             elites.measures[index].tolist(),
         )
         assert (played["mean"], played["counters"]) == (elites.fitness[index], {"x": x, "y": y})
-        assert json.loads(flappy("evaluate", run, f"--cell={x},{y}", "--forensics").out) == played
-    assert "that cell is empty" in flappy("replay", run, "--cell", "0.9,0.9").err
+        assert (
+            json.loads(flappy("evaluate", run, "--cell", f"{x},{y}", "--forensics").out) == played
+        )
+        assert elites.at(elites.measures[index]) == index % len(elites)
+    assert "that cell is empty" in flappy("replay", run, "--cell", "-0.9,0.9").err
     flappy("replay", run, "--cell", "0.9").refused("x,y")
     for more, words in (
         ([], "coverage"),
@@ -170,3 +174,30 @@ def test_an_arena_gives_the_whole_outcome():
     outcome = arena.play([[0] * 10 + [1, 1], [0] * 12])
     assert outcome.counters["y"][:, 0].tolist() == pytest.approx([0.45, 0.15])
     assert outcome.score[:, 0].tolist() == pytest.approx([-0.3125, 0], rel=1e-4)
+
+
+def test_only_like_archives_are_ranked_and_a_voronoi_map_shows_whole_cells(flappy, train):
+    (
+        train("runs/grid", *MAZE, "archive.cells=[3,3]"),
+        train("runs/voronoi", *MAZE, "archive.cells=9"),
+    )
+    (
+        train("runs/other", *MAZE, "archive.cells=[2,2]"),
+        train("runs/ga", *MAZE, "archive.cells=[3,3]", "algo=ga"),
+    )
+    unlike, like = (
+        flappy("compare", "runs/grid", f"runs/{n}", "--group", "--episodes", 2).out
+        for n in ("other", "ga")
+    )
+    assert "can't be compared" in unlike and "in test QD score" not in unlike
+    assert "can't be compared" not in like and "in test QD score" in like
+    elites = api.archive("runs/voronoi")
+    assert (elites.flat_map() >= 0).mean() == pytest.approx(elites.coverage, abs=0.15)
+
+
+@pytest.mark.parametrize("job", ["game=volley algo=es", "game=maze algo=es algo.novelty=5"])
+def test_a_fitness_that_cant_grow_is_never_taken_for_a_stall(job):
+    settings = config(
+        *job.split(), "max_steps=2", "population_size=4", "generations=35", "engine=tensor"
+    )
+    assert list(Trainer(settings).generations())[-1].snapshot.strategy["attempt"]["number"] == 0

@@ -14,7 +14,7 @@ from torch import nn
 from two_player_games import NIM
 
 import flappy as api
-from flappy.training.loop import Trainer
+from flappy.training.loop import Trainer, stored_flock
 from flappy.training.objectives.self_play import Hall
 
 VOLLEY = ["game=volley", "max_steps=200"]
@@ -124,6 +124,7 @@ def test_compare_plays_a_round_robin(flappy, train, nim):
         "evaluate", "runs/strong", "--against", "runs/weak", "--episodes", 1000, "--json"
     )
     assert json.loads(direct.out)["mean"] == leads[0, 2]
+    assert "waits" in flappy("replay", "runs/weak", "--seed", 1, "--last", 9).out
     assert "against a random player" in flappy("compare", "runs/weak").out
     assert "rating" in api.curves("runs").axes[0].get_ylabel()
 
@@ -159,6 +160,7 @@ def test_an_arena_sets_its_genomes_against_each_other():
 def test_volleys_champion_ignores_its_opponent_and_another_network_need_not(flappy, train):
     champion, job = api.load_champion(train("run", *VOLLEY))
     assert champion[0].weight[:, :8].all() and not champion[0].weight[:, 8:].any()
+    assert not stored_flock(Path("run")).genomes[:, 8:12].any()
     watcher = copy.deepcopy(champion)
     watcher[0].weight.data[:, 8:] = 1
     assert api.evaluate(watcher, job, 50) != api.evaluate(champion, job, 50)

@@ -39,6 +39,11 @@ THROUGH = torch.nn.utils.rnn.pad_sequence(_crossing, True, len(LINES))  # [43, 1
 COUNTS = torch.tensor([1, 2, 3, -1, -2, -3])  # of red stones in a line, and of yellow ones
 
 
+def one_of(index: Tensor, count: int) -> Tensor:
+    """Bools [..., count] that are true only at the index."""
+    return index[..., None] == torch.arange(count, device=index.device)
+
+
 @dataclass(frozen=True)
 class Board(flappy.State):
     stones: Tensor  # [P, E, CELLS]: 1 for the first player's, and -1 for the second's
@@ -74,14 +79,15 @@ class ConnectFour(flappy.Game[Board]):
         )
 
     def observe(self, state: Board) -> Tensor:
+        device = state.stones.device
         lines = state.stones[..., LINES]  # [P, E, 69, 4]
         total, taken = lines.sum(-1), lines.abs().sum(-1)
         held = torch.where(total.abs() == taken, total, 0)  # 0 if both have a stone in it
-        rows = state.heights[..., None] + torch.arange(2)  # where a stone lands, and just above
-        cells = torch.where(rows < ROWS, ROWS * torch.arange(COLUMNS)[:, None] + rows, CELLS)
-        through = THROUGH[cells]  # [P, E, 7, 2, 13]
+        rows = state.heights[..., None] + torch.arange(2, device=device)  # a stone's, and above
+        cells = ROWS * torch.arange(COLUMNS, device=device)[:, None] + rows
+        through = THROUGH.to(device)[torch.where(rows < ROWS, cells, CELLS)]  # [P, E, 7, 2, 13]
         near = torch.nn.functional.pad(held, (0, 1)).gather(2, through.flatten(2)).view_as(through)
-        red = (near[..., None] == COUNTS).sum(-2) / 2  # [P, E, 7, 2, 6]
+        red = (near[..., None] == COUNTS.to(device)).sum(-2) / 2  # [P, E, 7, 2, 6]
         return torch.stack([red, red.roll(3, -1)], 2).flatten(4)
 
     def legal(self, state: Board) -> Tensor:
@@ -89,7 +95,7 @@ class ConnectFour(flappy.Game[Board]):
         free = state.heights < ROWS
         drawn = state.courses.draw(state.course, state.steps + 1, COLUMNS)
         by_chance = state.steps < state.courses.draw(state.course, 0, self.opening + 1)
-        free = free & (~by_chance[..., None] | (drawn[..., None] == torch.arange(COLUMNS)))
+        free = free & (~by_chance[..., None] | one_of(drawn, COLUMNS))
         reds_turn = (state.steps % 2 == 0)[..., None]
         return torch.stack([free & reds_turn, free & ~reds_turn], 2)
 
@@ -97,11 +103,9 @@ class ConnectFour(flappy.Game[Board]):
         reds_turn = state.steps % 2 == 0
         column = torch.where(reds_turn, action[..., 0], action[..., 1])
         colour = torch.where(reds_turn, 1, -1)
-        chosen = column[..., None] == torch.arange(COLUMNS)
+        chosen = one_of(column, COLUMNS)
         cell = column * ROWS + (state.heights * chosen).sum(-1)
-        stones = torch.where(
-            cell[..., None] == torch.arange(CELLS), colour[..., None], state.stones
-        )
+        stones = torch.where(one_of(cell, CELLS), colour[..., None], state.stones)
         won = (stones[..., LINES].sum(-1) == 4 * colour[..., None]).any(-1)
         return state.advanced(
             stones=stones,

@@ -12,8 +12,8 @@ that one setting suits any game. And each child draws its own mutation size, as 
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Annotated, Any, cast
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Self, cast
 
 import numpy as np
 import torch
@@ -61,6 +61,9 @@ class Neat(Algorithm):
             raise BadInput("algo.mutation.activation_rate needs model.activations to choose from")
         if _MOST_NEW_LINKS * population_size > MOST_INNOVATIONS // 2:
             raise BadInput(f"algo={self.name} takes a population_size of at most 2,097,152")
+
+    def without_stalls(self) -> Self:
+        return replace(super().without_stalls(), species=replace(self.species, stagnation=10**9))
 
     def unused_keys(self) -> dict[str, str]:
         crossing = () if self.crossover_rate else ("interspecies_rate", "stay_disabled")

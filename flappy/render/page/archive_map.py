@@ -26,7 +26,7 @@ def items(elites: Elites) -> list[Item]:
     most, across = _MOST_FILMED if films else _MOST_PLAYED, _MOST_PLAYED
     while len(chosen) > most:
         numbers, across = elites.flat_map(across), across * 9 // 10
-        chosen = numbers[numbers >= 0]
+        chosen = np.unique(numbers[numbers >= 0])
     places = elites.archive.scaled(elites.measures[chosen]).clamp(0, 1).tolist()
     return [
         Item(

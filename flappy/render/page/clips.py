@@ -114,7 +114,10 @@ class _Reel:
         shapes = self._layout and self._shapes.frame(self._layout.scene(state))
         taken = None
         if action is not None:
-            taken = results.action_words(self._game, action), [*results.acting(self._game, action)]
+            taken = (
+                results.move_words(self._game, state, action),
+                [*results.acting(self._game, action)],
+            )
         caption, known = self._board.caption(state, score), math.isfinite(score)
         return [state.time, caption, score if known else None, taken, shapes, None, None]
 

@@ -69,7 +69,7 @@ def scores(report: Report) -> str:
     scores = {"best": s.best, "mean": s.mean, "worst": s.worst, "champion": s.champion_score}
     decimals = 1 if s.champion_courses else 4  # with no courses, scores are shares of decisions
     decimals = max(decimals, decimals_for(max(map(abs, scores.values()))))
-    shown = [f"{name} {score:.{decimals}f}" for name, score in scores.items()]
+    shown = [f"{name} {score:z.{decimals}f}" for name, score in scores.items()]
     measures = list(report.measures.items())[:_MEASURES_SHOWN]
     return join(*shown, *(f"{name} {_rounded(value)}" for name, value in measures))
 

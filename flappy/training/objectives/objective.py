@@ -46,8 +46,9 @@ class Scored(NamedTuple):
 
     def winner(self, skip: Collection[int]) -> dict[int, int]:
         """The row of someone who has won every episode, by its checksum."""
-        rows = (self.outcome.cause == WON).all(1).nonzero()[:1, 0].tolist()
-        return {key: row for row in rows if (key := checksum(self.genomes[row])) not in skip}
+        rows = (self.outcome.cause == WON).all(1).nonzero()[:_DEEPEST_LOOK, 0].tolist()
+        new = ({key: row} for row in rows if (key := checksum(self.genomes[row])) not in skip)
+        return next(new, {})
 
 
 class Objective:

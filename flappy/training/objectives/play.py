@@ -10,7 +10,8 @@ import torch
 from torch import Tensor
 
 from flappy.analysis.evaluation import Progress
-from flappy.config.schema import Config, Episodes
+from flappy.config.schema import Config
+from flappy.config.sections import Episodes
 from flappy.engines import Engine
 from flappy.evolution import own_functions
 from flappy.evolution.fitness import FITNESS
@@ -26,7 +27,7 @@ from flappy.training.validation import Validation
 
 REMEMBERED = 256  # checksums of those already tried, since an elite would get the same result
 _TIES_EVERY = 8  # generations between a fitness's tries at a champion that no one can outscore
-_TRAINING_TO_VALIDATION = 8  # episodes, to aim for
+TRAINING_TO_VALIDATION = 8  # episodes, to aim for
 
 
 class Play(Objective):
@@ -151,7 +152,7 @@ class Play(Objective):
         """Whether to validate now. The interval grows with the run, and with validation's cost."""
         config = self.config
         tried = config.validation.candidates * self._validation.rounds[0]
-        affordable = _TRAINING_TO_VALIDATION * tried // (config.population_size * config.episodes)
+        affordable = TRAINING_TO_VALIDATION * tried // (config.population_size * config.episodes)
         most = max(1 + generation // 10, min(generation // 2, affordable))
         every = 1 << (most.bit_length() - 1)  # a power of two, so that it stays for a while
         return generation % min(every, config.validation.every) == 0

@@ -25,14 +25,14 @@ from flappy.evolution.strategy import stored_like
 from flappy.games import Courses, Outcome, mistakes, wording
 from flappy.networks import Opponent
 from flappy.parsing.checked import parse
+from flappy.plugins.labels import Own
 from flappy.runs.report import Champion, Count, Record
 from flappy.system import seeds
 from flappy.system.deadline import OutOfTime
 from flappy.system.text import counted, number
 from flappy.training.objectives.objective import Findings, Scored
-from flappy.training.objectives.play import Play
+from flappy.training.objectives.play import TRAINING_TO_VALIDATION, Play
 
-_TRAINING_TO_VALIDATION = 8  # matches, to aim for
 _YOUTH = 10  # the interval between tries is at most this part of the run so far
 
 
@@ -62,7 +62,8 @@ class SelfPlay(Play):
         self._courses_each = max(2, most - most % 2)  # against each of the hall, half on each side
 
     def _first_note(self) -> str:
-        return ""
+        has_its_own = isinstance(self.config.fitness, Own)
+        return "in self-play the lead chooses the champion, not your fitness" if has_its_own else ""
 
     @property
     def measures(self) -> dict[str, float]:  # type: ignore[override]
@@ -80,10 +81,8 @@ class SelfPlay(Play):
 
     def _opponents(self, genomes: Tensor, generation: int, count: int) -> list[Tensor]:
         """From the hall, each is drawn as often as it should score against the champion."""
-        chance, hall = (
-            np.random.default_rng(seeds.derive(self.config.seed, "opponents", generation)),
-            self._hall,
-        )
+        chance = np.random.default_rng(seeds.derive(self.config.seed, "opponents", generation))
+        hall = self._hall
         famous = int(count * self._settings.hall_share + chance.random()) if hall.ratings else 0
         chosen = [*genomes[chance.integers(len(genomes), size=count - famous).tolist()]]
         if famous:
@@ -138,9 +137,8 @@ class SelfPlay(Play):
     def _crowned(self, genome: Tensor, generation: int) -> Champion:
         """Rate it on new courses, since by those that chose it, luck would lift every rating."""
         hall = self._hall.joined_by(genome, generation, 0, self._settings.hall_size)
-        leads, record = self._against(
-            hall.genomes, genome, self._validation_courses("hall", generation)
-        )
+        courses = self._validation_courses("hall", generation)
+        leads, record = self._against(hall.genomes, genome, courses)
         if earlier := hall.ratings[:-1]:
             rating = ratings.performance(leads[:-1], np.array(earlier))
             hall = hall._replace(ratings=(*earlier, rating))
@@ -152,21 +150,16 @@ class SelfPlay(Play):
         config = self.config
         others = len(self._hall.ratings) + self._settings.hall_size
         matches = (config.validation.candidates + 1) * others * self._courses_each
-        matches *= config.max_steps // min(
-            config.training_steps or config.max_steps, config.max_steps
-        )
-        cheap = _TRAINING_TO_VALIDATION * matches // (config.population_size * config.episodes)
+        matches *= config.max_steps // config.training_limit
+        cheap = TRAINING_TO_VALIDATION * matches // (config.population_size * config.episodes)
         return generation % (1 + min(cheap, generation // _YOUTH)) == 0
 
     def revalidate(self, champion: Champion, quick: bool = False) -> Champion:
         if not (hall := self._hall).ratings:  # the first generation ran out of time
             return champion
+        courses = self._validation_courses("hall", hall.generations[-1])
         with suppress(OutOfTime):
-            _, record = self._against(
-                hall.genomes,
-                champion.genome,
-                self._validation_courses("hall", hall.generations[-1]),
-            )
+            _, record = self._against(hall.genomes, champion.genome, courses)
             if record != champion.record:
                 return Champion(champion.genome, record)
         return champion
@@ -177,14 +170,16 @@ class SelfPlay(Play):
     def findings(self, champion: Champion) -> Findings:
         if len((hall := self._hall).ratings) < 2:
             return Findings()
-        leads, record = self._against(
-            hall.genomes[:-1], champion.genome, Courses.test(self._courses_each)
-        )
+        courses = Courses.test(self._courses_each)
+        try:
+            leads, record = self._against(hall.genomes[:-1], champion.genome, courses)
+        except OutOfTime:
+            return Findings()
         result = {"rating": hall.ratings[-1], "lead": record.score, **ratings.shares(leads)}
         line = (
             f"Rating {hall.ratings[-1]:.0f}, where the first champion had 0. Against "
-            f"{counted(len(leads), 'earlier champion')} on test courses: mean lead "
-            f"{number(record.score)}; {wording.tally(result)}"
+            f"{counted(len(leads), 'earlier champion')}, on {len(courses):,} test courses each: "
+            f"mean lead {number(record.score)}; {wording.tally(result)}"
         )
         return Findings({"hall_of_fame": result}, (line,))
 
