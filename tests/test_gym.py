@@ -16,7 +16,7 @@ ENVIRONMENTS = [name for name in gymnasium.registry if name.startswith("flappy/"
 @pytest.mark.filterwarnings("error", "ignore:.*symmetric and normalized")  # as Pendulum-v1's
 @pytest.mark.parametrize("name", ENVIRONMENTS)
 def test_each_environment_passes_check_env(name):
-    assert len(ENVIRONMENTS) == 10
+    assert len(ENVIRONMENTS) == 11
     check_env(gymnasium.make(name, render_mode="rgb_array").unwrapped)
 
 

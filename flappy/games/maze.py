@@ -128,6 +128,9 @@ class Maze(Game[Robots]):
         dearest_step = math.sqrt(2) if self.target else 2 * WHEEL_TRAVEL**2
         return {"x": (0, 1), "y": (0, 1), "score": (-dearest_step * max_steps, 0)}
 
+    def observation_bounds(self) -> tuple[Tensor, Tensor]:
+        return torch.tensor([0.0, 0, 0, -1, -1]), torch.tensor([SIGHT, SIGHT, SIGHT, 1, 1])
+
     def solved_when(self, max_steps: int) -> Goal | None:
         return Goal(win=True) if self.target else None
 

@@ -14,6 +14,7 @@ from flappy.games import ALIVE, wording
 from flappy.games.actions import decide
 from flappy.games.courses import MAX_TEST_SEED, Courses
 from flappy.games.interfaces import Bounded, Drawable, offered, required
+from flappy.games.registry import GAMES
 from flappy.games.sides import sides
 from flappy.parsing.plain import flatten
 from flappy.render.canvas import Canvas, fitting_scale
@@ -101,6 +102,7 @@ class GameEnv(gymnasium.Env):
 
 
 def register_all() -> None:
-    for name in sorted(options("game").keys() - PYTHON_GAMES):
+    of_two = {kind for kind, game in GAMES.items() if getattr(game, "players", 1) == 2}
+    for name in sorted(options("game").keys() - PYTHON_GAMES - of_two):
         id = f"flappy/{name.title().replace('_', '')}-v0"
         gymnasium.register(id, "flappy.gym:GameEnv", kwargs={"name": name})

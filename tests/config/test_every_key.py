@@ -35,10 +35,10 @@ JOBS = {
     "proof": PLAY
     | {"until_proved": True, "max_steps": 70, "drills.tries": 8, "population_size": 400},
     "self_play": PLAY
-    | {"game": "volley", "max_steps": 70, "episodes": 8, "generations": 12}
-    | {"model.hidden": [], "validation_episodes": 2000},
+    | {"game": "volley", "max_steps": 150, "episodes": 8, "generations": 12}
+    | {"model.hidden": (), "validation_episodes": 2000},
     "map_elites": SIZE | {"game": "maze", "max_steps": 20},
-    "cma_mae": SIZE | {"game": "maze", "max_steps": 20, "algo": "cma_mae", "model.hidden": []},
+    "cma_mae": SIZE | {"game": "maze", "max_steps": 20, "algo": "cma_mae", "model.hidden": ()},
     "imitation": SIZE | {"game": "trex", "data": "bot.csv", "max_steps": 500},
 }
 # The values to try, until one of them has an effect.

@@ -23,9 +23,11 @@ ARCADE = ["flappy", "flappy_pixel", "flappy_trees", "snake", "trex"]
 
 @pytest.mark.parametrize("choice", [choice for choice in CHOICES if "imitation" not in choice])
 def test_every_config_builds_and_trains(choice, train):
-    settings = config(choice)
+    is_diverse = choice.startswith(("algo=map_elites", "algo=cma_mae", "algo=novelty"))
+    job = [choice, "archive.measures=[flaps]"] if is_diverse else [choice]
+    settings = config(*job)
     assert Config.parse(dump(settings)) == settings
-    summary = json.loads((train("run", choice, "generations=2") / "summary.json").read_text())
+    summary = json.loads((train("run", *job, "generations=2") / "summary.json").read_text())
     assert summary["generations"] == 2 and summary["game"] == settings.game.name
 
 

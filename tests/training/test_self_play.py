@@ -152,7 +152,7 @@ def test_bad_input_gets_one_line(flappy, train, nim):
 
 
 def test_an_arena_sets_its_genomes_against_each_other():
-    arena = api.Arena(config(*VOLLEY))
+    arena = api.Arena(config("game=volley"))
     genomes = torch.randn(16, arena.size, generator=torch.Generator().manual_seed(0))
     assert len(arena.fitness(genomes).unique()) > 4
 
