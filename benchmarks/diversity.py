@@ -6,6 +6,7 @@ Run: python -m benchmarks.diversity [sphere] [growth] [--batches 540 10800] [--s
 import argparse
 import itertools
 import time
+from collections import deque
 from dataclasses import dataclass
 from typing import Any
 
@@ -90,9 +91,11 @@ def ours(algo: str, batch: int, generations: int, seed: int) -> tuple[float, flo
     """The seconds, the QD score and the coverage."""
     trainer = on_the_sphere(algo, population_size=batch, generations=generations, seed=seed)
     with standard_torch(default_threads()):
-        for report in trainer.generations():
-            figures = report.measures
-    return report.snapshot.totals.seconds, figures["qd_score"], figures["coverage"]
+        deque(trainer.generations(), maxlen=0)
+    archive = trainer.diversity.archive
+    assert archive
+    # Unlike our own QD score, pyribs' takes a negative fitness as it is.
+    return trainer.totals.seconds, float(archive.column("fitness").sum()), archive.coverage
 
 
 def theirs(algo: str, batch: int, generations: int, seed: int) -> tuple[float, float, float]:

@@ -6,3 +6,5 @@ game:
   step_seconds: 0.5
 
   opening: 6  # chance makes up to this many of the first moves
+
+generations: 200
